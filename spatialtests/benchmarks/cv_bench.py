@@ -1,0 +1,78 @@
+"""CV-Bench, from Cambrian-1 (arXiv 2406.16860)."""
+
+from typing import Literal
+
+from spatialtests.benchmarks.definition import Benchmark, Rows, Source, Subset
+from spatialtests.images import LazyImage
+from spatialtests.loading.folders import DataFolder, images_from_files
+from spatialtests.loading.hub import load_from_hub
+from spatialtests.loading.lettered import LetteredRow
+from spatialtests.loading.tables import Row, Table
+from spatialtests.records import Question, Sample
+from spatialtests.scoring.metrics import Mean, Metric, pool
+
+REPOSITORY = "nyu-visionx/CV-Bench"
+REVISION = "bc284db50d036958861cb60cdd7b77612052ce0d"
+INSTRUCTION = "Answer with the option's letter from the given choices directly."
+CONFIGS = {"count": "2D", "relation": "2D", "depth": "3D", "distance": "3D"}
+
+
+class CvBenchRow(LetteredRow):
+    idx: str | None = None
+    task: Literal["Count", "Relation", "Depth", "Distance"]
+    source: Literal["ADE20K", "COCO", "Omni3D"]
+    image: LazyImage
+    source_filename: str | None = None
+
+
+class _ImageFile(Row):
+    filename: str
+
+
+def load(subset: str, source: Source) -> Rows:
+    config = CONFIGS[subset]
+    if source.folder:
+        table = _local_table(DataFolder(source.folder), config.lower())
+    else:
+        table = load_from_hub(REPOSITORY, config, "test", revision=REVISION, benchmark="cv_bench")
+    rows = enumerate(table.rows(CvBenchRow))
+    samples = [_sample(row, number) for number, row in rows if row.task.lower() == subset]
+    return Rows(samples, table.origin, table.revision)
+
+
+def _local_table(folder: DataFolder, config: str) -> Table:
+    table = folder.table(f"test_{config}.parquet", f"test_{config}.jsonl")
+    if table.has_images:
+        return table
+    names = [row.filename for row in table.rows(_ImageFile)]
+    fix = "Add the repository's parquet files, or run its build_img.py."
+    return table.with_images(images_from_files(names, [folder], fix=fix))
+
+
+def _sample(row: CvBenchRow, number: int) -> Sample:
+    question = Question(f"{row.prompt}\n{INSTRUCTION}", (row.image,), row.form)
+    # The 3D rows draw different boxes on shared photos, so their pixels do not tell which belong together.
+    photo = f"{row.source}/{row.source_filename}" if row.source_filename else row.image.digest
+    return Sample(row.idx or str(number), (question,), row.answer, photo, {"source": row.source})
+
+
+_2D = Mean(pool("count", "relation", source="ADE20K"), pool("count", "relation", source="COCO"))
+_3D = pool("depth", "distance", source="Omni3D")
+_2D_SOURCES = {"source": ("ADE20K", "COCO")}
+
+CV_BENCH = Benchmark(
+    name="cv_bench",
+    subsets={
+        "count": Subset(788, _2D_SOURCES),
+        "relation": Subset(650, _2D_SOURCES),
+        "depth": Subset(600),
+        "distance": Subset(600),
+    },
+    overall=Subset(
+        2638,
+        {"source": ("ADE20K", "COCO", "Omni3D")},
+        {"accuracy": Metric(Mean(_2D, _3D)), "accuracy_2d": Metric(_2D), "accuracy_3d": Metric(_3D)},
+    ),
+    load=load,
+    max_new_tokens=1024,
+)

@@ -1,0 +1,154 @@
+"""SPHERE: a hierarchical evaluation of spatial perception and reasoning (arXiv 2412.12693)."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import ConfigDict, field_validator, model_validator
+
+from spatialtests.benchmarks.definition import Benchmark, Rows, Source, Subset
+from spatialtests.images import LazyImage
+from spatialtests.loading.folders import DataFolder, images_from_files
+from spatialtests.loading.hub import load_from_hub
+from spatialtests.loading.tables import Row, Table
+from spatialtests.reading import Choice, Count
+from spatialtests.records import Question, Sample
+from spatialtests.scoring.metrics import Mean, Metric, Pool, pool
+from spatialtests.scoring.samples import order_agreement
+
+REPOSITORY = "wei2912/SPHERE-VLM"
+REVISION = "25f0922a5290505fee8252e2dbb7771ff2d8afe9"
+COUNT_QUERY = "Give the answer in number format."
+INSTRUCTION = "Answer the question directly."
+
+_VIEWPOINT = {"viewpoint": ("ego", "allo")}
+_STAGES = {**_VIEWPOINT, "question": ("final", "intermediate")}
+_WITH_OPTIONS = {"accuracy": Metric(), "order_agreement": Metric(of_sample=order_agreement)}
+
+SUBSETS = {
+    "position_only": Subset(357, _VIEWPOINT, _WITH_OPTIONS),
+    "counting_only-paired-distance_and_counting": Subset(100, _VIEWPOINT),
+    "counting_only-paired-position_and_counting": Subset(101, _VIEWPOINT),
+    "distance_only": Subset(202, _VIEWPOINT, _WITH_OPTIONS),
+    "size_only": Subset(198, _VIEWPOINT, _WITH_OPTIONS),
+    "position_and_counting": Subset(169, _VIEWPOINT),
+    "distance_and_counting": Subset(158, _VIEWPOINT),
+    "distance_and_size": Subset(199, _VIEWPOINT, _WITH_OPTIONS),
+    "object_occlusion": Subset(402, _STAGES, _WITH_OPTIONS),
+    "object_occlusion_w_intermediate": Subset(200, _VIEWPOINT, _WITH_OPTIONS),
+    "object_manipulation": Subset(399, _STAGES, _WITH_OPTIONS),
+    "object_manipulation_w_intermediate": Subset(199, _VIEWPOINT, _WITH_OPTIONS),
+}
+
+
+class _Metadata(Row):
+    viewpoint: Literal["ego", "allo"]
+    format: str
+    source_img_id: str
+
+    @property
+    def photo(self) -> str:
+        return f"{self.source_img_id.zfill(12)}.jpg"
+
+
+class _Annotation(Row):
+    model_config = ConfigDict(str_strip_whitespace=True)
+
+    question_id: str
+    question: str
+    option: tuple[str, ...] = ()
+    answer: str
+    metadata: _Metadata
+
+    @property
+    def is_count(self) -> bool:
+        return self.metadata.format == "num"
+
+    @field_validator("option", mode="before")
+    @classmethod
+    def _none_for_counts(cls, option: object) -> object:
+        # Null, or NaN after a trip through pandas.
+        return () if option is None or isinstance(option, float) else option
+
+    @model_validator(mode="after")
+    def _can_be_answered(self) -> Self:
+        if self.is_count and not self.answer.isdecimal():
+            raise ValueError(f"the answer {self.answer!r} is not a count")
+        if not self.is_count and (self.answer not in self.option or len(set(self.option)) < 2):
+            raise ValueError(f"the answer {self.answer!r} is not one of two or more options {self.option}")
+        return self
+
+
+class SphereRow(_Annotation):
+    image: LazyImage
+
+
+def load(subset: str, source: Source) -> Rows:
+    if source.folder:
+        table = _local_table(source.folder, subset)
+    else:
+        table = load_from_hub(REPOSITORY, subset, "train", revision=REVISION, benchmark="sphere")
+    return Rows([_sample(row, subset) for row in table.rows(SphereRow)], table.origin, table.revision)
+
+
+def _local_table(root: Path, subset: str) -> Table:
+    folder = DataFolder(root)
+    table = folder.table(f"{subset}.parquet", f"{subset}.json")
+    if table.has_images:
+        return table
+    photos = [row.metadata.photo for row in table.rows(_Annotation)]
+    beside = [DataFolder(path) for path in sorted(root.parent.glob("*test2017")) if path.is_dir()]
+    fix = "Put the COCO test2017 photos anywhere in that folder."
+    return table.with_images(images_from_files(photos, [folder, *beside], fix=fix))
+
+
+def _sample(row: SphereRow, subset: str) -> Sample:
+    slices: dict[str, str] = {"viewpoint": row.metadata.viewpoint}
+    if "question" in SUBSETS[subset].slices:
+        slices["question"] = "intermediate" if "." in row.question_id else "final"
+    form = Count(row.question) if row.is_count else Choice(row.option, question=row.question)
+    queries = [COUNT_QUERY] if row.is_count else map(_query, _rotations(row.option))
+    questions = tuple(Question(f"{row.question} {query} {INSTRUCTION}", (row.image,), form) for query in queries)
+    truth = int(row.answer) if row.is_count else row.answer
+    return Sample(row.question_id, questions, truth, row.metadata.photo, slices)
+
+
+def _rotations(options: tuple[str, ...]) -> list[tuple[str, ...]]:
+    return [options[first:] + options[:first] for first in range(len(options))]
+
+
+def _query(options: Sequence[str]) -> str:
+    return " or ".join(options).capitalize() + "?"
+
+
+_HIERARCHY: dict[str, dict[str, Pool | Mean]] = {
+    "single_skill": {
+        "position": pool("position_only"),
+        "counting": Mean(*(pool(name) for name in SUBSETS if name.startswith("counting_only"))),
+        "distance": pool("distance_only"),
+        "size": pool("size_only"),
+    },
+    "multi_skill": {
+        name: pool(name) for name in ("position_and_counting", "distance_and_counting", "distance_and_size")
+    },
+    "reasoning": {
+        "occlusion": pool("object_occlusion", question="final"),
+        "manipulation": pool("object_manipulation", question="final"),
+    },
+}
+_TASKS = {name: task for tasks in _HIERARCHY.values() for name, task in tasks.items()}
+_LEVELS = {level: Mean(*tasks.values()) for level, tasks in _HIERARCHY.items()}
+_AVERAGES = {
+    "accuracy": Mean(*_TASKS.values()),
+    **_LEVELS,
+    **_TASKS,
+    "leaderboard_average": Mean(*_TASKS.values(), *_LEVELS.values()),
+}
+
+SPHERE = Benchmark(
+    name="sphere",
+    subsets=SUBSETS,
+    overall=Subset(1883, _VIEWPOINT, {name: Metric(average) for name, average in _AVERAGES.items()}),
+    load=load,
+    max_new_tokens=100,
+)

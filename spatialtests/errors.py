@@ -1,0 +1,37 @@
+"""The two ways in which a run ends without a verdict. A model that scores badly is neither."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class SpatialTestsError(Exception):
+    """An error whose message is all that the user needs: it is shown without a traceback."""
+
+
+class UsageError(SpatialTestsError):
+    """The command line or the thresholds file is wrong (exit code 4)."""
+
+
+class RunError(SpatialTestsError):
+    """The run broke (exit code 3)."""
+
+
+class DataError(RunError):
+    """A benchmark's rows or images are missing or malformed."""
+
+
+class ModelError(RunError):
+    """The model could not be loaded, or did not reply."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> str:
+    """Say that `name` is no `kind`, with the likeliest fix."""
+    choices = list(known)
+    closest = difflib.get_close_matches(name, choices, n=1)
+    guess = f" Did you mean {closest[0]!r}?" if closest else ""
+    return f"unknown {kind} {name!r}.{guess} Choose from: {', '.join(choices) or 'none'}."
+
+
+def describe(error: BaseException) -> str:
+    """An exception as a message: ours as they are, others with their type."""
+    return str(error) if isinstance(error, SpatialTestsError) else f"{type(error).__name__}: {error}"

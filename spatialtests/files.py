@@ -1,0 +1,65 @@
+"""Reading text files as people save them, and writing files so that a kill leaves no half."""
+
+import codecs
+import json
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from spatialtests.errors import SpatialTestsError
+
+MEGABYTE = 2**20
+MAX_DATA_MEGABYTES = 1024
+
+
+def read_text(path: Path, error: type[SpatialTestsError], *, max_megabytes: int = MAX_DATA_MEGABYTES) -> str:
+    """Read UTF-8 or UTF-16, with or without a BOM and with any line ending, or raise `error`."""
+    try:
+        if path.stat().st_size > max_megabytes * MEGABYTE:
+            raise error(f"{path} is larger than the limit of {max_megabytes} MB. Is it the right file?")
+        raw = path.read_bytes()
+    except OSError as cause:
+        raise error(f"cannot read {path}: {cause.strerror}. Check the path.") from cause
+    try:
+        text = raw.decode(_encoding(raw))
+    except UnicodeDecodeError as cause:
+        line = raw.count(b"\n", 0, cause.start) + 1
+        raise error(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from cause
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _encoding(raw: bytes) -> str:
+    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    if b"\0" in raw[:2]:
+        return "utf-16-be" if raw[0] == 0 else "utf-16-le"
+    return "utf-8-sig"
+
+
+def read_json_lines(path: Path, error: type[SpatialTestsError]) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each object of a JSON Lines file with its line number. Blank lines are passed over."""
+    # Not splitlines(), which also splits at separators that JSON allows inside a string.
+    for number, line in enumerate(read_text(path, error).split("\n"), start=1):
+        if not (line := line.strip().lstrip("\ufeff")):
+            continue
+        try:
+            record = json.loads(line)
+        except (ValueError, RecursionError) as cause:
+            reason = getattr(cause, "msg", cause)
+            raise error(f"{path}, line {number}: not JSON ({reason}). Put one object on each line.") from None
+        if not isinstance(record, dict):
+            raise error(f"{path}, line {number}: expected a JSON object, {{...}}. Put one on each line.")
+        yield number, record
+
+
+def write_atomically(path: Path, parts: Iterable[str]) -> None:
+    """Replace `path` with the joined `parts`: readers see the old file or the new one, never a mix."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
+    try:
+        with draft.open("w", encoding="utf-8") as file:
+            file.writelines(parts)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,11 @@
+"""BLINK: perception that people manage at a glance, on one to four images."""
+
+import pytest
+
+from spatialtests.gates import assert_thresholds_met
+from spatialtests.gating.results import GateResult
+
+
+@pytest.mark.gate("blink")
+def test_blink(gate_result: GateResult) -> None:
+    assert_thresholds_met(gate_result)

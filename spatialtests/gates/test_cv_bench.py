@@ -1,0 +1,11 @@
+"""CV-Bench: counts and relations in 2D, depth and distance in 3D."""
+
+import pytest
+
+from spatialtests.gates import assert_thresholds_met
+from spatialtests.gating.results import GateResult
+
+
+@pytest.mark.gate("cv_bench")
+def test_cv_bench(gate_result: GateResult) -> None:
+    assert_thresholds_met(gate_result)

@@ -1,0 +1,11 @@
+"""SPHERE: single skills, pairs of skills, and reasoning about occlusion and manipulation."""
+
+import pytest
+
+from spatialtests.gates import assert_thresholds_met
+from spatialtests.gating.results import GateResult
+
+
+@pytest.mark.gate("sphere")
+def test_sphere(gate_result: GateResult) -> None:
+    assert_thresholds_met(gate_result)

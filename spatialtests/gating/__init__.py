@@ -1,0 +1,1 @@
+"""From scores and thresholds to verdicts."""

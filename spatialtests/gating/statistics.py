@@ -1,0 +1,48 @@
+"""A weighted mean with a 95% interval that allows for samples sharing an image."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from math import fsum
+
+from spatialtests.gating.results import Estimate
+from spatialtests.scoring.metrics import Term
+
+_TAIL = 0.025
+
+
+def estimate(terms: Sequence[Term]) -> Estimate:
+    """Korn and Graubard's interval: Clopper-Pearson's, at the sample size that the clusters are worth.
+
+    With one sample per image and equal weights, it is the exact binomial interval.
+    """
+    from scipy.special import betaincinv
+
+    mean = fsum(term.value * term.weight for term in terms) / fsum(term.weight for term in terms)
+    size = _effective_size(terms, mean)
+    hits, misses = mean * size, (1 - mean) * size
+    low = float(betaincinv(hits, misses + 1, _TAIL)) if hits > 0 else 0.0
+    high = float(betaincinv(hits + 1, misses, 1 - _TAIL)) if misses > 0 else 1.0
+    return Estimate(value=mean, low=min(low, mean), high=max(high, mean))
+
+
+def _effective_size(terms: Sequence[Term], mean: float) -> float:
+    """How many independent samples would tell as much."""
+    from scipy.special import stdtrit
+
+    clusters = defaultdict(list)
+    for term in terms:
+        clusters[term.cluster].append(term)
+    count = len(clusters)
+    if count == 1:
+        return 1.0
+    if mean in (0, 1):
+        # Nothing varies, so nothing shows that an image's samples are independent: assume that they are not.
+        return 1 / fsum(fsum(term.weight for term in cluster) ** 2 for cluster in clusters.values())
+
+    residuals = (fsum(term.weight * (term.value - mean) for term in cluster) for cluster in clusters.values())
+    variance = fsum(residual**2 for residual in residuals) * count / (count - 1)
+    variance_of_one = mean * (1 - mean) * len(terms) / (len(terms) - 1)
+    if_independent = 1 / fsum(term.weight**2 for term in terms)
+    size = min(variance_of_one / variance, if_independent) if variance else if_independent
+    # A variance that comes from few clusters is itself unsure.
+    return size * float(stdtrit(len(terms) - 1, _TAIL) / stdtrit(count - 1, _TAIL)) ** 2

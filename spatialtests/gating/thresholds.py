@@ -1,0 +1,99 @@
+"""Reads thresholds.toml into gates. Anything that it does not know is an error, never ignored."""
+
+import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from spatialtests.benchmarks import Benchmark, all_benchmarks
+from spatialtests.errors import UsageError, unknown
+from spatialtests.files import read_text
+from spatialtests.gating.bounds import entries, read_slices, read_thresholds
+from spatialtests.gating.gate import Gate, Task, Threshold
+from spatialtests.settings import Settings, check_table, plain_name
+
+
+@dataclass(frozen=True)
+class ThresholdsFile:
+    path: Path
+    settings: Settings
+    """With the command line's options applied."""
+    gates: Mapping[str, Gate]
+
+
+def load_thresholds(path: Path, options: Mapping[str, Any] | None = None) -> ThresholdsFile:
+    """Checked `options` override `[settings]`, and a gate's own settings override both."""
+    tables = entries(_parse(path), str(path))
+    in_file = check_table(tables.pop("settings", {}), place=f"{path}, [settings]", base=path.parent)
+    settings = Settings().overridden_by(in_file).overridden_by(options or {})
+    place = f"{path}, [defaults]"
+    defaults = read_thresholds(entries(tables.pop("defaults", {}), place), place, metrics={}, where={})
+    reader = _GateReader(path, settings, [replace(default, from_defaults=True) for default in defaults])
+    gates = [gate for name, subsets in tables.items() for gate in reader.gates_of(name, subsets)]
+    return ThresholdsFile(path, settings, {gate.name: gate for gate in gates})
+
+
+def _parse(path: Path) -> dict[str, Any]:
+    if not path.exists():
+        raise UsageError(f"{path} does not exist. Run `spatialtests init` to write one, or pass --thresholds=FILE.")
+    text = read_text(path, UsageError, max_megabytes=1)
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as cause:
+        raise UsageError(
+            f"{path} is not valid TOML: {cause}. Write numbers as 0.55, and put straight quotes around text, "
+            'percentages and names that hold @ or =, as in [sphere."size_only@short"].'
+        ) from None
+
+
+@dataclass(frozen=True)
+class _GateReader:
+    path: Path
+    settings: Settings
+    defaults: list[Threshold]
+
+    def gates_of(self, name: str, subsets: object) -> Iterator[Gate]:
+        benchmark = all_benchmarks().get(name)
+        if benchmark is None:
+            known = [*all_benchmarks(), "settings", "defaults"]
+            raise UsageError(f"{self.path}, [{name}]: {unknown('benchmark', name, known)}")
+        if not entries(subsets, f"{self.path}, [{name}]"):
+            raise UsageError(f"{self.path}, [{name}]: name a subset, as in [{name}.overall].")
+        assert isinstance(subsets, dict)
+        declared = [self._gate(benchmark, label, table) for label, table in subsets.items()]
+        by_name = {gate.name: gate for gate, _ in declared}
+        if len(by_name) < len(declared):
+            raise UsageError(f"{self.path}, [{name}]: a gate stands twice, in different spellings. Keep one.")
+        for gate, own_settings in declared:
+            tasks = [self._task(gate, own_settings, one, by_name) for one in benchmark.subsets_behind(gate.subset)]
+            yield replace(gate, tasks=tuple(tasks))
+
+    def _gate(self, benchmark: Benchmark, label: str, written: object) -> tuple[Gate, dict[str, Any]]:
+        """The gate without its tasks, and the settings that it sets itself."""
+        place = f"{self.path}, [{benchmark.name}.{label}]"
+        name, at, variant = (part.strip() for part in label.partition("@"))
+        subset = next((known for known in benchmark.gates if plain_name(known) == plain_name(name)), None)
+        if subset is None:
+            raise UsageError(f"{place}: {unknown(f'{benchmark.name} subset', name, benchmark.gates)}")
+        if at and not (variant.isascii() and plain_name(variant).replace(".", "").replace("_", "").isalnum()):
+            raise UsageError(f"{place}: name the variant after @ with letters, digits, _, - and dots.")
+
+        table = entries(written, place)
+        definition = benchmark.gates[subset]
+        own = check_table(table.pop("settings", {}), place=f"{place}, settings", base=self.path.parent, per_gate=True)
+        sliced = list(read_slices(table.pop("where"), place, definition)) if "where" in table else []
+        whole = list(read_thresholds(table, place, metrics=definition.metrics, where={}))
+        inherited = [default for default in self.defaults if all(default.figure != one.figure for one in whole)]
+        return Gate(benchmark, subset, variant, self.settings.overridden_by(own), (*whole, *inherited, *sliced)), own
+
+    def _task(self, gate: Gate, own_settings: Mapping[str, Any], subset: str, gates: Mapping[str, Gate]) -> Task:
+        """One name is one set of replies, so `overall` takes a subset as its own gate sets it up."""
+        task = Task(gate.benchmark, subset, gate.variant, gate.settings)
+        settings = gates.get(task.name, task).settings
+        if settings.overridden_by(own_settings) != settings:
+            raise UsageError(
+                f"{self.path}: {gate.name} takes in {task.name}, but their settings differ. Give both the "
+                f'same settings, or make one a variant, as in [{gate.benchmark.name}."overall@other"].'
+            )
+        return replace(task, settings=settings)

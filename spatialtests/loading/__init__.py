@@ -1,0 +1,1 @@
+"""Gets a benchmark's rows from the hub or from a folder, leaving the images where they are."""

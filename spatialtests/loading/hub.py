@@ -1,0 +1,37 @@
+"""Loads a table from the Hugging Face hub through `datasets`."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from spatialtests.errors import DataError, describe
+from spatialtests.loading.tables import Table, records_of
+
+
+def load_from_hub(repository: str, config: str, split: str, *, revision: str | None, benchmark: str) -> Table:
+    """One split, at the pinned `revision` or else the latest. The table names the revision that was read."""
+    import datasets
+
+    origin = f"{repository} ({config}, {split})"
+    offline_fix = f"Check the connection to the hub, or pass a local copy with --data={benchmark}=PATH."
+    try:
+        dataset = datasets.load_dataset(repository, config, split=split, revision=revision)
+    except Exception as cause:  # Network, disk and format errors share no base class.
+        raise DataError(f"cannot load {origin}: {describe(cause).rstrip('.')}. {offline_fix}") from cause
+
+    used = _revision_of(dataset) or revision
+    # Offline, `datasets` serves whichever revision it cached last.
+    if revision and used != revision:
+        raise DataError(f"{origin} is pinned to {revision}, but only {used} is in the cache. {offline_fix}")
+
+    def fetch(column: str, row: int) -> bytes:
+        content: bytes = dataset.data.column(column)[row]["bytes"].as_py()
+        return content
+
+    return Table(origin, used, records_of(dataset.data.to_batches(max_chunksize=16), origin, fetch))
+
+
+def _revision_of(dataset: Any) -> str | None:
+    """`datasets` keeps each download in a folder that is named after its commit."""
+    folders = (Path(file["filename"]).parent.name for file in dataset.cache_files)
+    return next((name for name in folders if re.fullmatch("[0-9a-f]{40}", name)), None)

@@ -1,0 +1,84 @@
+"""Rows as they were stored, and their check against a benchmark's columns."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from hashlib import sha256
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from spatialtests.errors import DataError
+from spatialtests.images import LazyImage
+
+
+class Row(BaseModel):
+    """Base of each benchmark's description of its columns."""
+
+    model_config = ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True, frozen=True)
+
+
+RowType = TypeVar("RowType", bound=Row)
+
+
+@dataclass(frozen=True)
+class Table:
+    origin: str
+    """The file or hub repository."""
+    revision: str | None
+    records: Sequence[dict[str, Any]]
+
+    @property
+    def has_images(self) -> bool:
+        return any(isinstance(value, LazyImage) for record in self.records for value in record.values())
+
+    def with_images(self, images: Sequence[LazyImage]) -> "Table":
+        """This table with an `image` column."""
+        pairs = zip(self.records, images, strict=True)
+        return replace(self, records=[{**record, "image": image} for record, image in pairs])
+
+    def rows(self, columns: type[RowType]) -> Iterator[RowType]:
+        """Every record as `columns` describes it. One that does not fit is an error: none is dropped."""
+        for number, record in enumerate(self.records, start=1):
+            try:
+                yield columns.model_validate({key.strip().lower(): value for key, value in record.items()})
+            except ValidationError as error:
+                problem = error.errors()[0]
+                column = ".".join(map(str, problem["loc"]))
+                cause = problem["msg"].removeprefix("Value error, ")
+                raise DataError(
+                    f"{self.origin}, row {number}{column and f', column {column}'}: {cause}. Its columns are: "
+                    f"{', '.join(record)}. Correct the row, or fetch the data again."
+                ) from None
+
+
+def _embedded_image(name: str, cell: dict[str, Any] | None, fetch: Callable[[], bytes]) -> LazyImage | None:
+    """The image in a hub table's `{bytes, path}` cell. `fetch` reads its bytes again when they are needed."""
+    if cell is None or (not cell.get("bytes") and not cell.get("path")):
+        return None
+    if not cell.get("bytes"):
+        raise DataError(f"the image {name} holds no bytes, only the path {cell['path']!r}. Embed the images.")
+    return LazyImage.from_encoded(name, sha256(cell["bytes"]).hexdigest(), fetch)
+
+
+def _image_columns(schema: Any) -> list[str]:
+    """The columns of an Arrow schema that hold images as the hub stores them."""
+    return [
+        column.name
+        for column in schema
+        if any(column.type.field(index).name == "bytes" for index in range(column.type.num_fields))
+    ]
+
+
+def records_of(batches: Any, origin: str, fetch: Callable[[str, int], bytes]) -> list[dict[str, Any]]:
+    """The rows of Arrow batches, with each image's bytes swapped for a way to `fetch(column, row)` them."""
+    records: list[dict[str, Any]] = []
+    for batch in batches:
+        columns = _image_columns(batch.schema)
+        for record in batch.to_pylist():
+            row = len(records)
+            for column in columns:
+                name = f"{origin}, row {row + 1}, column {column}"
+                record[column] = _embedded_image(name, record[column], partial(fetch, column, row))
+            records.append(record)
+    return records

@@ -1,0 +1,28 @@
+"""Back ends. A spec is first resolved, which is cheap and settles the model's identity, and loaded only on need."""
+
+import re
+from pathlib import Path
+
+from spatialtests.errors import UsageError
+from spatialtests.models.checkpoint import Checkpoint
+from spatialtests.models.interface import Model
+from spatialtests.models.python import PythonFactory
+from spatialtests.models.replay import Recording
+
+__all__ = ["Checkpoint", "Loadable", "Model", "Recording", "ResolvedModel", "resolve"]
+
+Loadable = Checkpoint | PythonFactory
+ResolvedModel = Loadable | Recording
+
+
+def resolve(spec: str, *, version: str | None, cache: Path) -> ResolvedModel:
+    """Find the model that `spec` names, without loading it or importing torch."""
+    prefix = re.fullmatch(r"([\w-]+):(.*)", spec)
+    match prefix and prefix.groups():
+        case None:
+            return Checkpoint.find(spec, version=version, cache=cache)
+        case ("python", target):
+            return PythonFactory.find(target, version=version)
+        case ("replay", path):
+            return Recording.find(Path(path), version=version)
+    raise UsageError(f"--model={spec} names no back end. Use a folder, a hub id, python:MODULE:FACTORY or replay:FILE.")

@@ -1,0 +1,63 @@
+"""Names a checkpoint by the content of its files, hashing each file only once."""
+
+import os
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from fnmatch import fnmatch
+from pathlib import Path
+
+from spatialtests.files import write_atomically
+from spatialtests.hashing import digest_of, digest_of_file
+
+NEVER_LOADED = (
+    *("*.md", "*.png", "*.jpg", "*.jpeg", "*.gif", "*.mp4", "*.pdf", "*.log", "*.jsonl", "*.pyc"),
+    *("*.onnx", "*.onnx_data", "*.gguf", "*.h5", "*.msgpack", "*.pth", "*.pt"),
+    *("optimizer*", "trainer_state.json", "training_args.bin", "events.out.*"),
+)
+"""Files that cannot change a reply. Any file that is not listed is taken to."""
+_SETTLED_SECONDS = 2
+"""A file that changed more lately could change again without its timestamps showing it."""
+
+
+def fingerprint(folder: Path, memo: Path) -> str:
+    files = _files(folder)
+    with ThreadPoolExecutor(max_workers=8) as pool:
+        digests = list(pool.map(lambda path: _remembered_digest(path, memo), files))
+    return digest_of([(str(path.relative_to(folder)), digest) for path, digest in zip(files, digests, strict=True)])
+
+
+def stamp(folder: Path) -> str:
+    """Changes whenever a file of the checkpoint is written, at no cost."""
+    return digest_of([_stamp(path) for path in _files(folder)])
+
+
+def _files(folder: Path) -> list[Path]:
+    """transformers reads the top level and the subfolders of its parts, never nested checkpoints."""
+    parts = [path for path in folder.iterdir() if path.name.endswith(("templates", "tokenizer", "processor"))]
+    found = [*folder.iterdir(), *(path for part in parts if part.is_dir() for path in part.iterdir())]
+    return sorted(
+        path
+        for path in found
+        if path.is_file() and path.name[0] != "." and not any(fnmatch(path.name, one) for one in NEVER_LOADED)
+    )
+
+
+def _stamp(path: Path) -> str:
+    # The change time cannot be set back, as the modification time can by `cp -p` or `rsync`.
+    status = path.stat()
+    return digest_of(os.path.realpath(path), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+def _remembered_digest(path: Path, memo: Path) -> str:
+    before = _stamp(path)
+    entry = memo / before
+    with suppress(OSError, ValueError):
+        if len(digest := entry.read_text()) == len(before):
+            return digest
+    settled = time.time() - path.stat().st_ctime > _SETTLED_SECONDS
+    digest = digest_of_file(path)
+    if settled and _stamp(path) == before:
+        with suppress(OSError):  # A read-only cache only costs time.
+            write_atomically(entry, [digest])
+    return digest

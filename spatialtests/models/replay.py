@@ -1,0 +1,99 @@
+"""`replay:FILE`: recorded replies. They are found by gate and id, so they bypass the cache."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from spatialtests.errors import UsageError
+from spatialtests.files import read_json_lines
+from spatialtests.records import NoReply, Reply, Sample
+from spatialtests.settings import plain_name
+
+_EXAMPLE = '{"gate": "sphere/size_only", "id": "2", "reply": "the blue dress"}'
+
+
+@dataclass(frozen=True)
+class _Line:
+    number: int
+    replies: tuple[Reply | NoReply, ...]
+    serves_every_order: bool
+
+
+class Recording(BaseModel):
+    backend: Literal["replay"] = "replay"
+    path: Path
+    version: str | None
+
+    @classmethod
+    def find(cls, path: Path, *, version: str | None) -> "Recording":
+        recording = cls(path=path, version=version)
+        recording._lines  # noqa: B018 - A malformed file is refused before the run starts.
+        return recording
+
+    @property
+    def spec(self) -> str:
+        return f"replay:{self.path}"
+
+    def settings(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        return {}
+
+    def replies(self, gate: str, sample: Sample) -> tuple[Reply | NoReply, ...]:
+        """One for each of the sample's questions."""
+        orders = len(sample.questions)
+        line = self._lines.get((plain_name(gate), sample.id.lower()))
+        if line is None:
+            return (NoReply(f"{self.path} has no line for this id under the gate {gate!r}. Add one."),) * orders
+        if line.serves_every_order:
+            return line.replies * orders
+        if len(line.replies) != orders:
+            problem = f"{len(line.replies)} replies for {orders} option orders. Give one per order, or a lone reply."
+            return (NoReply(f"{self.path}, line {line.number}: {problem}"),) * orders
+        return line.replies
+
+    @cached_property
+    def _lines(self) -> dict[tuple[str, str], _Line]:
+        lines: dict[tuple[str, str], _Line] = {}
+        for number, written in read_json_lines(self.path, UsageError):
+            place = f"{self.path}, line {number}"
+            record = _plain_keys(written)
+            gate, sample_id = record.get("gate"), record.get("id")
+            if not isinstance(gate, str) or type(sample_id) not in (str, int, float):
+                raise UsageError(f'{place}: it needs a "gate" and an "id", as in {_EXAMPLE}.')
+            line = _line(record, number, place)
+            earlier = lines.setdefault((plain_name(gate), _id_text(sample_id)), line)
+            if earlier.replies != line.replies:
+                raise UsageError(f"{place}: line {earlier.number} has another reply for this gate and id. Keep one.")
+        return lines
+
+
+def _plain_keys(record: Mapping[str, Any]) -> dict[str, Any]:
+    return {plain_name(key): value for key, value in record.items()}
+
+
+def _id_text(sample_id: object) -> str:
+    """A spreadsheet turns the id "2" into 2 or 2.0."""
+    return str(sample_id).removesuffix(".0") if isinstance(sample_id, float) else str(sample_id).strip().lower()
+
+
+def _line(record: Mapping[str, Any], number: int, place: str) -> _Line:
+    orders = record.get("replies")
+    if orders is None:
+        return _Line(number, (_reply(record, place),), serves_every_order=True)
+    if not isinstance(orders, list):
+        raise UsageError(f'{place}: "replies" must be a list, with an item per option order.')
+    entries = [_plain_keys(entry) if isinstance(entry, dict) else {"reply": entry} for entry in orders]
+    return _Line(number, tuple(_reply(entry, place) for entry in entries), serves_every_order=False)
+
+
+def _reply(entry: Mapping[str, Any], place: str) -> Reply | NoReply:
+    outcome, text = str(entry.get("outcome")).strip().lower(), entry.get("reply")
+    if outcome == "error" or (text is None and "reply" in entry and outcome not in ("truncated", "refused")):
+        return NoReply(f"{place} records no reply. Ask the model again.")
+    if "reply" not in entry or type(text) not in (str, int, float, type(None)):
+        raise UsageError(f'{place}: it needs a "reply" that is text, as in {_EXAMPLE}.')
+    truncated = outcome == "truncated" or entry.get("truncated") is True
+    return Reply("" if text is None else str(text), truncated=truncated, refused=outcome == "refused")

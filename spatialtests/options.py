@@ -1,0 +1,35 @@
+"""The settings that the command line and thresholds.toml share. Every pytest run imports this: keep it light."""
+
+from typing import Literal, NamedTuple
+
+
+class Option(NamedTuple):
+    name: str
+    """On the command line. In thresholds.toml, it has _ for -."""
+    metavar: str
+    help: str
+    kind: Literal["spec", "path", "text", "count", "seed", "arguments", "folders"]
+    per_gate: bool = False
+
+    @property
+    def key(self) -> str:
+        return self.name.replace("-", "_")
+
+    @property
+    def takes_pairs(self) -> bool:
+        return self.kind in ("arguments", "folders")
+
+
+OPTIONS = (
+    Option("model", "SPEC", "the model: a folder, a hub id, python:MODULE:FACTORY or replay:FILE", "spec"),
+    Option("model-arg", "KEY=VALUE", "a setting for the back end or processor; repeatable", "arguments", True),
+    Option("model-version", "LABEL", "identity of a model whose weights cannot be hashed", "text"),
+    Option("thresholds", "FILE", "the gates to run (default: thresholds.toml in the root directory)", "path"),
+    Option("data", "NAME=PATH", "a local copy of a benchmark, in place of the download", "folders", True),
+    Option("limit", "N", "ask a seeded sample of N rows per gate", "count", True),
+    Option("max-new-tokens", "N", "the cap on each reply (default: the benchmark's)", "count", True),
+    Option("tabletop-seed", "N", "which scenes tabletop generates (default: 0)", "seed", True),
+    Option("gpus-per-worker", "N", "for a model that needs several GPUs (default: 1)", "count"),
+    Option("answers", "DIR", "the reply cache (default: in the user's cache folder)", "path"),
+    Option("report", "DIR", "where reports go (default: spatialtests-report in the root directory)", "path"),
+)

@@ -1,0 +1,39 @@
+"""The pytest plugin's entry. Every pytest run in the environment pays for it, so it imports almost nothing."""
+
+from collections.abc import Generator
+
+import pytest
+
+from spatialtests.plugin import command_line
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    command_line.add_prefixed_options(parser)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_load_initial_conftests(
+    early_config: pytest.Config, parser: pytest.Parser, args: list[str]
+) -> Generator[None, None, None]:
+    spaced = command_line.keep_values_from_being_paths(early_config, args)
+    yield
+    # Only now is it known which names the project's own conftests have taken.
+    ours = command_line.add_free_short_options(parser)
+    command_line.refuse_spaced_paths(spaced, ours)
+
+
+@pytest.hookimpl(optionalhook=True, tryfirst=True)
+def pytest_xdist_auto_num_workers(config: pytest.Config) -> int | None:
+    """Controller: `-n auto` is a worker per GPU. Without GPUs, one worker uses all cores and one model's memory."""
+    if not command_line.asks_for_gates(config):
+        return None
+    from spatialtests.plugin.startup import count_gpu_groups
+
+    return max(count_gpu_groups(config), 1)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if command_line.asks_for_gates(config):
+        from spatialtests.plugin.startup import start
+
+        start(config)

@@ -1,0 +1,81 @@
+"""Collects the gates of the thresholds file as tests, with the same ids wherever pytest is run."""
+
+import importlib
+from pathlib import Path
+
+import pytest
+
+import spatialtests.gates
+from spatialtests.benchmarks import all_benchmarks
+from spatialtests.errors import UsageError, unknown
+from spatialtests.gating.gate import Gate
+from spatialtests.gating.thresholds import ThresholdsFile
+from spatialtests.plugin.command_line import GATES_FOLDER, gate_filter, given_paths
+
+
+def node_id(gate: Gate) -> str:
+    name = gate.benchmark.name
+    return f"{GATES_FOLDER}/test_{name}.py::test_{name}[{gate.label}]"
+
+
+class GateCollection:
+    """Its hooks run wherever tests are collected: in each worker, or in the only process."""
+
+    def __init__(self, config: pytest.Config, thresholds: ThresholdsFile) -> None:
+        self.thresholds = thresholds
+        self.by_test_id = {node_id(gate): gate for gate in thresholds.gates.values()}
+        self._wanted = self._named_by(given_paths(config))
+        config.args = []
+        config.addinivalue_line("markers", "gate(benchmark): a release gate")
+        config.addinivalue_line("markers", "overall: the gate on a benchmark's official aggregate")
+        for name in all_benchmarks():
+            config.addinivalue_line("markers", f"{name}: a gate on that benchmark")
+
+    def _named_by(self, arguments: list[str]) -> list[Gate]:
+        """Pasted test ids are filters: the modules lie in the installed package, not at those paths."""
+        chosen: set[str] = set()
+        for argument in arguments:
+            if (start := gate_filter(argument)) is None:
+                raise UsageError(
+                    f"{argument} names no gate, and a run with a model runs gates only. Leave the path out, "
+                    "and choose gates with -k or by their test ids."
+                )
+            matching = [one for one in self.by_test_id if one == start or one.startswith(_continuations(start))]
+            if not matching:
+                raise UsageError(f"{self.thresholds.path}: {unknown('gate', start, self.by_test_id)}")
+            chosen.update(matching)
+        return [gate for one, gate in self.by_test_id.items() if one in chosen or not arguments]
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> pytest.CollectReport | None:
+        if not isinstance(collector, pytest.Session):
+            return None
+        folder = Path(spatialtests.gates.__file__).parent
+        files = dict.fromkeys(f"test_{gate.benchmark.name}.py" for gate in self._wanted)
+        modules: list[pytest.Item | pytest.Collector] = [
+            _GateModule.from_parent(collector, path=folder / file, name=file, nodeid=f"{GATES_FOLDER}/{file}")
+            for file in files
+        ]
+        return pytest.CollectReport(collector.nodeid, "passed", None, modules)
+
+    def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
+        if marker := metafunc.definition.get_closest_marker("gate"):
+            gates = [gate for gate in self._wanted if gate.benchmark.name == marker.args[0]]
+            metafunc.parametrize("gate", [pytest.param(gate, id=gate.label, marks=_marks(gate)) for gate in gates])
+
+
+class _GateModule(pytest.Module):
+    def _getobj(self) -> object:
+        return importlib.import_module(f"{spatialtests.gates.__name__}.{self.path.stem}")
+
+    def funcnamefilter(self, name: str) -> bool:
+        """Whatever `python_functions` a project has set."""
+        return name.startswith("test_")
+
+
+def _continuations(start: str) -> tuple[str, ...]:
+    return tuple(start + separator for separator in ("/", "::", "["))
+
+
+def _marks(gate: Gate) -> list[pytest.MarkDecorator]:
+    return [getattr(pytest.mark, gate.benchmark.name), *([pytest.mark.overall] if gate.is_overall else [])]

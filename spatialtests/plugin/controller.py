@@ -1,0 +1,172 @@
+"""Decides how the run ends. Runs in xdist's controller, or in the only process."""
+
+import io
+import os
+import sys
+from collections.abc import Generator, Iterable
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+import pytest
+
+from spatialtests.errors import RunError
+from spatialtests.gating.results import GateResult
+from spatialtests.models import ResolvedModel
+from spatialtests.plugin import bookkeeping
+from spatialtests.plugin.collection import GateCollection
+from spatialtests.printable import printable
+from spatialtests.reporting import terminal
+from spatialtests.reporting.ledger import Ledger
+from spatialtests.reporting.progress import Progress
+from spatialtests.reporting.report import ExitCode, Report, exit_code_for
+from spatialtests.running.board import Board
+
+
+class Controller:
+    def __init__(
+        self,
+        config: pytest.Config,
+        collection: GateCollection,
+        *,
+        model: ResolvedModel,
+        board: Board,
+        report_folder: Path,
+    ) -> None:
+        self._config, self._model, self._board, self._report_folder = config, model, board, report_folder
+        self._gates, self._thresholds = collection.by_test_id, collection.thresholds
+        self._ledger = Ledger(board)
+        self._selected: list[str] = []
+        self._results: dict[str, GateResult] = {}
+        self._failures = 0
+        self._interrupted = False
+        self._progress: Progress | None = None
+        self._report: Report | None = None
+        self._stored = ""
+        self._last_failed = bookkeeping.LastFailed(config)
+        self.header_notes: list[str] = []
+
+    def select(self, test_ids: Iterable[str]) -> None:
+        self._selected = [test_id for test_id in test_ids if test_id in self._gates]
+
+    def has_verdict(self, test_id: str) -> bool:
+        return test_id in self._results
+
+    def interrupt(self) -> None:
+        self._interrupted = True
+        self._board.stop()
+
+    @property
+    def stopping(self) -> bool:
+        """Whether the user's own wish leaves gates without a verdict."""
+        return self._interrupted or 0 < (self._config.option.maxfail or 0) <= self._failures
+
+    def pytest_report_header(self) -> list[str]:
+        return [*terminal.header(self._model, self._thresholds), *self.header_notes]
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self.select(item.nodeid for item in session.items)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self) -> Generator[None, object, object]:
+        with _uncaptured_output() as stream:
+            self._progress = Progress(self._ledger, stream if self._config.option.verbose > -2 else io.StringIO())
+            self._progress.start()
+            try:
+                return (yield)
+            finally:
+                self._progress.stop()
+                self._progress = None
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if self._progress:
+            self._progress.erase()
+        if report.nodeid in self._gates and (result := self._result_after(report)):
+            self._results[report.nodeid] = result
+        self._failures += report.failed
+        if self.stopping:
+            self._board.stop()
+
+    def _result_after(self, report: pytest.TestReport) -> GateResult | None:
+        """The engine's result once pytest has shown it. Any other failure of the test is an error."""
+        if not (report.failed or (report.when == "call" and (report.passed or hasattr(report, "wasxfail")))):
+            return None
+        name = self._gates[report.nodeid].name
+        result = self._ledger.result(name)
+        if result and (not report.failed or result.verdict == ("fail" if report.when == "call" else "error")):
+            return result
+        return GateResult(name=name, verdict="error", error=printable(report.longreprtext[-2000:]))
+
+    def pytest_keyboard_interrupt(self) -> None:
+        # xdist ends a run under -x in the same way.
+        if not self.stopping:
+            self.interrupt()
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> Generator[None, None, None]:
+        self._board.stop()
+        if exitstatus == ExitCode.USAGE:
+            return (yield)
+        unfinished = [test_id for test_id in self._selected if test_id not in self._results]
+        if not self.stopping:
+            for test_id in unfinished:
+                self._demand_verdict(test_id)
+        self._last_failed.restore(unfinished)
+        bookkeeping.drop_empty_junit_cases(self._config)
+        code = self._conclude(exitstatus)
+        yield
+        session.exitstatus = pytest.ExitCode(code)  # Last, since other plugins set it too.
+        return None
+
+    def _demand_verdict(self, test_id: str) -> None:
+        """A gate that was skipped, or lost with its worker, is an error: pytest alone would exit 0."""
+        name = self._gates[test_id].name
+        reason = f"{name} has no verdict: it was skipped, or its workers died. Run it again."
+        location = (test_id.partition("::")[0], None, test_id.partition("::")[2])
+        report = pytest.TestReport(test_id, location, {}, "failed", reason, "setup")
+        self._config.hook.pytest_runtest_logreport(report=report)
+        self._results[test_id] = GateResult(name=name, verdict="error", error=reason)
+
+    def _conclude(self, pytest_status: int) -> ExitCode:
+        results = {gate.name: self._results[one] for one, gate in self._gates.items() if one in self._results}
+        code = exit_code_for(results.values())
+        if self._interrupted:
+            code = ExitCode.INTERRUPTED
+        elif pytest_status == ExitCode.BROKEN or (pytest_status == ExitCode.FAILED and code != ExitCode.FAILED):
+            code = ExitCode.BROKEN  # pytest met trouble of its own, outside any gate.
+        report = Report(
+            exit_code=code,
+            model={"spec": self._model.spec, **self._model.model_dump(include={"backend", "version", "weights"})},
+            thresholds=str(self._thresholds.path),
+            asked=self._ledger.asked,
+            reused=self._ledger.reused,
+            gates=results,
+            not_run=[name for name in self._thresholds.gates if name not in results],
+        )
+        try:
+            report.write(self._report_folder, self._ledger)
+            stored = f"report: {self._report_folder / 'report.json'}"
+        except RunError as error:
+            stored, report.exit_code = str(error), ExitCode.BROKEN
+        self._report, self._stored = report, stored
+        return report.exit_code
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._report is None:
+            return
+        terminalreporter.section("spatialtests")
+        for line in terminal.summary(self._report, self._stored, colour=terminalreporter.hasmarkup):
+            terminalreporter.line(line)
+
+
+@contextmanager
+def _uncaptured_output() -> Generator[TextIO, None, None]:
+    """Standard output as it is now, which stays visible while pytest captures a test's."""
+    try:
+        descriptor = os.dup(sys.stdout.fileno())
+    except (OSError, ValueError):
+        yield sys.stdout
+        return
+    with os.fdopen(descriptor, "w", errors="replace") as stream:
+        yield stream

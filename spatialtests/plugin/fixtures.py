@@ -1,0 +1,33 @@
+"""The fixtures of a gating run."""
+
+import pytest
+
+from spatialtests.engine import ModelUnderTest
+from spatialtests.gating.gate import Gate
+from spatialtests.gating.results import GateResult
+from spatialtests.plugin.runner import RUNNER
+from spatialtests.running.dispatcher import StoppedError
+
+
+@pytest.fixture(scope="session")
+def spatial_model(pytestconfig: pytest.Config) -> ModelUnderTest:
+    """The model under test. The gates use this name, which a project's own `model` fixture cannot hide."""
+    return pytestconfig.stash[RUNNER].model
+
+
+@pytest.fixture(scope="session")
+def model(spatial_model: ModelUnderTest) -> ModelUnderTest:
+    """The model under test. It is loaded when a reply is needed that the cache lacks."""
+    return spatial_model
+
+
+@pytest.fixture
+def gate_result(spatial_model: ModelUnderTest, gate: Gate) -> GateResult:
+    """The model's result on a gate. A broken run fails here, in set-up, which makes it a JUnit error."""
+    try:
+        result = spatial_model.judge(gate)
+    except StoppedError:
+        pytest.skip("the run was stopped")
+    if result.error:
+        pytest.fail(f"{gate.name} has no score: {result.error}", pytrace=False)
+    return result

@@ -1,0 +1,49 @@
+"""Owns the model in each process that runs gates: every worker, or the only process."""
+
+import os
+from collections.abc import Generator
+from functools import cached_property
+
+import pytest
+
+from spatialtests.engine import ModelUnderTest
+from spatialtests.gating.gate import Gate
+from spatialtests.models import ResolvedModel
+from spatialtests.plugin.collection import GateCollection
+from spatialtests.running.board import Board
+
+RUNNER: pytest.StashKey["Runner"] = pytest.StashKey()
+
+
+class Runner:
+    """The model is not a fixture's to own: fixtures are gone, or were never set up, when a worker helps."""
+
+    def __init__(
+        self, config: pytest.Config, collection: GateCollection, *, model: ResolvedModel, board: Board
+    ) -> None:
+        self._collection, self._resolved, self._board = collection, model, board
+        self._controller_pid = os.getppid() if hasattr(config, "workerinput") else None
+        self._gates: list[Gate] = []
+        config.stash[RUNNER] = self
+
+    @cached_property
+    def model(self) -> ModelUnderTest:
+        settings = self._collection.thresholds.settings
+        return ModelUnderTest(
+            self._resolved, self._gates, settings=settings, board=self._board, should_stop=self._should_stop
+        )
+
+    def _should_stop(self) -> bool:
+        return self._board.stopped or self._controller_pid not in (None, os.getppid())
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        known = self._collection.by_test_id
+        self._gates = [known[item.nodeid] for item in session.items if item.nodeid in known]
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+        """A worker with no test left helps with the gates that others are still running."""
+        outcome = yield
+        if self._controller_pid and not (session.shouldfail or session.shouldstop or self._should_stop()):
+            self.model.help()
+        return outcome

@@ -1,0 +1,94 @@
+"""Sets a gating run up, in the controller and in each worker. Bad input ends here, before any model loads."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from pydantic import TypeAdapter
+
+from spatialtests.errors import RunError, UsageError
+from spatialtests.gating.thresholds import ThresholdsFile, load_thresholds
+from spatialtests.models import ResolvedModel, resolve
+from spatialtests.plugin import command_line, fixtures
+from spatialtests.plugin.collection import GateCollection
+from spatialtests.plugin.controller import Controller
+from spatialtests.plugin.runner import Runner
+from spatialtests.plugin.workers import HANDOVER, Workers
+from spatialtests.printable import printable
+from spatialtests.reporting.report import ExitCode
+from spatialtests.running.board import Board
+from spatialtests.running.devices import gpu_groups
+from spatialtests.settings import check_command_line
+
+
+def start(config: pytest.Config) -> None:
+    with _as_exit_codes():
+        thresholds = _load_thresholds(config)
+        collection = GateCollection(config, thresholds)
+        config.pluginmanager.register(collection, "spatialtests-collection")
+        config.pluginmanager.register(fixtures, "spatialtests-fixtures")
+        if hasattr(config, "workerinput"):
+            _join_run(config, thresholds, collection)
+        elif not _only_lists(config):
+            _begin_run(config, thresholds, collection)
+
+
+def count_gpu_groups(config: pytest.Config) -> int:
+    with _as_exit_codes():
+        return len(gpu_groups(_load_thresholds(config).settings.gpus_per_worker))
+
+
+@contextmanager
+def _as_exit_codes() -> Iterator[None]:
+    try:
+        yield
+    except UsageError as error:
+        raise pytest.UsageError(printable(str(error))) from None
+    except RunError as error:
+        pytest.exit(printable(str(error)), returncode=ExitCode.BROKEN)
+
+
+def _load_thresholds(config: pytest.Config) -> ThresholdsFile:
+    here = config.invocation_params.dir
+    given = command_line.given_options(config)
+    named = given.pop("thresholds", None)
+    path = config.rootpath / command_line.DEFAULT_THRESHOLDS if named is None else here / Path(str(named)).expanduser()
+    return load_thresholds(path, check_command_line(given, base=here))
+
+
+def _only_lists(config: pytest.Config) -> bool:
+    listings = ("collectonly", "showfixtures", "show_fixtures_per_test", "cacheshow")
+    return any(config.getoption(name, None) for name in listings)
+
+
+def _begin_run(config: pytest.Config, thresholds: ThresholdsFile, collection: GateCollection) -> None:
+    settings = thresholds.settings
+    if settings.model is None:
+        raise UsageError("no model to gate. Pass --model=SPEC, or set model under [settings].")
+    if config.getoption("update_snapshots", None):
+        raise UsageError("gates keep no snapshots, so --snapshot-update would store nothing. Leave it out.")
+    report_folder = settings.report or config.rootpath / "spatialtests-report"
+    for option, folder in (("--report", report_folder), ("--answers", settings.answers)):
+        if not (nearest := next(path for path in (folder, *folder.parents) if path.exists())).is_dir():
+            raise UsageError(f"{option} takes a folder, but {nearest} is a file. Name another.")
+    groups = gpu_groups(settings.gpus_per_worker)
+    model = resolve(settings.model, version=settings.model_version, cache=settings.answers)
+    for gate in thresholds.gates.values():
+        model.settings(gate.settings.model_arg)  # Refuses bad arguments.
+
+    board = Board.create()
+    config.add_cleanup(board.remove)
+    controller = Controller(config, collection, model=model, board=board, report_folder=report_folder)
+    config.pluginmanager.register(controller, "spatialtests-controller")
+    config.pluginmanager.register(Runner(config, collection, model=model, board=board), "spatialtests-runner")
+    if config.pluginmanager.hasplugin("xdist"):
+        workers = Workers(config, controller, model=model, board=board, gpu_groups=groups)
+        config.pluginmanager.register(workers, "spatialtests-workers")
+
+
+def _join_run(config: pytest.Config, thresholds: ThresholdsFile, collection: GateCollection) -> None:
+    handover = config.workerinput[HANDOVER]  # type: ignore[attr-defined]
+    model: ResolvedModel = TypeAdapter(ResolvedModel).validate_json(handover["model"])
+    runner = Runner(config, collection, model=model, board=Board(Path(handover["board"])))
+    config.pluginmanager.register(runner, "spatialtests-runner")

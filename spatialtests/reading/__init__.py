@@ -1,0 +1,27 @@
+"""From a reply to a typed answer. Readers never see the truth and never guess: in doubt, they read nothing."""
+
+from spatialtests.reading.choice import Choice
+from spatialtests.reading.count import Count
+from spatialtests.reading.reasoning import after_reasoning
+from spatialtests.reading.yes_no import YesNo
+from spatialtests.records import AnswerForm, NoReply, Reading, Reply
+
+__all__ = ["MAX_ANSWER_CHARACTERS", "READER_VERSION", "Choice", "Count", "YesNo", "read_reply"]
+
+READER_VERSION = 1
+MAX_ANSWER_CHARACTERS = 50_000
+"""A reply that is longer than this, reasoning aside, is not read."""
+
+
+def read_reply(reply: Reply | NoReply, form: AnswerForm) -> Reading:
+    if isinstance(reply, NoReply):
+        return Reading(reply, None, "error")
+    if reply.refused:
+        return Reading(reply, None, "refused")
+    text = after_reasoning(reply.text)
+    if text is None:
+        return Reading(reply, None, "truncated")
+    answer = form.read(text, cut_short=reply.truncated) if len(text) <= MAX_ANSWER_CHARACTERS else None
+    if answer is None:
+        return Reading(reply, None, "truncated" if reply.truncated else "unparsed")
+    return Reading(reply, answer, "answered")

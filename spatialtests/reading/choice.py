@@ -1,0 +1,124 @@
+"""Reads which option was chosen, by its letter or by its words."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from string import ascii_uppercase
+
+from spatialtests.reading.claims import Mention, Strength
+from spatialtests.reading.count import count_mentions
+from spatialtests.reading.settling import settle
+from spatialtests.reading.words import FILLERS, Word, content_stems, without_markup, words
+from spatialtests.reading.yes_no import yes_no_mentions
+from spatialtests.records import Answer
+
+_MARKED_LETTER = re.compile(
+    r"[(\[] ?([A-Za-z]) ?[)\]]|(?<![\w(])([A-Z])\)|^([A-Za-z])(?:\)|[.:](?= ))|"
+    r"\b(?i:option|choice) ([A-Z])\b",
+    re.MULTILINE,
+)
+_BARE_LETTER = re.compile(
+    r"(?<![\w'])(?<!\w[.-])([A-Z])(?![\w']|-\w\w|\.\w)|(?:^|(?<=(?i:answer: ))|(?<=(?i:answer is )))([a-z])(?=\.?$)",
+    re.MULTILINE,
+)
+_STARTS_SENTENCE = re.compile(r"(?:^|[.!?:] |\n|- )$")
+_NOT_A_NOUN = r"(?:is|was|appears|seems|looks|has|and|or|because|since|would|should|fits|matches|shows)\b"
+_NOUN_PHRASE = re.compile(rf" (?!{_NOT_A_NOUN})\w")
+_RIGHT_AS_IN_CORRECT = re.compile(r"right (?:answer|choice|option|now|next|behind|in front|above|below|beside)\b")
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The answer is one of `options`: its letter if they were shown `lettered`, else its text."""
+
+    options: tuple[str, ...]
+    lettered: bool = False
+    question: str = ""
+
+    @property
+    def answers(self) -> tuple[str, ...]:
+        return tuple(ascii_uppercase[: len(self.options)]) if self.lettered else self.options
+
+    def read(self, text: str, *, cut_short: bool = False) -> Answer | None:
+        text = without_markup(text)
+        letters = list(self._letter_mentions(text)) if self.lettered else []
+        if not cut_short and not letters and (echoed := self._echoed(text)):
+            return echoed
+        mentions = [*letters, *self._option_mentions(text, letters)]
+        if not mentions and not cut_short:
+            return self._shortened(text)
+        return settle(text, mentions, question=self.question, cut_short=cut_short)
+
+    def _options(self) -> dict[str, str]:
+        """Each answer's text, as it would stand in a cleaned reply."""
+        return dict(zip(self.answers, map(without_markup, self.options), strict=True))
+
+    def _echoed(self, text: str) -> str | None:
+        """The option that is the whole reply, whatever odd words it holds."""
+        said = text.casefold().rstrip(".!")
+        same = [answer for answer, option in self._options().items() if option.casefold().rstrip(".!") == said]
+        return same[0] if said and len(same) == 1 else None
+
+    def _shortened(self, text: str) -> str | None:
+        """The only option that holds every word of the reply, as in "White." for "player in white"."""
+        said = content_stems(text)
+        fits = [answer for answer, option in self._options().items() if said <= content_stems(option)]
+        is_name = not said & {"no", "not", "same", "they", "and", "than"} and "?" not in text
+        return fits[0] if said and is_name and len(fits) == 1 else None
+
+    def _letter_mentions(self, text: str) -> Iterator[Mention]:
+        for match in _MARKED_LETTER.finditer(text):
+            letter = match[match.lastindex or 0].upper()
+            if letter in self.answers:
+                yield Mention(*match.span(), letter, Strength.MARKED_LETTER)
+            elif match.group()[1:2].isupper() or match.group()[0].isupper():
+                yield Mention(*match.span(), None, Strength.MARKED_LETTER)
+        for match in _BARE_LETTER.finditer(text):
+            letter = match.group().upper()
+            if letter in self.answers and not self._is_ordinary_word(text, match):
+                yield Mention(*match.span(), letter, Strength.BARE_LETTER)
+
+    @staticmethod
+    def _is_ordinary_word(text: str, letter: re.Match[str]) -> bool:
+        """Whether this is the pronoun "I", or the article in "A chair stands there"."""
+        starts_sentence = _STARTS_SENTENCE.search(text, max(0, letter.start() - 2), letter.start())
+        could_be_word = letter.group() == "I" or (letter.group() == "A" and starts_sentence)
+        return bool(could_be_word and _NOUN_PHRASE.match(text, letter.end()))
+
+    def _option_mentions(self, text: str, letters: list[Mention]) -> Iterator[Mention]:
+        options = self._options()
+        by_text = {option.casefold(): answer for answer, option in options.items()}
+        if all(re.fullmatch(r"[0-9]+", option) for option in by_text):
+            yield from (replace(found, answer=by_text.get(str(found.answer))) for found in count_mentions(text))
+            return
+        by_first_word = {option.partition(",")[0]: answer for option, answer in by_text.items()}
+        if {"yes", "no"} <= by_first_word.keys():
+            yield from yes_no_mentions(text, by_first_word["yes"], by_first_word["no"])
+            options = {answer: option for answer, option in options.items() if option.lower() not in ("yes", "no")}
+        yield from _phrase_mentions(text, options, {letter.start for letter in letters})
+
+
+def _phrase_mentions(text: str, options: dict[str, str], letter_starts: set[int]) -> Iterator[Mention]:
+    """Where the text spells an option out, with any fillers between its words."""
+    said = words(text)
+    for fillers in (FILLERS, frozenset({"the"}), frozenset()):
+        phrases = {answer: _phrase(option, fillers) for answer, option in options.items()}
+        # Where fillers are all that tells options apart ("on the box", "in the box"), they count.
+        if all(phrases.values()) and len(set(phrases.values())) == len(phrases):
+            break
+    kept = [word for word in said if word.text not in fillers or word.start in letter_starts]
+    stems = tuple(word.stem for word in kept)
+    for answer, phrase in phrases.items():
+        for first in range(len(kept)) if phrase else ():
+            if stems[first] == phrase[0] and stems[first : first + len(phrase)] == phrase:
+                start, end = kept[first].start, kept[first + len(phrase) - 1].end
+                if not re.search(r"[.!?;] |\n", text[start:end]) and not _RIGHT_AS_IN_CORRECT.match(text, end - 5):
+                    yield Mention(start, end, answer)
+
+
+def _phrase(option: str, fillers: frozenset[str]) -> tuple[str, ...]:
+    def is_label(word: Word) -> bool:
+        """The "A" of "Point A" or "A is closer"."""
+        return option[word.start : word.end] == "A" and (word.start > 0 or not _NOUN_PHRASE.match(option, 1))
+
+    return tuple(word.stem for word in words(option) if word.text not in fillers or is_label(word))

@@ -1,0 +1,189 @@
+"""What a reply does with each answer that it mentions: asserts it, denies it, wonders about it."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+
+from spatialtests.reading.words import FILLERS, content_stems, words
+from spatialtests.records import Answer
+
+_REACH = 160
+"""How many characters on each side of a mention can change its meaning. It keeps reading linear."""
+
+
+def _pattern(source: str) -> re.Pattern[str]:
+    return re.compile(source, re.IGNORECASE)
+
+
+_SENTENCE_END = re.compile(r"[.!?](?=\s|$)|\n")
+_CLAUSE_END = _pattern(
+    r"[,;:\u2013\u2014]| - |\b(?:but|and|while|whereas|because|since|so|as it|although|though|however)\b"
+)
+_JOINERS = frozenset(["or", "and", "nor", "maybe", "possibly", "perhaps", "option", "point"])
+_DENIED_BY = _pattern(
+    r"\b(?:not|never|neither|nor|cannot|no longer|than|instead of|compared (?:to|with)|unlike|except|"
+    r"at least|at most|up to|rule out|eliminate|incorrect|wrong)\b|n't\b|\b(?:no|over|under) $"
+)
+_DENIED_AFTER = _pattern(r" ?(?:(?:is|are|does|can|would) ?(?:not|n't|'t)\b|is (?:incorrect|wrong)|or more)")
+_WONDERING = _pattern(r"\b(?:whether|if|either|both|unsure|unclear|options|choices)\b")
+_HEDGE = _pattern(r"\b(?:maybe|might|may|could|possibly|perhaps|alternatively|otherwise|or)\b")
+_DECLARES = _pattern(
+    r"(?:\b(?:final)?(?:answer|choice|option|count|total)(?: to (?:the|this|your) question)?"
+    r"(?: (?:is|would be|should be|must be|of)\b ?:?| ?[:=])|\banswer\b[ -]*|"
+    r"\bI(?:'d|'ll| would| will)? (?:choose|pick|select|go with))"
+    r"(?:[\s(\[]|\b(?:the|a|an|that|option|choice|point|on|in|to|most|likely|probably|clearly|therefore)\b)*$"
+)
+_DECLARED_AFTER = _pattern(
+    r" (?:is (?:correct\b|the (?:(?:correct|right|best) )?(?:answer|choice|option))|(?:\w+ )?in total)"
+)
+_CONCLUDES = _pattern(r"(?:^\s?|[,;] ?|\band )(?:therefore|thus|hence|so|in conclusion)\b")
+_LEAD_IN = FILLERS | {"see", "count", "can", "answer", "option", "choice", "point", "assistant"}
+
+_OPPOSITES = (
+    ("closer closest nearer nearest", "farther farthest further furthest"),
+    ("larger largest bigger biggest", "smaller smallest"),
+    ("taller tallest longer longest higher highest", "shorter shortest lower lowest"),
+    ("wider widest thicker thickest", "narrower narrowest thinner thinnest"),
+    ("darker darkest", "lighter lightest brighter brightest"),
+)
+_POLES = [(set(one.split()), set(other.split())) for pair in _OPPOSITES for one, other in (pair, pair[::-1])]
+
+
+class Strength(IntEnum):
+    """How surely some words are meant as an answer."""
+
+    BARE_LETTER = 1
+    WORDS = 2
+    MARKED_LETTER = 3
+
+
+@dataclass(frozen=True)
+class Mention:
+    start: int
+    end: int
+    answer: Answer | None
+    """None for something that is shaped like an answer but is no valid one."""
+    strength: Strength = Strength.WORDS
+
+
+@dataclass(frozen=True)
+class Claim:
+    """Mentions that stand together, such as "(A) yes" or "left or right", with the words around them."""
+
+    mentions: tuple[Mention, ...]
+    text: str
+    sentence: tuple[int, int]
+
+    @property
+    def start(self) -> int:
+        return self.mentions[0].start
+
+    @property
+    def end(self) -> int:
+        return self.mentions[-1].end
+
+    @cached_property
+    def answers(self) -> set[Answer | None]:
+        return {mention.answer for mention in self.mentions}
+
+    @property
+    def strength(self) -> Strength:
+        return max(mention.strength for mention in self.mentions)
+
+    @cached_property
+    def before(self) -> str:
+        """Its sentence up to here."""
+        return self.text[max(self.sentence[0], self.start - _REACH) : self.start]
+
+    @cached_property
+    def after(self) -> str:
+        """Its sentence from here."""
+        return self.text[self.end : min(self.sentence[1], self.end + _REACH)]
+
+    @cached_property
+    def clause(self) -> tuple[str, str]:
+        """Its clause before and after it."""
+        return _CLAUSE_END.split(self.before)[-1], _CLAUSE_END.split(self.after)[0]
+
+    @property
+    def denied(self) -> bool:
+        return bool(_DENIED_BY.search(self.clause[0]) or _DENIED_AFTER.match(self.after))
+
+    @property
+    def wondered_about(self) -> bool:
+        return self.text[self.sentence[1] - 1] == "?" or bool(_WONDERING.search(self.clause[0]))
+
+    @property
+    def hedged(self) -> bool:
+        return bool(_HEDGE.search(" ".join(self.clause)) or self.before.lstrip().lower().startswith("if "))
+
+    @property
+    def declared(self) -> bool:
+        """Whether it is called the answer, perhaps on the line before."""
+        lead_up = self.text[max(0, self.start - _REACH // 2) : self.start]
+        return bool(_DECLARES.search(lead_up) or _DECLARED_AFTER.match(self.after))
+
+    @property
+    def concluded(self) -> bool:
+        return bool(_CONCLUDES.search(self.before))
+
+    @property
+    def opens_reply(self) -> bool:
+        return self.start < _REACH and all(word.text in _LEAD_IN for word in words(self.text[: self.start]))
+
+    @property
+    def stands_alone(self) -> bool:
+        """Whether it begins a sentence without being its subject: "No, ...", "(B) ...", "Left."."""
+        begins = all(word.text in FILLERS | {"option", "point"} for word in words(self.before))
+        # A letter before a comma is often a subject: "Point A, on the other hand, ...".
+        rest = self.after if self.strength is Strength.BARE_LETTER and self.start > 0 else self.clause[1]
+        ends = all(word.text in FILLERS for word in words(rest))
+        return begins and (ends or self.strength is Strength.MARKED_LETTER)
+
+    def turns_around(self, asked: set[str]) -> bool:
+        """Whether it says "farther" where the question, with the stems `asked`, says "closer"."""
+        said = content_stems(self.clause[1]) | content_stems(self.clause[0])
+        return any(asked & pole and said & opposite and not asked & opposite for pole, opposite in _POLES)
+
+    def relevance(self, asked: set[str]) -> int:
+        """How many of the question's stems its clause repeats."""
+        return len(asked & content_stems(" ".join(self.clause)))
+
+
+def find_claims(text: str, mentions: Iterable[Mention]) -> list[Claim]:
+    """Group mentions into claims, in the order of the text."""
+    ends = [match.end() for match in _SENTENCE_END.finditer(text)]
+    bounds = [0, *ends, len(text)]
+    groups: list[list[Mention]] = []
+    for mention in _without_overlaps(mentions):
+        if groups and _joined(text, groups[-1][-1], mention):
+            groups[-1].append(mention)
+        else:
+            groups.append([mention])
+    sentences = [
+        (bounds[bisect_right(ends, group[0].start)], bounds[bisect_right(ends, group[-1].end - 1) + 1])
+        for group in groups
+    ]
+    return [Claim(tuple(group), text, sentence) for group, sentence in zip(groups, sentences, strict=True)]
+
+
+def _without_overlaps(mentions: Iterable[Mention]) -> list[Mention]:
+    """Drop each mention that lies inside a longer one, as "1/2" does in "less than 1/2"."""
+    kept: list[Mention] = []
+    for mention in sorted(mentions, key=lambda mention: (mention.start, -mention.end)):
+        same_words = kept and (mention.start, mention.end) == (kept[-1].start, kept[-1].end)
+        if not kept or mention.end > kept[-1].end or same_words:
+            kept.append(mention)
+    return kept
+
+
+def _joined(text: str, first: Mention, second: Mention) -> bool:
+    gap = text[first.end : second.start]
+    if len(gap) > 30 or re.search(r"[.!?\n;]", gap):
+        return False
+    between = {word.text for word in words(gap)}
+    # Without "or" or "and", a comma may part a denial from the answer: "not on the left, on the right".
+    return not between or (bool(between & _JOINERS) and between <= _JOINERS | FILLERS)

@@ -1,0 +1,54 @@
+"""Reads a count."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from spatialtests.reading.claims import Mention
+from spatialtests.reading.settling import settle
+from spatialtests.reading.words import NUMBER_WORDS, without_markup
+from spatialtests.records import Answer
+
+_DIGITS = re.compile(r"(?<![\w.])-?[0-9]+(?:[.,/][0-9]+)*(?![\w%])")
+_WHOLE = re.compile(r"([0-9]{1,9}|[0-9]{1,3}(?:,[0-9]{3}){1,2})(?:\.0+)?")
+_UNITS = "|".join(word for word, value in NUMBER_WORDS.items() if 0 < value < 10)
+_SPELLED = re.compile(
+    rf"\b(?:(?P<tens>[a-z]{{3,5}}ty)[ -](?={_UNITS}))?(?P<word>{'|'.join(NUMBER_WORDS)}|hundred|thousand|dozen)\b",
+    re.IGNORECASE | re.ASCII,
+)
+_NOT_A_COUNT_AFTER = re.compile(r"(?:\b(?:the|this|that|which|each|no|any|other|left|right) |no-)$", re.IGNORECASE)
+_LABEL_BEFORE = re.compile(r"\b(?:number|no\.?|image|step|row) $", re.IGNORECASE)
+_NONE = re.compile(
+    r"\bnone\b(?! of the (?:above|options|choices))|\bnobody\b|\bno[ -]one\b|^no(?=\.?$)|"
+    r"(?:^|(?<=\bare )|(?<=\bis )|(?<=\bsee )|(?<='s )|(?<=\bhas )|(?<=\bshows )|(?<=\bcontains ))"
+    r"no(?= [a-z])(?! (?:idea|way|clue|answer|image|picture|photo|information|clear|more|less|fewer|it|there)\b)|"
+    r"\bthere (?:are|is)(?: not|n't) any\b|\b(?:do not|don't) see any\b(?! (?:image|picture|photo))",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Count:
+    """The answer is a whole number, in digits or in words up to ninety-nine. "No dogs" is 0."""
+
+    question: str = ""
+
+    def read(self, text: str, *, cut_short: bool = False) -> Answer | None:
+        text = without_markup(text)
+        return settle(text, count_mentions(text), question=self.question, cut_short=cut_short)
+
+
+def count_mentions(text: str) -> Iterator[Mention]:
+    def lead_up(match: re.Match[str]) -> str:
+        return text[max(0, match.start() - 12) : match.start()]
+
+    for match in _DIGITS.finditer(text):
+        if not _LABEL_BEFORE.search(lead_up(match)):
+            whole = _WHOLE.fullmatch(match.group())
+            yield Mention(*match.span(), int(whole[1].replace(",", "")) if whole else None)
+    for match in _SPELLED.finditer(text):
+        if not (match.group().lower() == "one" and _NOT_A_COUNT_AFTER.search(lead_up(match))):
+            value = NUMBER_WORDS.get(match["word"].lower())
+            tens = NUMBER_WORDS.get((match["tens"] or "").lower(), 0)
+            yield Mention(*match.span(), None if value is None else tens + value)
+    yield from (Mention(*match.span(), 0) for match in _NONE.finditer(text))

@@ -1,0 +1,77 @@
+"""Decides which one answer a reply commits to, for every kind of answer."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from spatialtests.reading.claims import Claim, Mention, find_claims
+from spatialtests.reading.words import content_stems
+from spatialtests.records import Answer
+
+_RETRACTS = re.compile(
+    r"(?:[.!?,;\n-] ?)(?:but |no,? |oh,? )?"
+    r"(?:wait\b|actually\b(?=,| it| the| no| yes)|on second thought|correction:|I mean\b|scratch that|sorry,)",
+    re.IGNORECASE,
+)
+_GIVES_UP = re.compile(
+    r"(?:\b(?:cannot|unable to|impossible to|not possible to|difficult to|hard to)|\bcan't|\bcan not) "
+    r"(?:\w+ ){0,2}(?:tell|say|determine|determined|answer|decide|count|know)\b|"
+    r"\b(?:not sure|don't know|do not know|none of the (?:above|options|choices))\b",
+    re.IGNORECASE,
+)
+
+
+def settle(text: str, mentions: Iterable[Mention], *, question: str, cut_short: bool) -> Answer | None:
+    """The answer that `text` gives, or None where it gives none or several."""
+    asked = content_stems(question)
+    claims = find_claims(text, mentions)
+    retracted_until = max((match.end() for match in _RETRACTS.finditer(text)), default=0)
+    claims = [claim for claim in claims if claim.start >= retracted_until] or claims
+    claims = [claim for claim in claims if not (claim.denied or claim.wondered_about)]
+
+    if declared := [claim for claim in claims if claim.declared]:
+        # A later declaration withdraws an earlier one, unless it only offers another possibility.
+        later = [claim for claim in claims if claim.start >= declared[-1].start]
+        return _agreed(declared if declared[-1].hedged else declared[-1:], unless_hedged_by=later)
+
+    claims = [claim for claim in claims if claim.stands_alone or not claim.turns_around(asked)]
+    outright = [claim for claim in claims if claim.stands_alone]
+    if cut_short:
+        # The rest may be thinking aloud, whose conclusion was lost.
+        return _agreed(outright, unless_hedged_by=claims) if outright and outright[0].opens_reply else None
+
+    conclusion = [claim for claim in claims if claim.concluded and claim.sentence == claims[-1].sentence]
+    if conclusion and not any(claim.opens_reply for claim in outright):
+        return _agreed(_most_relevant(conclusion, asked))
+    if outright:
+        return _agreed(outright + conclusion, unless_hedged_by=claims)
+    if _gives_up(text, claims):
+        return None
+    return _agreed(_most_relevant(claims, asked), unless_hedged_by=claims)
+
+
+def _agreed(claims: Sequence[Claim], *, unless_hedged_by: Sequence[Claim] = ()) -> Answer | None:
+    """The answer of these claims, if they all give the same one and no rival is kept open."""
+    answers = {answer for claim in claims for answer in claim.answers}
+    if len(answers) != 1:
+        return None
+    strength = min(claim.strength for claim in claims)
+    rivals = (claim for claim in unless_hedged_by if claim.answers != answers)
+    if any(rival.hedged and (rival.strength >= strength or rival.stands_alone) for rival in rivals):
+        return None
+    return answers.pop()
+
+
+def _most_relevant(claims: Sequence[Claim], asked: set[str]) -> list[Claim]:
+    """The plainest claims, and of those the ones that speak most to the question."""
+    ranks = [(claim.strength, claim.relevance(asked)) for claim in claims]
+    top = max(ranks, default=None)
+    best = [claim for claim, rank in zip(claims, ranks, strict=True) if rank == top]
+    if best and best[0].opens_reply and best[0].relevance(asked):
+        # "There are three people. Two people stand ...": what follows a direct answer explains it.
+        return [claim for claim in best if claim.sentence == best[0].sentence]
+    return best
+
+
+def _gives_up(text: str, claims: Sequence[Claim]) -> bool:
+    """Whether the reply ends in doubt. A doubt that comes before every claim has been overcome."""
+    return bool(claims and _GIVES_UP.search(text, claims[0].end))

@@ -1,0 +1,62 @@
+"""Where the processes of a run leave their results, for whichever one writes the report."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from spatialtests.files import write_atomically
+from spatialtests.gating.results import GateResult
+from spatialtests.records import Score
+from spatialtests.reporting.samples import sample_line
+from spatialtests.running.board import Board
+
+
+class Plan(NamedTuple):
+    cached: int
+    to_ask: int
+    unloadable: Mapping[str, str]
+    """Why, by task name."""
+
+
+class Ledger:
+    def __init__(self, board: Board) -> None:
+        self._board = board
+
+    def enter_plan(self, make: Callable[[], Plan]) -> None:
+        """Only the first process counts, and the others wait for it, so that no new reply counts as cached."""
+        with self._board.lock("plan"):
+            if self.plan is None:
+                self._board.post("plan", "", make())
+
+    def enter_result(self, result: GateResult) -> None:
+        self._board.post("result", result.name, result.model_dump())
+
+    def enter_samples(self, task: str, scores: Sequence[Score]) -> None:
+        write_atomically(self._board.path("samples", task), (sample_line(task, score) for score in scores))
+
+    @property
+    def plan(self) -> Plan | None:
+        note = self._board.note("plan")
+        return Plan(*note) if note else None
+
+    def result(self, gate: str) -> GateResult | None:
+        note = self._board.note("result", gate)
+        return GateResult.model_validate(note) if note else None
+
+    def sample_lines(self, task: str) -> Iterator[str]:
+        with self._board.path("samples", task).open(encoding="utf-8") as lines:
+            yield from lines
+
+    @property
+    def asked(self) -> int:
+        """Distinct requests that were sent to the model."""
+        return len(self._board.logged("asked"))
+
+    @property
+    def settled(self) -> int:
+        """Requests of the plan's `to_ask` that have a reply or a failure."""
+        return len(self._board.logged("settled"))
+
+    @property
+    def reused(self) -> int:
+        """Distinct requests whose replies came from an earlier run."""
+        return len(self._board.logged("used") - self._board.logged("asked"))

@@ -1,0 +1,1 @@
+"""Gets each request answered once: the cache, units of work, and their sharing between processes."""

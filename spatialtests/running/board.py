@@ -1,0 +1,69 @@
+"""The folder through which the processes of one run share their work. It is deleted when the run ends."""
+
+import errno
+import fcntl
+import json
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from spatialtests.files import write_atomically
+from spatialtests.hashing import digest_of
+
+
+class Board:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    @classmethod
+    def create(cls) -> "Board":
+        return cls(Path(tempfile.mkdtemp(prefix="spatialtests-")))
+
+    def remove(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    @contextmanager
+    def lock(self, name: str, *, wait: bool = True) -> Iterator[bool]:
+        """Yields whether the lock was got. It ends with its process, however that dies."""
+        with self.path("lock", name).open("w") as file:
+            # Not flock(), which would outlive a killed worker in that worker's children.
+            try:
+                fcntl.lockf(file, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+                held = True
+            except OSError as error:
+                if error.errno not in (errno.EACCES, errno.EAGAIN):
+                    raise
+                held = False
+            yield held
+
+    def post(self, topic: str, name: str, note: Any) -> None:
+        write_atomically(self.path(topic, name), [json.dumps(note)])
+
+    def note(self, topic: str, name: str = "") -> Any:
+        """What was posted, or None."""
+        try:
+            return json.loads(self.path(topic, name).read_bytes())
+        except FileNotFoundError:
+            return None
+
+    def log(self, topic: str, keys: Iterable[str]) -> None:
+        """Add to a set that all processes share. One appending write, so that lines never interleave."""
+        with self.path("log", topic).open("ab", buffering=0) as file:
+            file.write("".join(f"{key}\n" for key in keys).encode())
+
+    def logged(self, topic: str) -> set[str]:
+        path = self.path("log", topic)
+        return set(path.read_text().split()) if path.exists() else set()
+
+    def stop(self) -> None:
+        self.post("stop", "", True)
+
+    @property
+    def stopped(self) -> bool:
+        return self.path("stop", "").exists() or not self.folder.exists()
+
+    def path(self, topic: str, name: str) -> Path:
+        return self.folder / f"{topic}-{digest_of(name)[:32]}"

@@ -1,0 +1,34 @@
+"""Holds at most one loaded model, and none until a reply is needed."""
+
+import gc
+import traceback
+from collections.abc import Mapping
+from typing import Any
+
+from spatialtests.errors import ModelError, SpatialTestsError, describe
+from spatialtests.models import Loadable, Model
+from spatialtests.printable import scrubbed
+
+
+class LazyModel:
+    def __init__(self, source: Loadable) -> None:
+        self.source = source
+        self._loaded: tuple[Mapping[str, Any], Model] | None = None
+
+    def with_arguments(self, arguments: Mapping[str, Any]) -> Model:
+        if self._loaded is None or self._loaded[0] != arguments:
+            # Two variants of a large model may not fit at once.
+            self._loaded = None
+            gc.collect()
+            try:
+                self._loaded = arguments, self.source.load(arguments)
+            except (Exception, SystemExit) as cause:
+                raise ModelError(f"cannot load {self.source.spec}: {explain(cause, arguments)}") from cause
+        return self._loaded[1]
+
+
+def explain(error: BaseException, arguments: Mapping[str, Any]) -> str:
+    """What a model raised and where, without any secret among its arguments."""
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    place = "" if isinstance(error, SpatialTestsError) else f" (at {frame.filename}:{frame.lineno})"
+    return scrubbed(describe(error), arguments)[:2000] + place

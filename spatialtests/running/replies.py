@@ -1,0 +1,93 @@
+"""The two sources of a task's replies: a live model behind the cache, and a recording."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Protocol
+
+from spatialtests.gating.gate import Task
+from spatialtests.hashing import digest_of
+from spatialtests.models import Recording
+from spatialtests.records import NoReply, Reply, Sample
+from spatialtests.running.board import Board
+from spatialtests.running.cache import ReplyCache
+from spatialtests.running.dispatcher import Dispatcher
+from spatialtests.running.lazy_model import LazyModel
+
+Replies = Sequence[Sequence[Reply | NoReply]]
+"""Per sample, per question."""
+
+
+class ReplySource(Protocol):
+    def plan(self, task: Task, samples: Sequence[Sample]) -> None:
+        """Called for every task of the run before any `collect`."""
+
+    def count_cached(self) -> tuple[int, int]:
+        """How many planned requests are answered already, and how many are left to ask."""
+
+    def collect(self, tasks: Sequence[Task]) -> Mapping[str, Replies]:
+        """The replies by task name."""
+
+    def help(self) -> None:
+        """Do whatever work of the run is free."""
+
+
+class LiveReplies:
+    def __init__(self, model: LazyModel, *, cache: ReplyCache, board: Board, should_stop: Callable[[], bool]) -> None:
+        self._model, self._cache, self._board, self._should_stop = model, cache, board, should_stop
+        self._dispatchers: dict[str, Dispatcher] = {}
+        self._keys: dict[str, list[list[str]]] = {}
+
+    def plan(self, task: Task, samples: Sequence[Sample]) -> None:
+        enter = self._dispatcher(task).enter
+        self._keys[task.name] = [
+            [enter(task.name, question, task.max_new_tokens) for question in sample.questions] for sample in samples
+        ]
+
+    def count_cached(self) -> tuple[int, int]:
+        counts = [dispatcher.count_cached() for dispatcher in self._dispatchers.values()]
+        return sum(cached for cached, _ in counts), sum(missing for _, missing in counts)
+
+    def collect(self, tasks: Sequence[Task]) -> Mapping[str, Replies]:
+        for dispatcher in self._dispatchers.values():
+            dispatcher.complete({task.name for task in tasks})
+        replies = {}
+        for task in tasks:
+            reply, keys = self._dispatcher(task).reply, self._keys[task.name]
+            replies[task.name] = [list(map(reply, orders)) for orders in keys]
+            self._board.log("used", (key for orders in keys for key in orders if isinstance(reply(key), Reply)))
+        return replies
+
+    def help(self) -> None:
+        for dispatcher in self._dispatchers.values():
+            dispatcher.help()
+
+    def _dispatcher(self, task: Task) -> Dispatcher:
+        arguments = task.settings.model_arg
+        if (name := digest_of(dict(arguments))) not in self._dispatchers:
+            self._dispatchers[name] = Dispatcher(
+                self._model, arguments, cache=self._cache, board=self._board, should_stop=self._should_stop
+            )
+        return self._dispatchers[name]
+
+
+class RecordedReplies:
+    def __init__(self, recording: Recording, *, board: Board) -> None:
+        self._recording, self._board = recording, board
+        self._samples: dict[str, Sequence[Sample]] = {}
+
+    def plan(self, task: Task, samples: Sequence[Sample]) -> None:
+        self._samples[task.name] = samples
+
+    def count_cached(self) -> tuple[int, int]:
+        return 0, 0
+
+    def collect(self, tasks: Sequence[Task]) -> Mapping[str, Replies]:
+        replies = {}
+        for task in tasks:
+            samples = self._samples[task.name]
+            replies[task.name] = [self._recording.replies(task.name, sample) for sample in samples]
+            requests = sum(len(sample.questions) for sample in samples)
+            self._board.log("asked", (f"{task.name}:{number}".replace(" ", "") for number in range(requests)))
+        return replies
+
+    def help(self) -> None:
+        """Looking a reply up is no work to share."""

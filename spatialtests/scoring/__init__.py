@@ -1,0 +1,3 @@
+"""Pure functions of answers and truth."""
+
+SCORER_VERSION = 1

@@ -1,0 +1,96 @@
+"""Metrics as data: a value per sample, and how a benchmark averages those values.
+
+Any mean of means is one weighted mean, so a single kind of interval serves every metric.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from spatialtests.errors import DataError
+from spatialtests.records import Score
+from spatialtests.scoring.samples import accuracy
+
+Scores = Mapping[str, Sequence[Score]]
+"""By subset."""
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The plain mean over the samples of some subsets (all, if none is named) that lie in a slice."""
+
+    subsets: tuple[str, ...] = ()
+    where: Mapping[str, str] = field(default_factory=dict)
+
+    def select(self, scores: Scores) -> dict[str, list[Score]]:
+        return {
+            subset: [score for score in scores[subset] if self.where.items() <= score.sample.slices.items()]
+            for subset in self.subsets or scores
+        }
+
+    def pools(self) -> Iterator[tuple["Pool", float]]:
+        yield self, 1.0
+
+    def __str__(self) -> str:
+        slices = ",".join(f"{key}={value}" for key, value in self.where.items())
+        return " where ".join(filter(None, [" or ".join(self.subsets) or "the gate", slices]))
+
+
+class Mean:
+    """The unweighted mean of several averages, however many samples each has."""
+
+    def __init__(self, *parts: "Pool | Mean") -> None:
+        self.parts = parts
+
+    def pools(self) -> Iterator[tuple[Pool, float]]:
+        """Each pool in it, with its weight in the whole."""
+        for part in self.parts:
+            yield from ((pool, weight / len(self.parts)) for pool, weight in part.pools())
+
+
+def pool(*subsets: str, **where: str) -> Pool:
+    return Pool(subsets, where)
+
+
+class Term(NamedTuple):
+    """One sample's part in a weighted mean."""
+
+    value: float
+    weight: float
+    cluster: str
+
+
+class UndefinedMetricError(DataError):
+    """A metric needs samples that the run does not have."""
+
+
+@dataclass(frozen=True)
+class Metric:
+    average: Pool | Mean = field(default_factory=Pool)
+    of_sample: Callable[[Score], float | None] = accuracy
+    """None leaves out a sample to which the metric does not apply."""
+
+    def terms(self, scores: Scores) -> list[Term]:
+        """The terms whose weights add up to 1, and whose weighted sum is the metric."""
+        terms = []
+        for group, weight in self.average.pools():
+            values = [
+                (value, score.sample.cluster)
+                for selected in group.select(scores).values()
+                for score in selected
+                if (value := self.of_sample(score)) is not None
+            ]
+            if not values:
+                raise UndefinedMetricError(f"it needs samples of {group}, and there are none")
+            terms += [Term(value, weight / len(values), cluster) for value, cluster in values]
+        return terms
+
+    def counted(self, scores: Scores) -> dict[str, list[Score]]:
+        """The samples that the average takes in, each once."""
+        taken = {
+            (subset, score.sample.id)
+            for group, _ in self.average.pools()
+            for subset, selected in group.select(scores).items()
+            for score in selected
+        }
+        return {name: [score for score in part if (name, score.sample.id) in taken] for name, part in scores.items()}

@@ -1,0 +1,143 @@
+"""Checks settings, whether they come from the command line, `[settings]` or a gate."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_cache_path
+
+from spatialtests.benchmarks import all_benchmarks
+from spatialtests.errors import UsageError, unknown
+from spatialtests.options import OPTIONS, Option
+
+_BY_KEY = {option.key: option for option in OPTIONS if option.key != "thresholds"}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Every option but `--thresholds`, with absolute paths."""
+
+    model: str | None = None
+    model_arg: Mapping[str, Any] = field(default_factory=dict)
+    model_version: str | None = None
+    data: Mapping[str, Path] = field(default_factory=dict)
+    limit: int | None = None
+    max_new_tokens: int | None = None
+    tabletop_seed: int = 0
+    gpus_per_worker: int = 1
+    answers: Path = field(default_factory=lambda: user_cache_path("spatialtests") / "answers")
+    report: Path | None = None
+
+    def overridden_by(self, checked: Mapping[str, Any]) -> "Settings":
+        """Tables merge key by key; other values are replaced."""
+        merged = {key: {**getattr(self, key), **checked[key]} for key in checked if _BY_KEY[key].takes_pairs}
+        return replace(self, **{**checked, **merged})
+
+
+def plain_name(name: str) -> str:
+    """A name as people type it, in the one spelling that is compared."""
+    return name.strip().lower().replace("-", "_").replace(" ", "_")
+
+
+def check_table(table: object, *, place: str, base: Path, per_gate: bool = False) -> dict[str, Any]:
+    """A table of settings from a file in the folder `base`."""
+    if not isinstance(table, dict):
+        raise UsageError(f"{place}: expected a table, such as {{ limit = 100 }}.")
+    checked: dict[str, Any] = {}
+    for name, value in table.items():
+        key = plain_name(name).replace("model_args", "model_arg")
+        if key not in _BY_KEY:
+            raise UsageError(f"{place}: {unknown('setting', name, _BY_KEY)}")
+        if key in checked:
+            raise UsageError(f"{place}: {key} is set twice. Keep one.")
+        if per_gate and not _BY_KEY[key].per_gate:
+            raise UsageError(f"{place}: {name} holds for the whole run. Move it to [settings].")
+        checked[key] = _check(_BY_KEY[key], value, f"{place}, {name}", base)
+    return checked
+
+
+def check_command_line(given: Mapping[str, str | list[str]], *, base: Path) -> dict[str, Any]:
+    """Options by their key, as typed in the folder `base`."""
+    checked = {}
+    for key, typed in given.items():
+        option = _BY_KEY[key]
+        value = _pairs(option, typed) if isinstance(typed, list) else typed
+        checked[key] = _check(option, value, f"--{option.name}", base)
+    return checked
+
+
+def _pairs(option: Option, typed: list[str]) -> dict[str, Any]:
+    pairs = {}
+    for pair in typed:
+        key, equals, value = pair.partition("=")
+        if not equals or not key.strip():
+            raise UsageError(f"--{option.name} takes {option.metavar}, and one value has no such form.")
+        pairs[key.strip()] = _typed(value) if option.kind == "arguments" else value
+    return pairs
+
+
+def _typed(text: str) -> Any:
+    """Numbers, true, false, null, lists and objects as in JSON; anything else is a string."""
+    try:
+        value = json.loads(text.lower() if text.lower() in ("true", "false") else text)
+    except (ValueError, RecursionError):
+        return text
+    return text if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _check(option: Option, value: object, place: str, base: Path) -> Any:
+    match option.kind:
+        case "count" | "seed":
+            return whole_number(value, place, least=int(option.kind == "count"))
+        case "text":
+            return _text(str(value) if type(value) is int else value, place)
+        case "path":
+            return _path(value, place, base)
+        case "spec":
+            return _spec(_text(value, place), place, base)
+    if not isinstance(value, dict):
+        raise UsageError(f"{place}: expected a table, {{ {option.metavar.replace('=', ' = ')} }}.")
+    if option.kind == "folders":
+        return {_data_name(name, place): _path(path, place, base) for name, path in value.items()}
+    try:
+        json.dumps(value)
+    except TypeError:
+        raise UsageError(f"{place}: put dates and times in quotes.") from None
+    return value
+
+
+def whole_number(value: object, place: str, *, least: int) -> int:
+    digits = str(value).strip().removesuffix(".0")
+    if not (digits.isdecimal() and len(digits) < 19 and int(digits) >= least):
+        raise UsageError(f"{place}: expected a whole number of at least {least}, not {value!r}.")
+    return int(digits)
+
+
+def _text(value: object, place: str) -> str:
+    if not isinstance(value, str) or not value.strip() or "\0" in value:
+        raise UsageError(f"{place}: expected some text, not {value!r}.")
+    return value.strip()
+
+
+def _path(value: object, place: str, base: Path) -> Path:
+    return base / Path(_text(value, place).replace("\\", "/")).expanduser()
+
+
+def _spec(spec: str, place: str, base: Path) -> str:
+    """The spec with any path in it made absolute."""
+    if spec.startswith("replay:"):
+        return f"replay:{_path(spec.removeprefix('replay:'), place, base)}"
+    path = _path(spec, place, base)
+    # `checkpoints/v7` is shaped like a hub id, so it is taken for a path if `checkpoints` exists.
+    is_path = path.exists() or spec.startswith((".", "~")) or ("/" in spec and path.parent.exists())
+    return str(path) if is_path else spec
+
+
+def _data_name(name: str, place: str) -> str:
+    known = [benchmark.name for benchmark in all_benchmarks().values() if not benchmark.generated]
+    if plain_name(name) not in known:
+        raise UsageError(f"{place}: {unknown('benchmark with data', name, known)}")
+    return plain_name(name)
