@@ -44,7 +44,6 @@ class Controller:
         self._report: Report | None = None
         self._stored = ""
         self._last_failed = bookkeeping.LastFailed(config)
-        self.header_notes: list[str] = []
 
     def select(self, test_ids: Iterable[str]) -> None:
         self._selected = [test_id for test_id in test_ids if test_id in self._gates]
@@ -62,7 +61,7 @@ class Controller:
         return self._interrupted or 0 < (self._config.option.maxfail or 0) <= self._failures
 
     def pytest_report_header(self) -> list[str]:
-        return [*terminal.header(self._model, self._thresholds), *self.header_notes]
+        return terminal.header(self._model, self._thresholds)
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self.select(item.nodeid for item in session.items)

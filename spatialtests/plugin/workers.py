@@ -26,7 +26,7 @@ class Workers:
     ) -> None:
         self._config, self._controller, self._gpu_groups = config, controller, gpu_groups
         self._handover = {"model": model.model_dump_json(), "board": str(board.folder)}
-        if any("popen" not in spec.split("//")[0] or "via=" in spec for spec in config.option.tx):
+        if any(spec != "popen" for spec in config.option.tx):
             raise pytest.UsageError("workers share their work through this machine's files. Use -n, not --tx.")
         if config.option.dist == "each":
             raise pytest.UsageError("--dist=each would judge every gate once per worker. Leave it out.")
@@ -35,10 +35,14 @@ class Workers:
         """GPUs are bound to the spec, which a replacement inherits, and not to the worker's number."""
         for spec, environment in zip(specs, worker_environments(len(specs), self._gpu_groups), strict=True):
             spec.env.update(environment)
-        if self._gpu_groups:
-            places = " | ".join(spec.env["CUDA_VISIBLE_DEVICES"] for spec in specs)
-            crowded = " (more workers than GPUs, so some share; try -n auto)" * (len(specs) > len(self._gpu_groups))
-            self._controller.header_notes.append(f"GPUs by worker: {places}{crowded}")
+
+    def pytest_report_header(self) -> list[str]:
+        workers = len(self._config.option.tx)
+        if not workers or not self._gpu_groups:
+            return []
+        places = [one["CUDA_VISIBLE_DEVICES"] for one in worker_environments(workers, self._gpu_groups)]
+        crowded = " (more workers than GPUs, so some share; try -n auto)" if workers > len(self._gpu_groups) else ""
+        return [f"GPUs by worker: {' | '.join(places)}{crowded}"]
 
     def pytest_configure_node(self, node: Any) -> None:
         node.workerinput[HANDOVER] = self._handover

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from string import ascii_uppercase
 
-from spatialtests.reading.claims import Mention, Strength
+from spatialtests.reading.claims import VERB, Mention, Strength
 from spatialtests.reading.count import count_mentions
 from spatialtests.reading.settling import settle
 from spatialtests.reading.words import FILLERS, Word, content_stems, without_markup, words
@@ -17,14 +17,14 @@ _MARKED_LETTER = re.compile(
     r"\b(?i:option|choice) ([A-Z])\b",
     re.MULTILINE,
 )
-_BARE_LETTER = re.compile(
-    r"(?<![\w'])(?<!\w[.-])([A-Z])(?![\w']|-\w\w|\.\w)|(?:^|(?<=(?i:answer: ))|(?<=(?i:answer is )))([a-z])(?=\.?$)",
-    re.MULTILINE,
-)
+_BARE_LETTER = re.compile(r"(?<![\w'])(?<!\w[.-])(?<!N/)([A-Z])(?![\w']|-\w\w|\.\w|(?<=N)/A)")
+_DECLARED_LETTER = re.compile(r"(?:^|\banswer(?: is)?:? )([a-z])(?=\.?$)", re.IGNORECASE | re.MULTILINE | re.ASCII)
 _STARTS_SENTENCE = re.compile(r"(?:^|[.!?:] |\n|- )$")
-_NOT_A_NOUN = r"(?:is|was|appears|seems|looks|has|and|or|because|since|would|should|fits|matches|shows)\b"
-_NOUN_PHRASE = re.compile(rf" (?!{_NOT_A_NOUN})\w")
-_RIGHT_AS_IN_CORRECT = re.compile(r"right (?:answer|choice|option|now|next|behind|in front|above|below|beside)\b")
+_NOUN_PHRASE = re.compile(rf"(?!{VERB.pattern}| (?:and|or|because|since)\b) \w")
+_RIGHT_AS_IN_CORRECT = re.compile(
+    r"right (?:answer|choice|option|now|next|behind|in front|above|below|beside)\b|(?<=that's )right|(?<=you're )right",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -70,13 +70,15 @@ class Choice:
         for match in _MARKED_LETTER.finditer(text):
             letter = match[match.lastindex or 0].upper()
             if letter in self.answers:
-                yield Mention(*match.span(), letter, Strength.MARKED_LETTER)
+                yield Mention(*match.span(), letter, Strength.MARKED)
             elif match.group()[1:2].isupper() or match.group()[0].isupper():
-                yield Mention(*match.span(), None, Strength.MARKED_LETTER)
+                yield Mention(*match.span(), None, Strength.MARKED)
         for match in _BARE_LETTER.finditer(text):
-            letter = match.group().upper()
-            if letter in self.answers and not self._is_ordinary_word(text, match):
-                yield Mention(*match.span(), letter, Strength.BARE_LETTER)
+            if match[1] in self.answers and not self._is_ordinary_word(text, match):
+                yield Mention(*match.span(), match[1], Strength.BARE_LETTER)
+        for match in _DECLARED_LETTER.finditer(text):
+            letter = match[1].upper()
+            yield Mention(*match.span(1), letter if letter in self.answers else None, Strength.BARE_LETTER)
 
     @staticmethod
     def _is_ordinary_word(text: str, letter: re.Match[str]) -> bool:
@@ -101,6 +103,10 @@ class Choice:
 def _phrase_mentions(text: str, options: dict[str, str], letter_starts: set[int]) -> Iterator[Mention]:
     """Where the text spells an option out, with any fillers between its words."""
     said = words(text)
+    # "Behind" is enough for "behind (farther from you)".
+    without_asides = {answer: option.partition(" (")[0] for answer, option in options.items()}
+    if without_asides != options and len(set(without_asides.values())) == len(options):
+        yield from _phrase_mentions(text, without_asides, letter_starts)
     for fillers in (FILLERS, frozenset({"the"}), frozenset()):
         phrases = {answer: _phrase(option, fillers) for answer, option in options.items()}
         # Where fillers are all that tells options apart ("on the box", "in the box"), they count.

@@ -28,17 +28,18 @@ _DENIED_BY = _pattern(
     r"at least|at most|up to|rule out|eliminate|incorrect|wrong)\b|n't\b|\b(?:no|over|under) $"
 )
 _DENIED_AFTER = _pattern(r" ?(?:(?:is|are|does|can|would) ?(?:not|n't|'t)\b|is (?:incorrect|wrong)|or more)")
-_WONDERING = _pattern(r"\b(?:whether|if|either|both|unsure|unclear|options|choices)\b")
-_HEDGE = _pattern(r"\b(?:maybe|might|may|could|possibly|perhaps|alternatively|otherwise|or)\b")
+_WONDERING = _pattern(r"\b(?:whether|if|unsure|unclear|options|choices)\b")
+_HEDGE = _pattern(r"\b(?:maybe|might|may|could|possibly|perhaps|alternatively|otherwise|either|or)\b")
+_ANSWER_NOUN = r"(?:(?:final)?answer|count|total|(?<!each )(?<!every )(?:choice|option))(?: to \w+ question)?"
 _DECLARES = _pattern(
-    r"(?:\b(?:final)?(?:answer|choice|option|count|total)(?: to (?:the|this|your) question)?"
-    r"(?: (?:is|would be|should be|must be|of)\b ?:?| ?[:=])|\banswer\b[ -]*|"
-    r"\bI(?:'d|'ll| would| will)? (?:choose|pick|select|go with))"
-    r"(?:[\s(\[]|\b(?:the|a|an|that|option|choice|point|on|in|to|most|likely|probably|clearly|therefore)\b)*$"
+    rf"(?:\b{_ANSWER_NOUN}(?: (?:is|would be|should be|must be|of)\b| ?[:=])|\banswer\b[ -]*|\b(?:is|be):|"
+    r"\bI(?:'d|'ll| would| will)? (?:choose|pick|select|go with)|\bI (?:think|believe) it(?:'s| is))"
+    r"(?:[\s(\[]|\b(?:the|(?-i:a)|an|that|option|choice|point|on|in|to|most|likely|probably|clearly|therefore)\b)*$"
 )
 _DECLARED_AFTER = _pattern(
     r" (?:is (?:correct\b|the (?:(?:correct|right|best) )?(?:answer|choice|option))|(?:\w+ )?in total)"
 )
+VERB = _pattern(r" (?:is|was|appears|seems|looks|has|would|should|fits|matches|shows)\b")
 _CONCLUDES = _pattern(r"(?:^\s?|[,;] ?|\band )(?:therefore|thus|hence|so|in conclusion)\b")
 _LEAD_IN = FILLERS | {"see", "count", "can", "answer", "option", "choice", "point", "assistant"}
 
@@ -57,7 +58,8 @@ class Strength(IntEnum):
 
     BARE_LETTER = 1
     WORDS = 2
-    MARKED_LETTER = 3
+    MARKED = 3
+    """Such as "(B)", "option B", or a yes or no: words that have no other use."""
 
 
 @dataclass(frozen=True)
@@ -106,7 +108,9 @@ class Claim:
     @cached_property
     def clause(self) -> tuple[str, str]:
         """Its clause before and after it."""
-        return _CLAUSE_END.split(self.before)[-1], _CLAUSE_END.split(self.after)[0]
+        # The comma in "(D), the fourth image, is ..." ends no clause.
+        after = self.after[1:] if self.after[:1] == "," and VERB.match(self.after, 1) else self.after
+        return _CLAUSE_END.split(self.before)[-1], _CLAUSE_END.split(after)[0]
 
     @property
     def denied(self) -> bool:
@@ -137,11 +141,17 @@ class Claim:
     @property
     def stands_alone(self) -> bool:
         """Whether it begins a sentence without being its subject: "No, ...", "(B) ...", "Left."."""
-        begins = all(word.text in FILLERS | {"option", "point"} for word in words(self.before))
-        # A letter before a comma is often a subject: "Point A, on the other hand, ...".
-        rest = self.after if self.strength is Strength.BARE_LETTER and self.start > 0 else self.clause[1]
-        ends = all(word.text in FILLERS for word in words(rest))
-        return begins and (ends or self.strength is Strength.MARKED_LETTER)
+        if not all(word.text in FILLERS | {"option", "point"} for word in words(self.before)):
+            return False
+        if self.strength is Strength.MARKED:
+            return not VERB.match(self.after)
+        # After the first word, a comma often follows a subject: "The dog, on the other hand, ...".
+        return not content_stems(self.after if self.start else self.clause[1])
+
+    @property
+    def listed(self) -> bool:
+        """Whether it is a bare item after a comma."""
+        return "," in self.before and not content_stems(" ".join(self.clause))
 
     def turns_around(self, asked: set[str]) -> bool:
         """Whether it says "farther" where the question, with the stems `asked`, says "closer"."""
@@ -185,5 +195,8 @@ def _joined(text: str, first: Mention, second: Mention) -> bool:
     if len(gap) > 30 or re.search(r"[.!?\n;]", gap):
         return False
     between = {word.text for word in words(gap)}
-    # Without "or" or "and", a comma may part a denial from the answer: "not on the left, on the right".
-    return not between or (bool(between & _JOINERS) and between <= _JOINERS | FILLERS)
+    if between & _JOINERS:
+        return between <= _JOINERS | FILLERS
+    # A comma may part a denial from the answer: "not on the left, on the right".
+    parted = "," in gap and first.answer != second.answer
+    return not between or (between <= FILLERS and not parted and not VERB.match(gap))

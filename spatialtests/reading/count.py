@@ -18,6 +18,7 @@ _SPELLED = re.compile(
 )
 _NOT_A_COUNT_AFTER = re.compile(r"(?:\b(?:the|this|that|which|each|no|any|other|left|right) |no-)$", re.IGNORECASE)
 _LABEL_BEFORE = re.compile(r"\b(?:number|no\.?|image|step|row) $", re.IGNORECASE)
+_LIST_ITEM = re.compile(r"^[0-9]+[.)] (?:[a-z]|An? )", re.MULTILINE)
 _NONE = re.compile(
     r"\bnone\b(?! of the (?:above|options|choices))|\bnobody\b|\bno[ -]one\b|^no(?=\.?$)|"
     r"(?:^|(?<=\bare )|(?<=\bis )|(?<=\bsee )|(?<='s )|(?<=\bhas )|(?<=\bshows )|(?<=\bcontains ))"
@@ -43,7 +44,7 @@ def count_mentions(text: str) -> Iterator[Mention]:
         return text[max(0, match.start() - 12) : match.start()]
 
     for match in _DIGITS.finditer(text):
-        if not _LABEL_BEFORE.search(lead_up(match)):
+        if not (_LABEL_BEFORE.search(lead_up(match)) or _LIST_ITEM.match(text, match.start())):
             whole = _WHOLE.fullmatch(match.group())
             yield Mention(*match.span(), int(whole[1].replace(",", "")) if whole else None)
     for match in _SPELLED.finditer(text):

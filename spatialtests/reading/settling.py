@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from spatialtests.reading.claims import Claim, Mention, find_claims
+from spatialtests.reading.claims import Claim, Mention, Strength, find_claims
 from spatialtests.reading.words import content_stems
 from spatialtests.records import Answer
 
@@ -31,7 +31,10 @@ def settle(text: str, mentions: Iterable[Mention], *, question: str, cut_short: 
     if declared := [claim for claim in claims if claim.declared]:
         # A later declaration withdraws an earlier one, unless it only offers another possibility.
         later = [claim for claim in claims if claim.start >= declared[-1].start]
-        return _agreed(declared if declared[-1].hedged else declared[-1:], unless_hedged_by=later)
+        final = declared if declared[-1].hedged else declared[-1:]
+        # "The answer is:" before a list of all the options declares none of them.
+        next_line = [claim for claim in later[1:2] if claim.stands_alone and claim.start <= later[0].sentence[1] + 1]
+        return _agreed(final + next_line, unless_hedged_by=later)
 
     claims = [claim for claim in claims if claim.stands_alone or not claim.turns_around(asked)]
     outright = [claim for claim in claims if claim.stands_alone]
@@ -39,14 +42,13 @@ def settle(text: str, mentions: Iterable[Mention], *, question: str, cut_short: 
         # The rest may be thinking aloud, whose conclusion was lost.
         return _agreed(outright, unless_hedged_by=claims) if outright and outright[0].opens_reply else None
 
-    conclusion = [claim for claim in claims if claim.concluded and claim.sentence == claims[-1].sentence]
-    if conclusion and not any(claim.opens_reply for claim in outright):
-        return _agreed(_most_relevant(conclusion, asked))
-    if outright:
-        return _agreed(outright + conclusion, unless_hedged_by=claims)
-    if _gives_up(text, claims):
-        return None
-    return _agreed(_most_relevant(claims, asked), unless_hedged_by=claims)
+    concluded = [claim for claim in claims if claim.concluded]
+    conclusion = [claim for claim in claims if claim.sentence >= concluded[-1].sentence] if concluded else []
+    if outright and (outright[0].opens_reply or not conclusion):
+        second_thoughts = [claim for claim in _most_relevant(conclusion, asked) if len(claim.answers) == 1]
+        return _agreed(outright + second_thoughts, unless_hedged_by=claims)
+    best = _most_relevant(conclusion or claims, asked)
+    return None if _gives_up(text, best) else _agreed(best, unless_hedged_by=conclusion or claims)
 
 
 def _agreed(claims: Sequence[Claim], *, unless_hedged_by: Sequence[Claim] = ()) -> Answer | None:
@@ -56,7 +58,7 @@ def _agreed(claims: Sequence[Claim], *, unless_hedged_by: Sequence[Claim] = ()) 
         return None
     strength = min(claim.strength for claim in claims)
     rivals = (claim for claim in unless_hedged_by if claim.answers != answers)
-    if any(rival.hedged and (rival.strength >= strength or rival.stands_alone) for rival in rivals):
+    if any((rival.hedged or rival.listed) and (rival.strength >= strength or rival.stands_alone) for rival in rivals):
         return None
     return answers.pop()
 
@@ -73,5 +75,7 @@ def _most_relevant(claims: Sequence[Claim], asked: set[str]) -> list[Claim]:
 
 
 def _gives_up(text: str, claims: Sequence[Claim]) -> bool:
-    """Whether the reply ends in doubt. A doubt that comes before every claim has been overcome."""
-    return bool(claims and _GIVES_UP.search(text, claims[0].end))
+    """Whether the reply ends in doubt. An earlier doubt can be overcome, but not by a passing letter."""
+    if not claims:
+        return True
+    return bool(_GIVES_UP.search(text, 0 if claims[0].strength is Strength.BARE_LETTER else claims[-1].end))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from spatialtests.reading.claims import Mention
+from spatialtests.reading.claims import Mention, Strength
 from spatialtests.reading.settling import settle
 from spatialtests.reading.words import without_markup
 from spatialtests.records import Answer
@@ -32,4 +32,4 @@ class YesNo:
 
 def yes_no_mentions(text: str, yes: Answer, no: Answer) -> Iterator[Mention]:
     for pattern, answer in ((_YES, yes), (_NO, no)):
-        yield from (Mention(*match.span(), answer) for match in pattern.finditer(text))
+        yield from (Mention(*match.span(), answer, Strength.MARKED) for match in pattern.finditer(text))

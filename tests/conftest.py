@@ -1,0 +1,41 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.support.project import Project
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """Public rows and recordings that the project may not ship: see docs/contributing.md."""
+    folder = os.environ.get("SPATIALTESTS_TEST_DATA")
+    if not folder:
+        pytest.skip("SPATIALTESTS_TEST_DATA is not set")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def _hub_cache():
+    """Found before pytester moves HOME, so that models are downloaded once."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    return HF_HUB_CACHE
+
+
+@pytest.fixture
+def project(_hub_cache, pytester, monkeypatch):
+    monkeypatch.setenv("HF_HUB_CACHE", _hub_cache)
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent.parent))
+    monkeypatch.setenv("COLUMNS", "160")
+    # Unrelated plugins would add to the start of every run.
+    monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:hypothesispytest -p no:anyio -p no:huggingface_hub")
+    # No test depends on the machine's GPUs, or on the xdist worker that runs it.
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "PYTEST_XDIST_WORKER", "PYTEST_XDIST_WORKER_COUNT"):
+        monkeypatch.delenv(name, raising=False)
+    return Project(pytester)

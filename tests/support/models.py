@@ -1,0 +1,79 @@
+"""A scripted model for `--model=python:tests.support.models:Scripted`."""
+
+import json
+import os
+import signal
+import time
+from pathlib import Path
+
+from spatialtests import Reply
+
+
+class Scripted:
+    """Logs each call to calls.jsonl. A prompt that holds the text of an `*_on` argument sets that off."""
+
+    def __init__(self, reply="A", delay=0.0, **script):
+        self._reply, self._delay, self._script = reply, delay, script
+        self._log("loads.jsonl", {"script": script})
+        if "fail_to_load" in script:
+            raise OSError(f"no weights, given {script}")
+
+    def generate(self, requests):
+        prompts = [request.prompt for request in requests]
+        images = [[image.getpixel((0, 0)) for image in request.images] for request in requests]
+        self._log("calls.jsonl", {"prompts": prompts, "images": images, "cap": requests[0].max_new_tokens})
+        self._meet_other_workers()
+        time.sleep(self._delay * len(requests))
+
+        def sets_off(event):
+            return event in self._script and any(self._script[event] in prompt for prompt in prompts)
+
+        if sets_off("raise_on") and not Path("mended").exists():
+            raise RuntimeError("the server is down")
+        if sets_off("die_on") or (sets_off("die_once_on") and self._first_time()):
+            os.kill(os.getpid(), signal.SIGKILL)
+        if sets_off("wait_on"):
+            Path("waiting").touch()
+            wait_for(Path("go on").exists)
+        if sets_off("drop_on"):
+            return []
+        return [self._answer(prompt) for prompt in prompts]
+
+    def _answer(self, prompt):
+        if self._script.get("truncate_on", "\0") in prompt:
+            return Reply("<think>Let me see", truncated=True)
+        if self._script.get("refuse_on", "\0") in prompt:
+            return Reply("", refused=True)
+        if self._reply == "first option":
+            return prompt.split("? ")[1].split(" or ")[0]
+        return self._reply
+
+    def _meet_other_workers(self):
+        """Wait until `meet` processes are inside generate() at once, which needs no timing to prove."""
+        if "meet" in self._script:
+            Path(f"met-{os.getpid()}").touch()
+            wait_for(lambda: len(list(Path().glob("met-*"))) >= self._script["meet"])
+
+    def _first_time(self):
+        """True once per process, for the first `deaths` processes that ask."""
+        for number in range(self._script.get("deaths", 1)):
+            try:
+                Path(f"died-{number}").touch(exist_ok=False)
+            except FileExistsError:
+                continue
+            return True
+        return False
+
+    @staticmethod
+    def _log(name, record):
+        gpus, threads = os.environ.get("CUDA_VISIBLE_DEVICES"), os.environ.get("OMP_NUM_THREADS")
+        with Path(name).open("ab", buffering=0) as file:
+            file.write(json.dumps({**record, "pid": os.getpid(), "gpus": gpus, "threads": threads}).encode() + b"\n")
+
+
+def wait_for(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError("waited in vain")
+        time.sleep(0.02)

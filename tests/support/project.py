@@ -1,0 +1,75 @@
+"""A user's folder, in which the plugin is run as a user runs it."""
+
+import json
+import textwrap
+from xml.etree import ElementTree
+
+from spatialtests.benchmarks.blink import CONFIGS
+from tests.support.layouts import blink_row, read_lines, write_blink
+
+SCRIPTED = "--model=python:tests.support.models:Scripted"
+
+
+class Project:
+    def __init__(self, pytester):
+        self.pytester, self.path = pytester, pytester.path
+
+    def thresholds(self, text):
+        (self.path / "thresholds.toml").write_text(textwrap.dedent(text))
+
+    def blink(self, subset, answers):
+        """A row for each letter of `answers`, with the ids `subset_0`, `subset_1`, ..."""
+        assert subset in CONFIGS
+        rows = [blink_row(f"{subset}_{number}", answer=f"({answer})") for number, answer in enumerate(answers)]
+        write_blink(self.path / "data", subset, rows)
+
+    def arguments(self, *arguments, **model_arguments):
+        model = [] if any(str(one).startswith("--model=") for one in arguments) else [SCRIPTED]
+        pairs = [part for key, value in model_arguments.items() for part in ("--model-arg", f"{key}={value}")]
+        data = [f"--data={name}=data" for name in ("blink", "sphere", "cv_bench")]
+        return [*model, *data, "--answers=cache", "--junitxml=junit.xml", *pairs, *map(str, arguments)]
+
+    def run(self, *arguments, **model_arguments):
+        for log in ("calls.jsonl", "loads.jsonl"):
+            (self.path / log).unlink(missing_ok=True)
+        return self.pytester.runpytest_subprocess(*self.arguments(*arguments, **model_arguments), timeout=400)
+
+    @property
+    def report(self):
+        return json.loads((self.path / "spatialtests-report/report.json").read_text())
+
+    @property
+    def verdicts(self):
+        return {name: gate["verdict"] for name, gate in self.report["gates"].items()}
+
+    def accuracy(self, gate):
+        return self.report["gates"][gate]["metrics"]["accuracy"]["value"]
+
+    @property
+    def samples(self):
+        return read_lines(self.path / "spatialtests-report/samples.jsonl")
+
+    @property
+    def junit(self):
+        """Each test case's name with "failure", "error", "skipped" or "passed"."""
+        cases = ElementTree.parse(self.path / "junit.xml").iter("testcase")
+        kinds = ("error", "failure", "skipped")
+        return sorted(
+            (case.get("name", ""), next((kind for kind in kinds if case.find(kind) is not None), "passed"))
+            for case in cases
+        )
+
+    @property
+    def calls(self):
+        return self._log("calls.jsonl")
+
+    @property
+    def loads(self):
+        return self._log("loads.jsonl")
+
+    @property
+    def prompts(self):
+        return [prompt for call in self.calls for prompt in call["prompts"]]
+
+    def _log(self, name):
+        return read_lines(self.path / name) if (self.path / name).exists() else []
