@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
 from spatialtests.benchmarks import Rows
-from spatialtests.errors import ModelError, describe
+from spatialtests.errors import ModelError, UsageError, describe
 from spatialtests.gating.gate import Gate, Task
 from spatialtests.gating.results import GateResult, Provenance
+from spatialtests.gating.thresholds import ThresholdsFile
 from spatialtests.gating.verdict import judge
-from spatialtests.models import Recording, ResolvedModel
+from spatialtests.models import Recording, ResolvedModel, resolve
 from spatialtests.models.interface import ask
 from spatialtests.printable import printable
 from spatialtests.reading import READER_VERSION, read_reply
@@ -22,6 +23,27 @@ from spatialtests.running.replies import LiveReplies, RecordedReplies, Replies, 
 from spatialtests.scoring import SCORER_VERSION
 from spatialtests.scoring.samples import score_sample
 from spatialtests.settings import Settings
+
+
+def run_gates(thresholds: ThresholdsFile) -> dict[str, GateResult]:
+    """Judge every gate in this process, without pytest."""
+    model, board = resolve_model(thresholds), Board.create()
+    try:
+        under_test = ModelUnderTest(model, thresholds.gates.values(), settings=thresholds.settings, board=board)
+        return {name: under_test.judge(gate) for name, gate in thresholds.gates.items()}
+    finally:
+        board.remove()
+
+
+def resolve_model(thresholds: ThresholdsFile) -> ResolvedModel:
+    """Find the model and check every gate's arguments for it, without loading it."""
+    settings = thresholds.settings
+    if settings.model is None:
+        raise UsageError("no model to gate. Pass --model=SPEC, or set model under [settings].")
+    model = resolve(settings.model, version=settings.model_version, cache=settings.answers)
+    for arguments in (settings.model_arg, *(gate.settings.model_arg for gate in thresholds.gates.values())):
+        model.settings(arguments)
+    return model
 
 
 class ModelUnderTest:

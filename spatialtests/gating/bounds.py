@@ -6,7 +6,7 @@ from typing import Any
 
 from spatialtests.benchmarks import Subset
 from spatialtests.errors import UsageError, unknown
-from spatialtests.gating.gate import SAMPLES, SHARES, Threshold
+from spatialtests.gating.gate import SAMPLES, SHARES, Gate, Threshold
 from spatialtests.settings import plain_name, whole_number
 
 BUDGETS = {f"max_{share}": share for share in SHARES} | {"min_samples": SAMPLES}
@@ -41,16 +41,16 @@ def read_thresholds(
             raise UsageError(f"{place}: {unknown('key', key, [*metrics, *BUDGETS, *tables])}")
 
 
-def read_slices(slices: object, place: str, subset: Subset) -> Iterator[Threshold]:
+def read_slices(slices: object, place: str, gate: Gate) -> Iterator[Threshold]:
     """The tables under a gate's `where`."""
     if not isinstance(slices, dict) or not slices:
         raise UsageError(f'{place}, where: expected tables such as [benchmark.subset.where."viewpoint=ego"].')
     for name, table in slices.items():
         here = f'{place.removesuffix("]")}.where."{name}"]'
-        where = _slice(name, here, subset)
+        where = _slice(name, here, gate.definition)
         if not entries(table, here):
             raise UsageError(f"{here}: this slice sets no threshold. Add one, such as accuracy = 0.5.")
-        yield from read_thresholds(entries(table, here), here, metrics=subset.metrics, where=where)
+        yield from read_thresholds(entries(table, here), here, metrics=gate.slice_metrics, where=where)
 
 
 def _slice(name: str, place: str, subset: Subset) -> dict[str, str]:

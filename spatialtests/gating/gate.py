@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from spatialtests.benchmarks import OVERALL, Benchmark, Source, Subset
+from spatialtests.scoring.metrics import Metric
 from spatialtests.settings import Settings
 
 SHARES = ("unparsed", "truncated", "refused")
@@ -64,6 +65,11 @@ class Gate(Task):
     @property
     def definition(self) -> Subset:
         return self.benchmark.gates[self.subset]
+
+    @property
+    def slice_metrics(self) -> Mapping[str, Metric]:
+        """A slice of `overall` pools its samples, since it may lack whole tasks."""
+        return {"accuracy": Metric()} if self.is_overall else self.definition.metrics
 
     @property
     def is_overall(self) -> bool:

@@ -80,12 +80,13 @@ class _GateReader:
             raise UsageError(f"{place}: name the variant after @ with letters, digits, _, - and dots.")
 
         table = entries(written, place)
-        definition = benchmark.gates[subset]
-        own = check_table(table.pop("settings", {}), place=f"{place}, settings", base=self.path.parent, per_gate=True)
-        sliced = list(read_slices(table.pop("where"), place, definition)) if "where" in table else []
-        whole = list(read_thresholds(table, place, metrics=definition.metrics, where={}))
+        own_table = table.pop("settings", {})
+        own = check_table(own_table, place=f"{place}, settings", base=self.path.parent, per_gate=True)
+        gate = Gate(benchmark, subset, variant, self.settings.overridden_by(own))
+        sliced = list(read_slices(table.pop("where"), place, gate)) if "where" in table else []
+        whole = list(read_thresholds(table, place, metrics=gate.definition.metrics, where={}))
         inherited = [default for default in self.defaults if all(default.figure != one.figure for one in whole)]
-        return Gate(benchmark, subset, variant, self.settings.overridden_by(own), (*whole, *inherited, *sliced)), own
+        return replace(gate, thresholds=(*whole, *inherited, *sliced)), own
 
     def _task(self, gate: Gate, own_settings: Mapping[str, Any], subset: str, gates: Mapping[str, Gate]) -> Task:
         """One name is one set of replies, so `overall` takes a subset as its own gate sets it up."""

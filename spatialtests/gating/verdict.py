@@ -70,12 +70,11 @@ def _figures(metrics: Mapping[str, Metric], scores: Scores) -> Figures:
 
 
 def _slices(gate: Gate, scores: Scores) -> dict[str, Figures]:
-    """Each slice that has samples. A slice of `overall` pools them, since it may lack whole tasks."""
-    metrics = {"accuracy": Metric()} if gate.is_overall else gate.definition.metrics
+    """Each slice that has samples."""
     wanted: list[Mapping[str, str]] = [{key: one} for key, values in gate.definition.slices.items() for one in values]
     wanted += [threshold.where for threshold in gate.thresholds if threshold.where]
     selected = {slice_name(where): Pool(where=where).select(scores) for where in wanted}
-    return {name: _figures(metrics, part) for name, part in selected.items() if any(part.values())}
+    return {name: _figures(gate.slice_metrics, part) for name, part in selected.items() if any(part.values())}
 
 
 def _check(threshold: Threshold, figures: Figures, scores: Scores) -> Check | None:

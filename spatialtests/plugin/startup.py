@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 from pydantic import TypeAdapter
 
+from spatialtests.engine import resolve_model
 from spatialtests.errors import RunError, UsageError
 from spatialtests.gating.thresholds import ThresholdsFile, load_thresholds
-from spatialtests.models import ResolvedModel, resolve
+from spatialtests.models import ResolvedModel
 from spatialtests.plugin import command_line, fixtures
 from spatialtests.plugin.collection import GateCollection
 from spatialtests.plugin.controller import Controller
@@ -64,8 +65,6 @@ def _only_lists(config: pytest.Config) -> bool:
 
 def _begin_run(config: pytest.Config, thresholds: ThresholdsFile, collection: GateCollection) -> None:
     settings = thresholds.settings
-    if settings.model is None:
-        raise UsageError("no model to gate. Pass --model=SPEC, or set model under [settings].")
     if config.getoption("update_snapshots", None):
         raise UsageError("gates keep no snapshots, so --snapshot-update would store nothing. Leave it out.")
     report_folder = settings.report or config.rootpath / "spatialtests-report"
@@ -73,9 +72,7 @@ def _begin_run(config: pytest.Config, thresholds: ThresholdsFile, collection: Ga
         if not (nearest := next(path for path in (folder, *folder.parents) if path.exists())).is_dir():
             raise UsageError(f"{option} takes a folder, but {nearest} is a file. Name another.")
     groups = gpu_groups(settings.gpus_per_worker)
-    model = resolve(settings.model, version=settings.model_version, cache=settings.answers)
-    for gate in thresholds.gates.values():
-        model.settings(gate.settings.model_arg)  # Refuses bad arguments.
+    model = resolve_model(thresholds)
 
     board = Board.create()
     config.add_cleanup(board.remove)

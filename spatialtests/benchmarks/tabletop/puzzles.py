@@ -26,13 +26,8 @@ class Puzzle:
 
 
 def counting_easy(rng: Random) -> Puzzle:
-    figures = cast(rng, max(COUNTS), alike=True)
-    return Puzzle(
-        f"How many {figures[0].shape}s are there?",
-        COUNTS,
-        lambda: scatter(rng, figures[: rng.choice(COUNTS)], 1.6),
-        len,
-    )
+    balls = [Figure(figure.colour, "ball") for figure in cast(rng, max(COUNTS))]
+    return Puzzle("How many balls are there?", COUNTS, lambda: scatter(rng, balls[: rng.choice(COUNTS)], 1.6), len)
 
 
 def counting_hard(rng: Random) -> Puzzle:
@@ -54,12 +49,12 @@ def counting_hard(rng: Random) -> Puzzle:
 
 
 def position_easy(rng: Random) -> Puzzle:
-    figures = cast(rng, 2)
+    (figure,) = cast(rng, 1)
     return Puzzle(
-        f"Is the {figures[0]} on the left or on the right?",
+        f"Is the {figure} on the left or on the right?",
         SIDES,
-        lambda: _side_by_side(rng, figures, sizes=(2.1, 2.1)),
-        lambda scene: relations.side(*scene),
+        lambda: scatter(rng, [figure], 1.8),
+        lambda scene: relations.half_of_table(scene[0]),
     )
 
 

@@ -1,0 +1,109 @@
+"""Writes the shipped thresholds.toml: floors just above what a blind model gets.
+
+    python bench/starter_floors.py [SPHERE_FOLDER] > thresholds.toml
+
+SPHERE's rows come from the hub, or from a folder as for --data.
+"""
+
+import math
+import re
+import sys
+from collections import Counter
+from pathlib import Path
+
+from spatialtests.benchmarks import Source, all_benchmarks
+from spatialtests.records import Sample, Score
+
+HEADER = """\
+# Each table is a gate, and `pytest --model=PATH` runs them all. Scores are fractions.
+#
+# These are starter floors: they catch a model that is not using the image, and no more. Raise them to what
+# your last release scores. Each is the blind score beside it plus 1.645 standard errors of guessing, rounded
+# up, so that a blind model clears a full gate in about 1 run of 20 at most. A blind score is:
+#   tabletop   chance, since every prompt has each answer equally often
+#   sphere     the commonest count; else the offered option that is most often true in the subset, among
+#              options that recur 10 times or more ("the same size" in any words is one); else chance
+#   cv_bench   chance with the fewest options that a row has; a prior over counts might do better
+#   blink      the best constant letter on the val split's answer key
+# Blind SPHERE scores know the subset's answer statistics, so some floors lie above small models' published scores.
+# bench/starter_floors.py writes this file.
+#
+# Left out, since it cannot run unattended: BLINK's test split, whose answers only its authors hold.
+
+[defaults]
+max_unparsed = 0.05"""
+
+BEST_BLINK_LETTER = {
+    "art_style": 0.530,
+    "counting": 0.258,
+    "forensic_detection": 0.265,
+    "functional_correspondence": 0.331,
+    "iq_test": 0.267,
+    "jigsaw": 0.527,
+    "multi_view_reasoning": 0.556,
+    "object_localization": 0.566,
+    "relative_depth": 0.516,
+    "relative_reflectance": 0.388,
+    "semantic_correspondence": 0.324,
+    "spatial_relation": 0.538,
+    "visual_correspondence": 0.297,
+    "visual_similarity": 0.526,
+}
+NOTES = {"relative_reflectance": ", on the key from before the hub's correction of 2025-09-03"}
+CV_BENCH_SOURCES = {"count": {"ADE20K": 342, "COCO": 446}, "relation": {"ADE20K": 291, "COCO": 359}}
+
+
+def kind_of(option):
+    return "same" if re.search(r"\b(same|equal|equally|similar|similarly|difference)\b", option) else option
+
+
+def blind_chances(samples):
+    """How likely the best blind strategy is to get each sample right."""
+    if isinstance(samples[0].truth, int):
+        return [max(Counter(sample.truth for sample in samples).values()) / len(samples)] * len(samples)
+    offers = [[kind_of(answer) for answer in sample.questions[0].form.answers] for sample in samples]
+    offered = Counter(kind for kinds in offers for kind in kinds)
+    true = Counter(kind_of(sample.truth) for sample in samples)
+    chances = []
+    for sample, kinds in zip(samples, offers, strict=True):
+        rates = [true[kind] / offered[kind] if offered[kind] >= 10 else 1 / len(kinds) for kind in kinds]
+        picks = [kind for kind, rate in zip(kinds, rates, strict=True) if rate == max(rates)]
+        chances.append(picks.count(kind_of(sample.truth)) / len(picks))
+    return chances
+
+
+def known_rate(rate, sources):
+    rows = [{"source": source} for source, count in sources.items() for _ in range(count)]
+    return [Score(Sample(str(number), (), "", "", slices), (), rate) for number, slices in enumerate(rows)]
+
+
+def blind_scores(benchmark, subset, sphere_folder):
+    size = benchmark.subsets[subset].size
+    if benchmark.name == "blink":
+        return known_rate(BEST_BLINK_LETTER[subset], {"": size})
+    if benchmark.name == "cv_bench":
+        return known_rate(0.25 if subset == "count" else 0.5, CV_BENCH_SOURCES.get(subset, {"Omni3D": size}))
+    samples = benchmark.load(subset, Source(sphere_folder)).samples
+    return [Score(sample, (), chance) for sample, chance in zip(samples, blind_chances(samples), strict=True)]
+
+
+def table(benchmark, gate, scores):
+    terms = benchmark.gates[gate].metrics["accuracy"].terms(scores)
+    blind = round(math.fsum(term.value * term.weight for term in terms), 9)
+    error = math.sqrt(blind * (1 - blind) * math.fsum(term.weight**2 for term in terms))
+    floor = math.ceil(100 * (blind + 1.645 * error)) / 100
+    return f"[{benchmark.name}.{gate}]\naccuracy = {floor:.2f}  # blind: {blind:.3f}{NOTES.get(gate, '')}"
+
+
+def main(sphere_folder=None):
+    tables = [HEADER]
+    for name in ("tabletop", "sphere", "cv_bench", "blink"):
+        benchmark = all_benchmarks()[name]
+        scores = {one: blind_scores(benchmark, one, sphere_folder and Path(sphere_folder)) for one in benchmark.subsets}
+        tables += [table(benchmark, subset, {subset: part}) for subset, part in scores.items()]
+        tables.append(table(benchmark, "overall", scores))
+    print("\n\n".join(tables))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,82 @@
+"""The real download code, against a hub on loopback."""
+
+import pytest
+
+from spatialtests.benchmarks import blink, cv_bench, sphere
+from tests.support.hub import serve_hub, write_card
+from tests.support.layouts import blink_row, cv_bench_row, sphere_row, write_blink, write_parquet, write_sphere
+from tests.support.project import SCRIPTED
+
+LATEST = "a" * 40
+ONLY_LOOPBACK = """
+import sys
+import datasets.config
+datasets.config.USE_PARQUET_EXPORT = datasets.config.HF_UPDATE_DOWNLOAD_COUNTS = False
+
+def pytest_unconfigure():
+    open("torch imported" if "torch" in sys.modules else "no torch", "w")
+"""
+
+
+@pytest.fixture
+def hub(project, monkeypatch):
+    root = project.path / "hub"
+    folder = root / blink.REPOSITORY / LATEST
+    write_blink(folder, "counting", [blink_row("1"), blink_row("2", answer="(B)")])
+    write_card(folder, {"Counting": {"val": "Counting/val-*"}})
+    folder = root / sphere.REPOSITORY / sphere.REVISION
+    write_sphere(folder, "size_only", [sphere_row(1), sphere_row(2, options=None, answer="2")])
+    write_card(folder, {"size_only": {"train": "single_skill/size_only.parquet"}})
+    folder = root / cv_bench.REPOSITORY / cv_bench.REVISION
+    write_parquet(
+        folder / "test_3d.parquet", [cv_bench_row(0, "Distance", "Omni3D"), cv_bench_row(1, "Depth", "Omni3D")]
+    )
+    write_card(folder, {"3D": {"test": "test_3d.parquet"}})
+
+    project.pytester.makeconftest(ONLY_LOOPBACK)
+    project.thresholds("[blink.counting]\naccuracy = 0.5\n[sphere.size_only]\n[cv_bench.depth]")
+    monkeypatch.delenv("HF_HUB_CACHE")
+    monkeypatch.setenv("HF_HOME", str(project.path / "home"))
+    with serve_hub(root, dict.fromkeys((blink.REPOSITORY, sphere.REPOSITORY, cv_bench.REPOSITORY), LATEST)) as url:
+        monkeypatch.setenv("HF_ENDPOINT", url)
+        yield root
+
+
+def run(project):
+    return project.pytester.runpytest_subprocess(SCRIPTED, "--model-version=1", "--answers=cache")
+
+
+def revisions(project):
+    return [gate["provenance"][name]["data_revision"] for name, gate in project.report["gates"].items()]
+
+
+def test_the_revision_that_was_read_is_recorded_online_and_offline(project, hub, monkeypatch):
+    assert run(project).ret == 0
+    assert revisions(project) == [LATEST, sphere.REVISION, cv_bench.REVISION]
+    assert project.report["asked"] == 6
+
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    assert run(project).ret == 0
+    assert revisions(project) == [LATEST, sphere.REVISION, cv_bench.REVISION]
+    assert project.report["asked"] == 0
+    assert (project.path / "no torch").exists()
+    assert not (project.path / "torch imported").exists()
+
+    (cached,) = (project.path / "home/datasets").glob(f"*/size_only/*/{sphere.REVISION}")
+    cached.rename(cached.with_name("b" * 40))
+    result = run(project)
+    assert result.ret == 3
+    result.stdout.fnmatch_lines([f"*is pinned to {sphere.REVISION}, but only bbbb*"])
+
+
+def test_a_hub_without_the_data_is_an_error_that_names_the_way_round(project, hub):
+    project.thresholds("[blink.jigsaw]\naccuracy = 0.5")
+    result = run(project)
+    assert result.ret == 3
+    result.stdout.fnmatch_lines(["*cannot load BLINK-Benchmark/BLINK (Jigsaw, val)*--data=blink=PATH*"])
+
+
+def test_a_model_that_the_hub_lacks_is_a_usage_error(project, hub):
+    result = project.run("--model=nobody/nothing")
+    assert result.ret == 4
+    result.stderr.fnmatch_lines(["*neither a folder nor a hub model*"])

@@ -1,0 +1,42 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from spatialtests.images import LazyImage
+from spatialtests.records import Question, Reply
+from spatialtests.running.cache import ReplyCache
+from spatialtests.running.units import MAX_UNIT, Job, form_units, request_key
+
+
+def question(image, prompt="Where?"):
+    return Question(prompt, (LazyImage("", str(image), None),), None)
+
+
+def test_an_entry_of_format_1_opens(tmp_path):
+    key = request_key("model", question("image"), 100)
+    assert key == "278e8de27a941a95593c0c7f0e9f3b1afd147d33259936186587796b8c919210"
+    path = tmp_path / "replies" / key[:2] / f"{key}.json"
+    path.parent.mkdir(parents=True)
+    path.write_text(f'{{"format": 1, "key": "{key}", "text": "B", "truncated": true, "refused": false}}')
+    assert ReplyCache(tmp_path).get(key) == Reply("B", truncated=True)
+
+
+@pytest.mark.parametrize("damage", [lambda text: text[:30], lambda text: "[]", lambda text: text.replace("abc", "abd")])
+def test_a_damaged_entry_counts_as_absent(tmp_path, damage):
+    cache = ReplyCache(tmp_path)
+    cache.put("abc", Reply(""))
+    assert cache.get("abc") == Reply("")
+    (path,) = tmp_path.rglob("*.json")
+    path.write_text(damage(path.read_text()))
+    assert cache.get("abc") is None
+
+
+@given(st.lists(st.tuples(st.integers(0, 8), st.sampled_from("ab")), max_size=150))
+def test_units_hold_each_job_once_and_keep_an_images_jobs_together(rows):
+    jobs = [Job(str(number), question(image), 1, {task}) for number, (image, task) in enumerate(rows)]
+    units = form_units(jobs)
+    assert sorted(job.key for unit in units for job in unit.jobs) == sorted(job.key for job in jobs)
+    assert all(0 < len(unit.jobs) <= MAX_UNIT for unit in units)
+    for image in {image for image, _ in rows}:
+        holding = [unit for unit in units if any(job.question == question(image) for job in unit.jobs)]
+        assert len(holding) == 1 or sum(one == image for one, _ in rows) > MAX_UNIT
