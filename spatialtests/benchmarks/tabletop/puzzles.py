@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from random import Random
 
 from spatialtests.benchmarks.tabletop import relations
-from spatialtests.benchmarks.tabletop.scene import Scene, Solid
+from spatialtests.benchmarks.tabletop.scene import SHAPES, Scene, Solid
 from spatialtests.benchmarks.tabletop.staging import Figure, apart, cast, in_frame, in_plain_view, scatter
 from spatialtests.records import Answer
 
@@ -26,7 +26,7 @@ class Puzzle:
 
 
 def counting_easy(rng: Random) -> Puzzle:
-    balls = [Figure(figure.colour, "ball") for figure in cast(rng, max(COUNTS))]
+    balls = cast(rng, max(COUNTS), shape="ball")
     return Puzzle("How many balls are there?", COUNTS, lambda: scatter(rng, balls[: rng.choice(COUNTS)], 1.6), len)
 
 
@@ -49,12 +49,12 @@ def counting_hard(rng: Random) -> Puzzle:
 
 
 def position_easy(rng: Random) -> Puzzle:
-    (figure,) = cast(rng, 1)
+    balls = cast(rng, 2, shape="ball")
     return Puzzle(
-        f"Is the {figure} on the left or on the right?",
+        f"Is the {balls[0]} on the left or on the right?",
         SIDES,
-        lambda: scatter(rng, [figure], 1.8),
-        lambda scene: relations.half_of_table(scene[0]),
+        lambda: _side_by_side(rng, balls, sizes=(2.0, 2.0)),
+        lambda scene: relations.side(*scene),
     )
 
 
@@ -105,7 +105,7 @@ def size_easy(rng: Random) -> Puzzle:
 
 
 def size_hard(rng: Random) -> Puzzle:
-    figures = cast(rng, 2, alike=True)
+    figures = cast(rng, 2, shape=rng.choice(SHAPES))
     ratios = {0.5: "half as wide", 1.0: "equally wide", 2.0: "twice as wide"}
     return Puzzle(
         f"Allowing for perspective, how wide is the {figures[0]} really, compared with the {figures[1]}?",

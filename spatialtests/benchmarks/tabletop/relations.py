@@ -11,12 +11,6 @@ CLEAR_GAP = 1.5
 """In tiles."""
 
 
-def half_of_table(solid: Solid) -> str | None:
-    if abs(solid.x) < solid.footprint + CLEAR_GAP:
-        return None
-    return "right" if solid.x > 0 else "left"
-
-
 def side(solid: Solid, landmark: Solid) -> str | None:
     """Left or right, both on the table and in the image, where perspective could disagree."""
     on_table = solid.x - landmark.x

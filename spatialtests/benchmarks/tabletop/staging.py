@@ -41,9 +41,9 @@ class Outline(NamedTuple):
     radius: float
 
 
-def cast(rng: Random, count: int, *, alike: bool = False) -> list[Figure]:
-    """Figures that each have their own colour, and share one shape if `alike`."""
-    shapes = [rng.choice(world.SHAPES)] * count if alike else rng.choices(world.SHAPES, k=count)
+def cast(rng: Random, count: int, *, shape: Shape | None = None) -> list[Figure]:
+    """Figures that each have their own colour, and any shape unless one is given."""
+    shapes = [shape] * count if shape else rng.choices(world.SHAPES, k=count)
     return [Figure(*pair) for pair in zip(rng.sample(list(world.COLOURS), count), shapes, strict=True)]
 
 
