@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from spatialtests.benchmarks import Rows
 from spatialtests.errors import ModelError, UsageError, describe
-from spatialtests.gating.gate import Gate, Task
+from spatialtests.gating.gate import Gate
 from spatialtests.gating.results import GateResult, Provenance
 from spatialtests.gating.thresholds import ThresholdsFile
 from spatialtests.gating.verdict import judge
@@ -20,6 +20,7 @@ from spatialtests.running.cache import ReplyCache
 from spatialtests.running.dispatcher import StoppedError
 from spatialtests.running.lazy_model import LazyModel
 from spatialtests.running.replies import LiveReplies, RecordedReplies, Replies, ReplySource
+from spatialtests.running.task import Task
 from spatialtests.scoring import SCORER_VERSION
 from spatialtests.scoring.samples import score_sample
 from spatialtests.settings import Settings

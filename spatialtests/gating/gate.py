@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from spatialtests.benchmarks import OVERALL, Benchmark, Source, Subset
+from spatialtests.benchmarks import OVERALL, Subset
+from spatialtests.running.task import Task
 from spatialtests.scoring.metrics import Metric
-from spatialtests.settings import Settings
 
 SHARES = ("unparsed", "truncated", "refused")
 SAMPLES = "samples"
@@ -29,32 +29,6 @@ class Threshold:
     def can_pass_a_gate(self) -> bool:
         """A default or a sample count can fail a gate, but alone it says too little to pass one."""
         return not self.from_defaults and self.figure != SAMPLES
-
-
-@dataclass(frozen=True)
-class Task:
-    """A subset under some settings. A gate has one; an `overall` gate has several."""
-
-    benchmark: Benchmark
-    subset: str
-    variant: str = ""
-    settings: Settings = field(default_factory=Settings)
-
-    @property
-    def label(self) -> str:
-        return f"{self.subset}@{self.variant}" if self.variant else self.subset
-
-    @property
-    def name(self) -> str:
-        return f"{self.benchmark.name}/{self.label}"
-
-    @property
-    def source(self) -> Source:
-        return Source(self.settings.data.get(self.benchmark.name), self.settings.tabletop_seed)
-
-    @property
-    def max_new_tokens(self) -> int:
-        return self.settings.max_new_tokens or self.benchmark.max_new_tokens
 
 
 @dataclass(frozen=True)

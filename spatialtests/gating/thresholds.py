@@ -1,5 +1,6 @@
 """Reads thresholds.toml into gates. Anything that it does not know is an error, never ignored."""
 
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -10,7 +11,8 @@ from spatialtests.benchmarks import Benchmark, all_benchmarks
 from spatialtests.errors import UsageError, unknown
 from spatialtests.files import read_text
 from spatialtests.gating.bounds import entries, read_slices, read_thresholds
-from spatialtests.gating.gate import Gate, Task, Threshold
+from spatialtests.gating.gate import Gate, Threshold
+from spatialtests.running.task import Task
 from spatialtests.settings import Settings, check_table, plain_name
 
 
@@ -63,7 +65,7 @@ class _GateReader:
         assert isinstance(subsets, dict)
         declared = [self._gate(benchmark, label, table) for label, table in subsets.items()]
         by_name = {gate.name: gate for gate, _ in declared}
-        if len(by_name) < len(declared):
+        if len(set(map(plain_name, by_name))) < len(declared):
             raise UsageError(f"{self.path}, [{name}]: a gate stands twice, in different spellings. Keep one.")
         for gate, own_settings in declared:
             tasks = [self._task(gate, own_settings, one, by_name) for one in benchmark.subsets_behind(gate.subset)]
@@ -76,7 +78,7 @@ class _GateReader:
         subset = next((known for known in benchmark.gates if plain_name(known) == plain_name(name)), None)
         if subset is None:
             raise UsageError(f"{place}: {unknown(f'{benchmark.name} subset', name, benchmark.gates)}")
-        if at and not (variant.isascii() and plain_name(variant).replace(".", "").replace("_", "").isalnum()):
+        if at and not re.fullmatch(r"[\w.-]+", variant, re.ASCII):
             raise UsageError(f"{place}: name the variant after @ with letters, digits, _, - and dots.")
 
         table = entries(written, place)

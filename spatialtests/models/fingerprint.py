@@ -11,11 +11,12 @@ from spatialtests.files import write_atomically
 from spatialtests.hashing import digest_of, digest_of_file
 
 NEVER_LOADED = (
-    *("*.md", "*.png", "*.jpg", "*.jpeg", "*.gif", "*.mp4", "*.pdf", "*.log", "*.jsonl", "*.pyc"),
-    *("*.onnx", "*.onnx_data", "*.gguf", "*.h5", "*.msgpack", "*.pth", "*.pt"),
-    *("optimizer*", "trainer_state.json", "training_args.bin", "events.out.*"),
+    *("*.md", "*.png", "*.jpg", "*.jpeg", "*.gif", "*.mp4", "*.pdf", "*.log", "*.jsonl", "*.xml", "report.json"),
+    *("*.pyc", "*.onnx", "*.onnx_data", "*.gguf", "*.h5", "*.msgpack"),
+    *("optimizer*", "scheduler.pt", "rng_state*", "trainer_state.json", "training_args.bin", "events.out.*"),
 )
 """Files that cannot change a reply. Any file that is not listed is taken to."""
+_WEIGHTS = (".safetensors", ".bin", ".pt", ".pth")
 _SETTLED_SECONDS = 2
 """A file that changed more lately could change again without its timestamps showing it."""
 
@@ -32,15 +33,20 @@ def stamp(folder: Path) -> str:
     return digest_of([_stamp(path) for path in _files(folder)])
 
 
-def _files(folder: Path) -> list[Path]:
-    """transformers reads the top level and the subfolders of its parts, never nested checkpoints."""
-    parts = [path for path in folder.iterdir() if path.name.endswith(("templates", "tokenizer", "processor"))]
-    found = [*folder.iterdir(), *(path for part in parts if part.is_dir() for path in part.iterdir())]
-    return sorted(
-        path
-        for path in found
-        if path.is_file() and path.name[0] != "." and not any(fnmatch(path.name, one) for one in NEVER_LOADED)
-    )
+def _files(folder: Path, *, depth: int = 2) -> list[Path]:
+    """The files at the top, and in the folders of the model's parts."""
+    found = []
+    for path in sorted(folder.iterdir()):
+        if path.name[0] == "." or any(fnmatch(path.name, pattern) for pattern in NEVER_LOADED):
+            continue
+        if path.is_file():
+            found.append(path)
+        elif depth and path.is_dir() and not path.name.startswith(("checkpoint-", "global_step")):
+            inside = _files(path, depth=depth - 1)
+            # Logs and reports often lie beside the weights, and change with every run.
+            if path.name.endswith(("templates", "tokenizer", "processor")) or any(f.suffix in _WEIGHTS for f in inside):
+                found += inside
+    return found
 
 
 def _stamp(path: Path) -> str:

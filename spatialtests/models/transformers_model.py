@@ -27,6 +27,9 @@ class TransformersModel:
         self._processor = _load_processor(folder, arguments)
         self._model = _load_weights(folder, arguments, device)
         self._tokenizer = self._processor.tokenizer
+        # Special tokens go, but not reasoning tags: without them, thinking aloud would pass for an answer.
+        added = self._tokenizer.added_tokens_decoder.items()
+        self._unspoken = {index for index, token in added if token.special and not reasoning.is_tag(token.content)}
 
         # A checkpoint may ask for sampling, beams or a repetition penalty. Only its token ids are kept.
         shipped = self._model.generation_config
@@ -86,10 +89,7 @@ class TransformersModel:
 
     def _reply(self, tokens: list[int], prompt_end: str) -> Reply:
         end = next((index for index, token in enumerate(tokens) if token in self._end_tokens), None)
-        # Special tokens go, but not reasoning tags: without them, thinking aloud would pass for an answer.
-        added = self._tokenizer.added_tokens_decoder
-        dropped = {index for index, token in added.items() if token.special and not reasoning.is_tag(token.content)}
-        text = self._tokenizer.decode([token for token in tokens[:end] if token not in dropped])
+        text = self._tokenizer.decode([token for token in tokens[:end] if token not in self._unspoken])
         return Reply(reasoning.left_open(prompt_end) + text.strip(), truncated=end is None)
 
 

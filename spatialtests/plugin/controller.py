@@ -1,12 +1,8 @@
 """Decides how the run ends. Runs in xdist's controller, or in the only process."""
 
-import io
-import os
-import sys
 from collections.abc import Generator, Iterable
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import pytest
 
@@ -40,13 +36,15 @@ class Controller:
         self._results: dict[str, GateResult] = {}
         self._failures = 0
         self._interrupted = False
-        self._progress: Progress | None = None
+        self._progress = Progress(self._ledger)
         self._report: Report | None = None
         self._stored = ""
         self._last_failed = bookkeeping.LastFailed(config)
 
     def select(self, test_ids: Iterable[str]) -> None:
         self._selected = [test_id for test_id in test_ids if test_id in self._gates]
+        if self._config.option.verbose > -2:
+            self._progress.start()
 
     def has_verdict(self, test_id: str) -> bool:
         return test_id in self._results
@@ -66,21 +64,9 @@ class Controller:
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self.select(item.nodeid for item in session.items)
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtestloop(self) -> Generator[None, object, object]:
-        with _uncaptured_output() as stream:
-            self._progress = Progress(self._ledger, stream if self._config.option.verbose > -2 else io.StringIO())
-            self._progress.start()
-            try:
-                return (yield)
-            finally:
-                self._progress.stop()
-                self._progress = None
-
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if self._progress:
-            self._progress.erase()
+        self._progress.erase()
         if report.nodeid in self._gates and (result := self._result_after(report)):
             self._results[report.nodeid] = result
         self._failures += report.failed
@@ -105,6 +91,7 @@ class Controller:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> Generator[None, None, None]:
         self._board.stop()
+        self._progress.stop()
         if exitstatus == ExitCode.USAGE:
             return (yield)
         unfinished = [test_id for test_id in self._selected if test_id not in self._results]
@@ -157,15 +144,3 @@ class Controller:
         terminalreporter.section("spatialtests")
         for line in terminal.summary(self._report, self._stored, colour=terminalreporter.hasmarkup):
             terminalreporter.line(line)
-
-
-@contextmanager
-def _uncaptured_output() -> Generator[TextIO, None, None]:
-    """Standard output as it is now, which stays visible while pytest captures a test's."""
-    try:
-        descriptor = os.dup(sys.stdout.fileno())
-    except (OSError, ValueError):
-        yield sys.stdout
-        return
-    with os.fdopen(descriptor, "w", errors="replace") as stream:
-        yield stream

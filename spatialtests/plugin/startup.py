@@ -1,5 +1,6 @@
 """Sets a gating run up, in the controller and in each worker. Bad input ends here, before any model loads."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -68,9 +69,8 @@ def _begin_run(config: pytest.Config, thresholds: ThresholdsFile, collection: Ga
     if config.getoption("update_snapshots", None):
         raise UsageError("gates keep no snapshots, so --snapshot-update would store nothing. Leave it out.")
     report_folder = settings.report or config.rootpath / "spatialtests-report"
-    for option, folder in (("--report", report_folder), ("--answers", settings.answers)):
-        if not (nearest := next(path for path in (folder, *folder.parents) if path.exists())).is_dir():
-            raise UsageError(f"{option} takes a folder, but {nearest} is a file. Name another.")
+    _check_folder("--report", report_folder, access=os.W_OK)
+    _check_folder("--answers", settings.answers, access=os.R_OK)  # A full cache need not be writable.
     groups = gpu_groups(settings.gpus_per_worker)
     model = resolve_model(thresholds)
 
@@ -82,6 +82,14 @@ def _begin_run(config: pytest.Config, thresholds: ThresholdsFile, collection: Ga
     if config.pluginmanager.hasplugin("xdist"):
         workers = Workers(config, controller, model=model, board=board, gpu_groups=groups)
         config.pluginmanager.register(workers, "spatialtests-workers")
+
+
+def _check_folder(option: str, folder: Path, *, access: int) -> None:
+    nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+    if not nearest.is_dir():
+        raise UsageError(f"{option} takes a folder, but {nearest} is not one. Name another.")
+    if not os.access(nearest, access):
+        raise UsageError(f"{option}: no permission to use {nearest}. Name another folder.")
 
 
 def _join_run(config: pytest.Config, thresholds: ThresholdsFile, collection: GateCollection) -> None:

@@ -41,6 +41,8 @@ class Choice:
 
     def read(self, text: str, *, cut_short: bool = False) -> Answer | None:
         text = without_markup(text)
+        if self.lettered and text.strip("().") in self.answers and not cut_short:
+            return text.strip("().")
         letters = list(self._letter_mentions(text)) if self.lettered else []
         if not cut_short and not letters and (echoed := self._echoed(text)):
             return echoed

@@ -8,8 +8,9 @@ from spatialtests.reading.words import content_stems
 from spatialtests.records import Answer
 
 _RETRACTS = re.compile(
-    r"(?:[.!?,;\n-] ?)(?:but |no,? |oh,? )?"
-    r"(?:wait\b|actually\b(?=,| it| the| no| yes)|on second thought|correction:|I mean\b|scratch that|sorry,)",
+    r"[.!?,;\n-] ?(?:but |no,? |oh,? )?(?:"
+    r"(?P<for_good>wait(?=[,.!]| no| let)|on second thought|correction:|scratch that|"
+    r"that(?:'s| is) (?:wrong|incorrect))|actually(?=,| it| the| no| yes)|I mean\b|sorry,)",
     re.IGNORECASE,
 )
 _GIVES_UP = re.compile(
@@ -23,9 +24,7 @@ _GIVES_UP = re.compile(
 def settle(text: str, mentions: Iterable[Mention], *, question: str, cut_short: bool) -> Answer | None:
     """The answer that `text` gives, or None where it gives none or several."""
     asked = content_stems(question)
-    claims = find_claims(text, mentions)
-    retracted_until = max((match.end() for match in _RETRACTS.finditer(text)), default=0)
-    claims = [claim for claim in claims if claim.start >= retracted_until] or claims
+    claims = _not_withdrawn(text, find_claims(text, mentions))
     claims = [claim for claim in claims if not (claim.denied or claim.wondered_about)]
 
     if declared := [claim for claim in claims if claim.declared]:
@@ -49,6 +48,15 @@ def settle(text: str, mentions: Iterable[Mention], *, question: str, cut_short: 
         return _agreed(outright + second_thoughts, unless_hedged_by=claims)
     best = _most_relevant(conclusion or claims, asked)
     return None if _gives_up(text, best) else _agreed(best, unless_hedged_by=conclusion or claims)
+
+
+def _not_withdrawn(text: str, claims: list[Claim]) -> list[Claim]:
+    """After "wait", nothing before it stands. "Actually" withdraws it only if another answer follows."""
+    until = 0
+    for retraction in _RETRACTS.finditer(text):
+        if retraction["for_good"] or (claims and claims[-1].start >= retraction.end()):
+            until = retraction.end()
+    return [claim for claim in claims if claim.start >= until]
 
 
 def _agreed(claims: Sequence[Claim], *, unless_hedged_by: Sequence[Claim] = ()) -> Answer | None:

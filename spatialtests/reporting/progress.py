@@ -1,10 +1,12 @@
 """Live progress, read from the run's ledger, so that it covers every worker."""
 
+import os
+import sys
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
 from datetime import timedelta
-from typing import TextIO
 
 from spatialtests.reporting.ledger import Ledger
 
@@ -16,24 +18,34 @@ _DRAW = "\x1b7\x1b[?7l  \x1b[2m{}\x1b[0m\x1b[K\x1b[?7h\x1b8"
 _ERASE = "\x1b[K"
 
 
-def status(done: int, total: int, *, seconds: float) -> str:
-    text = f"spatialtests: {done} of {total} requests ({done * 100 // total}%)"
-    if not done or seconds <= 0:
+def _status(done: int, total: int, *, seconds: float) -> str:
+    text = f"{done} of {total} requests ({done * 100 // total}%)"
+    if not done:
         return f"{text}, time left not yet known"
     left = timedelta(seconds=round((total - done) * seconds / done))
-    return f"{text}, {done / seconds:.1f} a second, about {left} left"
+    return f"{text}, about {left} left"
 
 
 class Progress:
     """On a terminal, one line that is redrawn. In a log, lines that come ever less often."""
 
-    def __init__(self, ledger: Ledger, stream: TextIO) -> None:
-        self._ledger, self._stream, self._redraws = ledger, stream, stream.isatty()
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._stream = sys.stdout
+        self._redraws = False
         self._ended = threading.Event()
-        self._writing = threading.Lock()
-        self._thread = threading.Thread(target=self._watch, name="spatialtests-progress", daemon=True)
+        self._cleanup = ExitStack()
+        self._thread: threading.Thread | None = None
 
     def start(self) -> None:
+        """Call while output is not captured. Later calls do nothing."""
+        if self._thread:
+            return
+        # A copy of the descriptor stays visible while pytest captures a test's output.
+        with suppress(OSError, ValueError):
+            self._stream = self._cleanup.enter_context(os.fdopen(os.dup(sys.stdout.fileno()), "w", errors="replace"))
+        self._redraws = self._stream.isatty()
+        self._thread = threading.Thread(target=self._watch, name="spatialtests-progress", daemon=True)
         self._thread.start()
 
     def erase(self) -> None:
@@ -43,33 +55,44 @@ class Progress:
 
     def stop(self) -> None:
         self._ended.set()
-        self._thread.join()
+        if self._thread:
+            self._thread.join()
         self.erase()
+        self._redraws = False
+        with suppress(OSError):
+            self._cleanup.close()
 
     def _watch(self) -> None:
+        shown, quiet_since, pause = "", time.monotonic(), _FIRST_LINE_SECONDS
+        for text in self._statuses():
+            quiet = time.monotonic() - quiet_since
+            if self._redraws:
+                self._write(_DRAW.format(f"spatialtests: {text}"))
+            elif quiet >= (_LONGEST_SILENCE_SECONDS if text == shown else pause):
+                self._write(f"\nspatialtests: {text} ")
+                shown, quiet_since, pause = text, time.monotonic(), min(2 * pause, _LONGEST_SILENCE_SECONDS)
+
+    def _statuses(self) -> Iterator[str]:
+        """One per tick, until the run ends or proves to have nothing to ask."""
         while (plan := self._ledger.plan) is None:
-            if self._ended.wait(_POLL_SECONDS / 5):
+            if self._ended.wait(_POLL_SECONDS):
                 return
+            yield "loading the data"
         if not plan.to_ask:
             return
         # The other gates may take hours, so this is not left until its own gate's turn.
         for task, reason in plan.unloadable.items():
             self._write(f"\nspatialtests: {task} cannot run: {reason}\n")
-
-        began: float | None = None
-        quiet_since, pause = time.monotonic(), _FIRST_LINE_SECONDS
+        # The clock starts at the first request, so that loading the model does not count as slowness.
+        while not self._ledger.asked:
+            if self._ended.wait(_POLL_SECONDS):
+                return
+            yield f"loading the model for {plan.to_ask} requests"
+        began = time.monotonic() - _POLL_SECONDS / 2
         while not self._ended.wait(_POLL_SECONDS):
-            now, done = time.monotonic(), min(self._ledger.settled, plan.to_ask)
-            # The clock starts at the first request, so that loading the model does not count as slowness.
-            began = began or (now - _POLL_SECONDS / 2 if self._ledger.asked else None)
-            text = status(done, plan.to_ask, seconds=now - (began or now))
-            if self._redraws:
-                self._write(_DRAW.format(text))
-            elif now - quiet_since >= pause:
-                self._write(f"\n{text} ")
-                quiet_since, pause = now, min(2 * pause, _LONGEST_SILENCE_SECONDS)
+            yield _status(min(self._ledger.settled, plan.to_ask), plan.to_ask, seconds=time.monotonic() - began)
 
     def _write(self, text: str) -> None:
-        with self._writing, suppress(OSError):  # The reader of a pipe may have gone.
+        with suppress(OSError):  # The reader of a pipe may have gone.
             self._stream.write(text)
             self._stream.flush()

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
-from spatialtests.gating.gate import Task
 from spatialtests.hashing import digest_of
 from spatialtests.models import Recording
 from spatialtests.records import NoReply, Reply, Sample
@@ -11,6 +10,7 @@ from spatialtests.running.board import Board
 from spatialtests.running.cache import ReplyCache
 from spatialtests.running.dispatcher import Dispatcher
 from spatialtests.running.lazy_model import LazyModel
+from spatialtests.running.task import Task
 
 Replies = Sequence[Sequence[Reply | NoReply]]
 """Per sample, per question."""
@@ -86,7 +86,7 @@ class RecordedReplies:
             samples = self._samples[task.name]
             replies[task.name] = [self._recording.replies(task.name, sample) for sample in samples]
             requests = sum(len(sample.questions) for sample in samples)
-            self._board.log("asked", (f"{task.name}:{number}".replace(" ", "") for number in range(requests)))
+            self._board.log("asked", (f"{task.name}:{number}" for number in range(requests)))
         return replies
 
     def help(self) -> None:

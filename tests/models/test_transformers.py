@@ -94,6 +94,22 @@ def test_identity_follows_content_and_settings_but_not_place_or_batch(folder, or
     assert find(folder).identity(CPU) != identity
 
 
+@pytest.mark.parametrize(
+    ("name", "counts"),
+    [
+        ("vision/model.safetensors", True),
+        ("projector.pt", True),
+        ("checkpoint-9/model.bin", False),
+        ("out/a.txt", False),
+    ],
+)
+def test_parts_of_the_model_count_wherever_they_lie(folder, name, counts):
+    before = find(folder).weights
+    (folder / name).parent.mkdir(exist_ok=True)
+    (folder / name).write_text("new")
+    assert (find(folder).weights != before) == counts
+
+
 def test_remembered_hashes_are_not_fooled_by_a_kept_size_and_date(folder, monkeypatch):
     monkeypatch.setattr("spatialtests.models.fingerprint._SETTLED_SECONDS", -1)
     before, weights = find(folder), folder / "model.safetensors"

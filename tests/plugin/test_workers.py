@@ -116,3 +116,37 @@ def test_progress_shows_the_time_left_while_the_run_goes_on(one_gate, workers):
         process.communicate()
     assert "about 0:00:" in line
     assert process.returncode == 0
+
+
+def test_a_death_while_a_replacement_is_starting_costs_no_verdict(one_gate):
+    """The helper dies, then the gate's own worker dies while the helper's replacement is collecting."""
+    one_gate.pytester.makeconftest(
+        """
+        import os, pathlib, pytest
+        from tests.support.models import wait_for
+        WORKER = os.environ.get("PYTEST_XDIST_WORKER")
+
+        @pytest.hookimpl(wrapper=True, trylast=True)
+        def pytest_runtestloop(session):
+            outcome = yield
+            if WORKER in ("gw0", "gw1"):
+                os.kill(os.getpid(), 9)
+            return outcome
+
+        @pytest.fixture(autouse=True)
+        def die():
+            if WORKER in ("gw0", "gw1"):
+                wait_for(pathlib.Path("collecting").exists)
+                os.kill(os.getpid(), 9)
+
+        def pytest_collection_modifyitems():
+            if WORKER == "gw2":
+                pathlib.Path("collecting").touch()
+                wait_for(pathlib.Path("second death").exists)
+
+        def pytest_handlecrashitem():
+            pathlib.Path("second death").touch()
+        """
+    )
+    assert one_gate.run("-n", "2").ret == 0
+    assert one_gate.junit == [("test_blink[counting]", "passed")]

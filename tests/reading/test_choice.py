@@ -55,6 +55,8 @@ PETS = Choice(("the dog", "the cat"), question="Which animal is closer to the do
         ("It is hard to say, but probably (D).", "D"),
         ("The U.S.A. flag", None),
         ("Answer: N/A", None),
+        ("The answer is A. Wait, let me look again", None),
+        ("(A). Actually, it is quite near.", "A"),
         ("(C) is small. Therefore I would choose either (A) or (B).", None),
         ("Let us check each option:\nA) too far\nB) hidden\nTherefore, it is option (C).", "C"),
         ("(A) is far. Object (D), the rug, is closest.", "D"),

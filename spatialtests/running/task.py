@@ -1,0 +1,32 @@
+"""What one gate, or one part of an `overall` gate, asks of a model."""
+
+from dataclasses import dataclass, field
+
+from spatialtests.benchmarks import Benchmark, Source
+from spatialtests.settings import Settings
+
+
+@dataclass(frozen=True)
+class Task:
+    """A subset under some settings. A gate has one; an `overall` gate has several."""
+
+    benchmark: Benchmark
+    subset: str
+    variant: str = ""
+    settings: Settings = field(default_factory=Settings)
+
+    @property
+    def label(self) -> str:
+        return f"{self.subset}@{self.variant}" if self.variant else self.subset
+
+    @property
+    def name(self) -> str:
+        return f"{self.benchmark.name}/{self.label}"
+
+    @property
+    def source(self) -> Source:
+        return Source(self.settings.data.get(self.benchmark.name), self.settings.tabletop_seed)
+
+    @property
+    def max_new_tokens(self) -> int:
+        return self.settings.max_new_tokens or self.benchmark.max_new_tokens
