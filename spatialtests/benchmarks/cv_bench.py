@@ -1,26 +1,27 @@
 """CV-Bench, from Cambrian-1 (arXiv 2406.16860)."""
 
-from typing import Literal
+from typing import Annotated
 
 from spatialtests.benchmarks.definition import Benchmark, Rows, Source, Subset
 from spatialtests.images import LazyImage
 from spatialtests.loading.folders import DataFolder, images_from_files
 from spatialtests.loading.hub import load_from_hub
 from spatialtests.loading.lettered import LetteredRow
-from spatialtests.loading.tables import Row, Table
+from spatialtests.loading.tables import Row, Table, one_of
 from spatialtests.records import Question, Sample
 from spatialtests.scoring.metrics import Mean, Metric, pool
 
 REPOSITORY = "nyu-visionx/CV-Bench"
 REVISION = "bc284db50d036958861cb60cdd7b77612052ce0d"
 INSTRUCTION = "Answer with the option's letter from the given choices directly."
+SOURCES = ("ADE20K", "COCO", "Omni3D")
 CONFIGS = {"count": "2D", "relation": "2D", "depth": "3D", "distance": "3D"}
 
 
 class CvBenchRow(LetteredRow):
     idx: str | None = None
-    task: Literal["Count", "Relation", "Depth", "Distance"]
-    source: Literal["ADE20K", "COCO", "Omni3D"]
+    task: Annotated[str, one_of(*CONFIGS)]
+    source: Annotated[str, one_of(*SOURCES)]
     image: LazyImage
     source_filename: str | None = None
 
@@ -36,7 +37,7 @@ def load(subset: str, source: Source) -> Rows:
     else:
         table = load_from_hub(REPOSITORY, config, "test", revision=REVISION, benchmark="cv_bench")
     rows = enumerate(table.rows(CvBenchRow))
-    samples = [_sample(row, number) for number, row in rows if row.task.lower() == subset]
+    samples = [_sample(row, number) for number, row in rows if row.task == subset]
     return Rows(samples, table.origin, table.revision)
 
 
@@ -70,7 +71,7 @@ CV_BENCH = Benchmark(
     },
     overall=Subset(
         2638,
-        {"source": ("ADE20K", "COCO", "Omni3D")},
+        {"source": SOURCES},
         {"accuracy": Metric(Mean(_2D, _3D)), "accuracy_2d": Metric(_2D), "accuracy_3d": Metric(_3D)},
     ),
     load=load,

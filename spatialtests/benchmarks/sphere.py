@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Self
 
-from pydantic import ConfigDict, field_validator, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from spatialtests.benchmarks.definition import Benchmark, Rows, Source, Subset
 from spatialtests.images import LazyImage
 from spatialtests.loading.folders import DataFolder, images_from_files
 from spatialtests.loading.hub import load_from_hub
-from spatialtests.loading.tables import Row, Table
+from spatialtests.loading.tables import Row, Table, one_of
 from spatialtests.reading import Choice, Count
 from spatialtests.records import Question, Sample
 from spatialtests.scoring.metrics import Mean, Metric, Pool, pool
@@ -40,9 +40,13 @@ SUBSETS = {
     "object_manipulation_w_intermediate": Subset(199, _VIEWPOINT, _WITH_OPTIONS),
 }
 
+_TRIMMED = ConfigDict(str_strip_whitespace=True)  # One real answer ends in a space.
+
 
 class _Metadata(Row):
-    viewpoint: Literal["ego", "allo"]
+    model_config = _TRIMMED
+
+    viewpoint: Annotated[str, one_of(*_VIEWPOINT["viewpoint"])]
     format: str
     source_img_id: str
 
@@ -52,17 +56,17 @@ class _Metadata(Row):
 
 
 class _Annotation(Row):
-    model_config = ConfigDict(str_strip_whitespace=True)
+    model_config = _TRIMMED
 
     question_id: str
-    question: str
+    question: str = Field(min_length=1)
     option: tuple[str, ...] = ()
     answer: str
     metadata: _Metadata
 
     @property
     def is_count(self) -> bool:
-        return self.metadata.format == "num"
+        return self.metadata.format.lower() == "num"
 
     @field_validator("option", mode="before")
     @classmethod
@@ -103,7 +107,7 @@ def _local_table(root: Path, subset: str) -> Table:
 
 
 def _sample(row: SphereRow, subset: str) -> Sample:
-    slices: dict[str, str] = {"viewpoint": row.metadata.viewpoint}
+    slices = {"viewpoint": row.metadata.viewpoint}
     if "question" in SUBSETS[subset].slices:
         slices["question"] = "intermediate" if "." in row.question_id else "final"
     form = Count(row.question) if row.is_count else Choice(row.option, question=row.question)

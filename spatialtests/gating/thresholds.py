@@ -39,7 +39,7 @@ def load_thresholds(path: Path, options: Mapping[str, Any] | None = None) -> Thr
 def _parse(path: Path) -> dict[str, Any]:
     if not path.exists():
         raise UsageError(f"{path} does not exist. Run `spatialtests init` to write one, or pass --thresholds=FILE.")
-    text = read_text(path, UsageError, max_megabytes=1)
+    text = read_text(path, UsageError, max_megabytes=1).replace("\N{NO-BREAK SPACE}", " ")  # As pasted.
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as cause:

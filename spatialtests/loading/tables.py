@@ -6,7 +6,7 @@ from functools import partial
 from hashlib import sha256
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
 from spatialtests.errors import DataError
 from spatialtests.images import LazyImage
@@ -16,6 +16,18 @@ class Row(BaseModel):
     """Base of each benchmark's description of its columns."""
 
     model_config = ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True, frozen=True)
+
+
+def one_of(*labels: str) -> AfterValidator:
+    """For a column that holds one of a few labels, in any letter case."""
+    by_lower_case = {label.lower(): label for label in labels}
+
+    def check(value: str) -> str:
+        if (label := by_lower_case.get(value.strip().lower())) is None:
+            raise ValueError(f"{value!r} is not one of {', '.join(labels)}")
+        return label
+
+    return AfterValidator(check)
 
 
 RowType = TypeVar("RowType", bound=Row)

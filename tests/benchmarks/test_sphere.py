@@ -19,7 +19,7 @@ def load(folder):
 def test_prompts_rotate_the_options(tmp_path):
     rows = [
         sphere_row(1, options=("not sure", "the picture", "the TV "), answer="the TV "),
-        sphere_row("2.b", options=None, answer="3", viewpoint="ego"),
+        sphere_row("2.b", options=None, answer="3", viewpoint=" Ego"),
     ]
     write_sphere(tmp_path, "size_only", rows)
     choice, count = load(tmp_path)

@@ -49,6 +49,7 @@ def test_a_gate_has_its_own_thresholds_the_defaults_and_its_slices(load, tmp_pat
     [
         "\ufeff" + CLEAN.replace("\n", "\r\n\r\n"),
         CLEAN.encode("utf-16"),
+        CLEAN.replace(" = ", "\xa0= "),
         CLEAN.upper().replace("DATA/SPHERE", "data\\\\sphere"),
         CLEAN.replace("0.55", '"55 %"').replace("0.05", '"0,05"').replace("max_unparsed", "max-unparsed"),
         CLEAN.replace("viewpoint=ego", "viewpoint = ego"),
