@@ -94,7 +94,6 @@ class Checkpoint(BaseModel):
 def _download(spec: str) -> Path:
     """The local snapshot of a hub model. `@REVISION` after the id picks a branch, tag or commit."""
     from huggingface_hub import snapshot_download
-    from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError, RevisionNotFoundError
 
     repository, _, revision = spec.partition("@")
 
@@ -105,10 +104,23 @@ def _download(spec: str) -> Path:
     try:
         folder = fetch("*.bin")
         return folder if any(folder.glob("*.safetensors")) else fetch()
-    except (HFValidationError, RepositoryNotFoundError, RevisionNotFoundError) as cause:
-        raise UsageError(
-            f"--model={spec} is neither a folder nor a hub model that you can read ({type(cause).__name__}). "
-            "Check the name; a private or gated model needs `hf auth login`."
-        ) from cause
     except Exception as cause:  # Network and disk errors share no base class.
+        if reason := _why_absent(cause):
+            raise UsageError(
+                f"--model={spec} is neither a folder nor a hub model that you can read ({reason}). "
+                "Check the name; a private or gated model needs `hf auth login`."
+            ) from cause
         raise ModelError(f"--model={spec} is not a folder, and the hub did not serve it: {describe(cause)}") from cause
+
+
+def _why_absent(error: Exception) -> str | None:
+    """None for an outage, which is no mistake of the user's."""
+    from huggingface_hub import constants
+    from huggingface_hub.errors import HFValidationError
+
+    if isinstance(error, HFValidationError):
+        return "it is not shaped like a hub id"
+    if constants.HF_HUB_OFFLINE:
+        return "HF_HUB_OFFLINE is set, and it is not in the cache"
+    statuses = (getattr(getattr(one, "response", None), "status_code", None) for one in (error, error.__cause__))
+    return next((f"the hub answered {status}" for status in statuses if status in (401, 403, 404)), None)
