@@ -6,6 +6,9 @@ from hypothesis import settings
 
 from tests.support.project import Project
 
+# Threads that spin while they wait make torch many times slower when tests share the cores.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
 settings.load_profile("seeded")
 

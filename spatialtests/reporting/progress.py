@@ -89,8 +89,12 @@ class Progress:
                 return
             yield f"loading the model for {plan.to_ask} requests"
         began = time.monotonic() - _POLL_SECONDS / 2
+        done, seconds = 0, 0.0
         while not self._ended.wait(_POLL_SECONDS):
-            yield _status(min(self._ledger.settled, plan.to_ask), plan.to_ask, seconds=time.monotonic() - began)
+            # Timed to the last reply, or the estimate would climb all through a slow batch.
+            if (settled := min(self._ledger.settled, plan.to_ask)) > done:
+                done, seconds = settled, time.monotonic() - began
+            yield _status(done, plan.to_ask, seconds=seconds)
 
     def _write(self, text: str) -> None:
         with suppress(OSError):  # The reader of a pipe may have gone.
