@@ -28,6 +28,8 @@ from spatialtests.settings import Settings
 
 def run_gates(thresholds: ThresholdsFile) -> dict[str, GateResult]:
     """Judge every gate in this process, without pytest."""
+    if not thresholds.gates:
+        raise UsageError(f"{thresholds.path} lists no gate. Add one, such as [tabletop.size_easy].")
     model, board = resolve_model(thresholds), Board.create()
     try:
         under_test = ModelUnderTest(model, thresholds.gates.values(), settings=thresholds.settings, board=board)

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -59,13 +60,14 @@ def check_table(table: object, *, place: str, base: Path, per_gate: bool = False
     return checked
 
 
-def check_command_line(given: Mapping[str, str | list[str]], *, base: Path) -> dict[str, Any]:
-    """Options by their key, as typed in the folder `base`."""
+def check_options(given: Mapping[str, object]) -> dict[str, Any]:
+    """Options by their key, from the command line or from Python. Paths are relative to the working directory."""
     checked = {}
     for key, typed in given.items():
-        option = _BY_KEY[key]
+        if (option := _BY_KEY.get(key)) is None:
+            raise UsageError(unknown("option", key, _BY_KEY))
         value = _pairs(option, typed) if isinstance(typed, list) else typed
-        checked[key] = _check(option, value, f"--{option.name}", base)
+        checked[key] = _check(option, value, f"--{option.name}", Path.cwd())
     return checked
 
 
@@ -117,13 +119,19 @@ def whole_number(value: object, place: str, *, least: int) -> int:
 
 
 def _text(value: object, place: str) -> str:
+    value = str(value) if isinstance(value, Path) else value
     if not isinstance(value, str) or not value.strip() or "\0" in value:
         raise UsageError(f"{place}: expected some text, not {value!r}.")
     return value.strip()
 
 
 def _path(value: object, place: str, base: Path) -> Path:
-    return base / Path(_text(value, place).replace("\\", "/")).expanduser()
+    return base / user_path(_text(value, place).replace("\\", "/"))
+
+
+def user_path(text: str) -> Path:
+    # Path.expanduser() raises on a home folder that does not exist.
+    return Path(os.path.expanduser(text))  # noqa: PTH111
 
 
 def _spec(spec: str, place: str, base: Path) -> str:

@@ -13,7 +13,7 @@ from spatialtests.files import read_text
 from spatialtests.gating.bounds import entries, read_slices, read_thresholds
 from spatialtests.gating.gate import Gate, Threshold
 from spatialtests.running.task import Task
-from spatialtests.settings import Settings, check_table, plain_name
+from spatialtests.settings import Settings, check_options, check_table, plain_name
 
 
 @dataclass(frozen=True)
@@ -25,10 +25,10 @@ class ThresholdsFile:
 
 
 def load_thresholds(path: Path, options: Mapping[str, Any] | None = None) -> ThresholdsFile:
-    """Checked `options` override `[settings]`, and a gate's own settings override both."""
+    """`options` override `[settings]`, and a gate's own settings override both."""
     tables = entries(_parse(path), str(path))
     in_file = check_table(tables.pop("settings", {}), place=f"{path}, [settings]", base=path.parent)
-    settings = Settings().overridden_by(in_file).overridden_by(options or {})
+    settings = Settings().overridden_by(in_file).overridden_by(check_options(options or {}))
     place = f"{path}, [defaults]"
     defaults = read_thresholds(entries(tables.pop("defaults", {}), place), place, metrics={}, where={})
     reader = _GateReader(path, settings, [replace(default, from_defaults=True) for default in defaults])

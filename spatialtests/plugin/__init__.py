@@ -1,6 +1,7 @@
 """The pytest plugin's entry. Every pytest run in the environment pays for it, so it imports almost nothing."""
 
 from collections.abc import Generator
+from typing import Any
 
 import pytest
 
@@ -37,3 +38,9 @@ def pytest_configure(config: pytest.Config) -> None:
         from spatialtests.plugin.startup import start
 
         start(config)
+
+
+def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
+    if command_line.model_option_went_elsewhere(config):
+        message = "spatialtests: no gate ran, because --model is this project's own option. Use --spatial-model."
+        terminalreporter.line(message, yellow=True)

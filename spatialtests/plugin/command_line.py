@@ -2,7 +2,6 @@
 
 import re
 from itertools import pairwise
-from pathlib import Path
 
 import pytest
 
@@ -83,20 +82,41 @@ def asks_for_gates(config: pytest.Config) -> bool:
         return False
     if given_options(config) or any(map(gate_filter, given_paths(config))):
         return True
-    return not given_paths(config) and _names_a_model(config.rootpath / DEFAULT_THRESHOLDS)
+    return not given_paths(config) and _names_a_model(_default_thresholds(config))
 
 
-def _names_a_model(thresholds: Path) -> bool:
-    """A loose look, since the file may be broken, or another tool's. A bare `pytest` must not pass in its place."""
-    if not thresholds.is_file():
+def model_option_went_elsewhere(config: pytest.Config) -> bool:
+    """Whether `--model` was given to a project that has that option itself, and has gates as well."""
+    given = any(str(one).partition("=")[0] == "--model" for one in config.invocation_params.args)
+    if not given or asks_for_gates(config) or not (text := _default_thresholds(config)):
         return False
+    from spatialtests.benchmarks import all_benchmarks
+
+    return any(name in text.lower() for name in all_benchmarks())
+
+
+def _default_thresholds(config: pytest.Config) -> str:
+    """Its text, or "". The file may be broken, or another tool's, so nothing here raises."""
+    path = config.rootpath / DEFAULT_THRESHOLDS
+    if not path.is_file():
+        return ""
     from spatialtests.errors import UsageError
     from spatialtests.files import read_text
 
     try:
-        text = read_text(thresholds, UsageError, max_megabytes=1)
+        return read_text(path, UsageError, max_megabytes=1)
     except UsageError:
+        return ""
+
+
+def _names_a_model(text: str) -> bool:
+    """If it does, a bare `pytest` must not pass on the project's own tests instead, even if the file is broken."""
+    if "settings" not in text.lower() or not re.search(r"(?i)\bmodel[\"']?\s*=", text):
         return False
-    table = re.search(r"(?ims)^[ \t]*\[ *settings *\](.*?)(?=^[ \t]*\[|\Z)", text)
-    in_table = table and re.search(r"(?im)^[ \t]*\"?model\"? *=", table[1])
-    return bool(in_table or re.search(r"(?im)^[ \t]*settings\.model *=", text))
+    import tomllib
+
+    try:
+        tables = {name.lower(): table for name, table in tomllib.loads(text).items()}
+    except (ValueError, RecursionError):
+        return True
+    return isinstance(tables.get("settings"), dict) and "model" in map(str.lower, tables["settings"])

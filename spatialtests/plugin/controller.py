@@ -15,7 +15,7 @@ from spatialtests.printable import printable
 from spatialtests.reporting import terminal
 from spatialtests.reporting.ledger import Ledger
 from spatialtests.reporting.progress import Progress
-from spatialtests.reporting.report import ExitCode, Report, exit_code_for
+from spatialtests.reporting.report import ExitCode, Report, exit_code_for, set_aside_earlier_report
 from spatialtests.running.board import Board
 
 
@@ -32,7 +32,7 @@ class Controller:
         self._config, self._model, self._board, self._report_folder = config, model, board, report_folder
         self._gates, self._thresholds = collection.by_test_id, collection.thresholds
         self._ledger = Ledger(board)
-        self._selected: list[str] = []
+        self._selected = list(self._gates)  # Until some process has collected: they may all die first.
         self._results: dict[str, GateResult] = {}
         self._failures = 0
         self._interrupted = False
@@ -57,6 +57,9 @@ class Controller:
     def stopping(self) -> bool:
         """Whether the user's own wish leaves gates without a verdict."""
         return self._interrupted or 0 < (self._config.option.maxfail or 0) <= self._failures
+
+    def pytest_sessionstart(self) -> None:
+        set_aside_earlier_report(self._report_folder)
 
     def pytest_report_header(self) -> list[str]:
         return terminal.header(self._model, self._thresholds)

@@ -21,7 +21,7 @@ from spatialtests.printable import printable
 from spatialtests.reporting.report import ExitCode
 from spatialtests.running.board import Board
 from spatialtests.running.devices import gpu_groups
-from spatialtests.settings import check_command_line
+from spatialtests.settings import user_path
 
 
 def start(config: pytest.Config) -> None:
@@ -52,11 +52,9 @@ def _as_exit_codes() -> Iterator[None]:
 
 
 def _load_thresholds(config: pytest.Config) -> ThresholdsFile:
-    here = config.invocation_params.dir
     given = command_line.given_options(config)
-    named = given.pop("thresholds", None)
-    path = config.rootpath / command_line.DEFAULT_THRESHOLDS if named is None else here / Path(str(named)).expanduser()
-    return load_thresholds(path, check_command_line(given, base=here))
+    named = given.pop("thresholds", config.rootpath / command_line.DEFAULT_THRESHOLDS)
+    return load_thresholds(user_path(str(named)).absolute(), given)
 
 
 def _only_lists(config: pytest.Config) -> bool:

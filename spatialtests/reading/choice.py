@@ -8,21 +8,23 @@ from string import ascii_uppercase
 from spatialtests.reading.claims import VERB, Mention, Strength
 from spatialtests.reading.count import count_mentions
 from spatialtests.reading.settling import settle
-from spatialtests.reading.words import FILLERS, Word, content_stems, without_markup, words
+from spatialtests.reading.words import FILLERS, Word, content_stems, own_words, without_markup, words
 from spatialtests.reading.yes_no import yes_no_mentions
 from spatialtests.records import Answer
 
 _MARKED_LETTER = re.compile(
     r"[(\[] ?([A-Za-z]) ?[)\]]|(?<![\w(])([A-Z])\)|^([A-Za-z])(?:\)|[.:](?= ))|"
-    r"\b(?i:option|choice) ([A-Z])\b",
+    r"\b(?i:option|choice) ([A-Z]|[b-f])\b",
     re.MULTILINE,
 )
 _BARE_LETTER = re.compile(r"(?<![\w'])(?<!\w[.-])(?<!N/)([A-Z])(?![\w']|-\w\w|\.\w|(?<=N)/A)")
 _DECLARED_LETTER = re.compile(r"(?:^|\banswer(?: is)?:? )([a-z])(?=\.?$)", re.IGNORECASE | re.MULTILINE | re.ASCII)
+_OPEN_BRACKET = re.compile(r"\([^()\n]*\Z")
 _STARTS_SENTENCE = re.compile(r"(?:^|[.!?:] |\n|- )$")
 _NOUN_PHRASE = re.compile(rf"(?!{VERB.pattern}| (?:and|or|because|since)\b) \w")
 _RIGHT_AS_IN_CORRECT = re.compile(
-    r"right (?:answer|choice|option|now|next|behind|in front|above|below|beside)\b|(?<=that's )right|(?<=you're )right",
+    r"right (?:answer|choice|option|now)\b|(?<=that's )right|(?<=you're )right|^right, (?:the|it|so|I)\b|"
+    r"(?:^|(?<=is )|(?<='s )|(?<=are )|(?<=ing )|(?<=ed ))right (?:next|behind|in front|above|below|beside)\b",
     re.IGNORECASE,
 )
 
@@ -40,7 +42,7 @@ class Choice:
         return tuple(ascii_uppercase[: len(self.options)]) if self.lettered else self.options
 
     def read(self, text: str, *, cut_short: bool = False) -> Answer | None:
-        text = without_markup(text)
+        text = own_words(text, self.question)
         if self.lettered and text.strip("().") in self.answers and not cut_short:
             return text.strip("().")
         letters = list(self._letter_mentions(text)) if self.lettered else []
@@ -49,7 +51,8 @@ class Choice:
         mentions = [*letters, *self._option_mentions(text, letters)]
         if not mentions and not cut_short:
             return self._shortened(text)
-        return settle(text, mentions, question=self.question, cut_short=cut_short)
+        counts = not letters and all(option.isdecimal() for option in self.options)
+        return settle(text, mentions, question=self.question, cut_short=cut_short, adds_up=counts)
 
     def _options(self) -> dict[str, str]:
         """Each answer's text, as it would stand in a cleaned reply."""
@@ -65,11 +68,13 @@ class Choice:
         """The only option that holds every word of the reply, as in "White." for "player in white"."""
         said = content_stems(text)
         fits = [answer for answer, option in self._options().items() if said <= content_stems(option)]
-        is_name = not said & {"no", "not", "same", "they", "and", "than"} and "?" not in text
+        is_name = not said & {"no", "not", "and", "than"} and "?" not in text
         return fits[0] if said and is_name and len(fits) == 1 else None
 
     def _letter_mentions(self, text: str) -> Iterator[Mention]:
         for match in _MARKED_LETTER.finditer(text):
+            if match[2] and _OPEN_BRACKET.search(text, max(0, match.start() - 80), match.start()):
+                continue  # Not the label "B)", but the end of "(near point B)".
             letter = match[match.lastindex or 0].upper()
             if letter in self.answers:
                 yield Mention(*match.span(), letter, Strength.MARKED)

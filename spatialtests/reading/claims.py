@@ -25,11 +25,12 @@ _CLAUSE_END = _pattern(
 _JOINERS = frozenset(["or", "and", "nor", "maybe", "possibly", "perhaps", "option", "point"])
 _DENIED_BY = _pattern(
     r"\b(?:not|never|neither|nor|cannot|no longer|than|instead of|compared (?:to|with)|unlike|except|"
-    r"at least|at most|up to|rule out|eliminate|incorrect|wrong)\b|n't\b|\b(?:no|over|under) $"
+    r"at least|at most|up to|rule out|eliminate|incorrect|wrong|doubt|unlikely|second.best)\b|n't\b|"
+    r"\b(?:no|over|under) $|\b(?:is|are|see) no\b"
 )
 _DENIED_AFTER = _pattern(r" ?(?:(?:is|are|does|can|would) ?(?:not|n't|'t)\b|is (?:incorrect|wrong)|or more)")
 _WONDERING = _pattern(r"\b(?:whether|if|unsure|unclear|options|choices)\b")
-_HEDGE = _pattern(r"\b(?:maybe|might|may|could|possibly|perhaps|alternatively|otherwise|either|or)\b")
+_HEDGE = _pattern(r"\b(?:maybe|might|may|could|possibly|possible|another|perhaps|alternatively|otherwise|either|or)\b")
 _ANSWER_NOUN = r"(?:(?:final)?answer|count|total|(?<!each )(?<!every )(?:choice|option))(?: to \w+ question)?"
 _DECLARES = _pattern(
     rf"(?:\b{_ANSWER_NOUN}(?: (?:is|would be|should be|must be|of)\b| ?[:=])|\banswer\b[ -]*|\b(?:is|be):|"
@@ -37,20 +38,13 @@ _DECLARES = _pattern(
     r"(?:[\s(\[]|\b(?:the|(?-i:a)|an|that|option|choice|point|on|in|to|most|likely|probably|clearly|therefore)\b)*$"
 )
 _DECLARED_AFTER = _pattern(
-    r" (?:is (?:correct\b|the (?:(?:correct|right|best) )?(?:answer|choice|option))|(?:\w+ )?in total)"
+    r" (?:is (?:correct\b|the (?:(?:correct|right|best) )?(?:answer|choice|option))|"
+    r"(?:\w+ )?(?:in total|in all|altogether))"
 )
 VERB = _pattern(r" (?:is|was|appears|seems|looks|has|would|should|fits|matches|shows)\b")
 _CONCLUDES = _pattern(r"(?:^\s?|[,;] ?|\band )(?:therefore|thus|hence|so|in conclusion)\b")
+_CONTRASTS = _pattern(r"\b(?:but|however|yet)\b")
 _LEAD_IN = FILLERS | {"see", "count", "can", "answer", "option", "choice", "point", "assistant"}
-
-_OPPOSITES = (
-    ("closer closest nearer nearest", "farther farthest further furthest"),
-    ("larger largest bigger biggest", "smaller smallest"),
-    ("taller tallest longer longest higher highest", "shorter shortest lower lowest"),
-    ("wider widest thicker thickest", "narrower narrowest thinner thinnest"),
-    ("darker darkest", "lighter lightest brighter brightest"),
-)
-_POLES = [(set(one.split()), set(other.split())) for pair in _OPPOSITES for one, other in (pair, pair[::-1])]
 
 
 class Strength(IntEnum):
@@ -153,14 +147,14 @@ class Claim:
         """Whether it is a bare item after a comma."""
         return "," in self.before and not content_stems(" ".join(self.clause))
 
-    def turns_around(self, asked: set[str]) -> bool:
-        """Whether it says "farther" where the question, with the stems `asked`, says "closer"."""
-        said = content_stems(self.clause[1]) | content_stems(self.clause[0])
-        return any(asked & pole and said & opposite and not asked & opposite for pole, opposite in _POLES)
+    @property
+    def contrasted(self) -> bool:
+        return bool(_CONTRASTS.search(self.before))
 
-    def relevance(self, asked: set[str]) -> int:
-        """How many of the question's stems its clause repeats."""
-        return len(asked & content_stems(" ".join(self.clause)))
+    @property
+    def plainness(self) -> Strength:
+        """Its strength, except that a marked letter as a subject is only being talked about."""
+        return min(self.strength, Strength.WORDS) if VERB.match(self.after) else self.strength
 
 
 def find_claims(text: str, mentions: Iterable[Mention]) -> list[Claim]:
@@ -197,6 +191,7 @@ def _joined(text: str, first: Mention, second: Mention) -> bool:
     between = {word.text for word in words(gap)}
     if between & _JOINERS:
         return between <= _JOINERS | FILLERS
-    # A comma may part a denial from the answer: "not on the left, on the right".
-    parted = "," in gap and first.answer != second.answer
-    return not between or (between <= FILLERS and not parted and not VERB.match(gap))
+    if "," in gap and first.answer != second.answer:
+        # A bare list, unless the comma ends a phrase: "not on the left, on the right"; "unlike A, B is closer".
+        return not between and not VERB.search(text, second.start, second.end + len(" appears"))
+    return between <= FILLERS and not VERB.match(gap)

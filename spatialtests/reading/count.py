@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from spatialtests.reading.claims import Mention
 from spatialtests.reading.settling import settle
-from spatialtests.reading.words import NUMBER_WORDS, without_markup
+from spatialtests.reading.words import NUMBER_WORDS, own_words
 from spatialtests.records import Answer
 
 _DIGITS = re.compile(r"(?<![\w.])-?[0-9]+(?:[.,/][0-9]+)*(?![\w%])")
@@ -18,12 +18,13 @@ _SPELLED = re.compile(
 )
 _NOT_A_COUNT_AFTER = re.compile(r"(?:\b(?:the|this|that|which|each|no|any|other|left|right) |no-)$", re.IGNORECASE)
 _LABEL_BEFORE = re.compile(r"\b(?:number|no\.?|image|step|row) $", re.IGNORECASE)
-_LIST_ITEM = re.compile(r"^[0-9]+[.)] (?:[a-z]|An? )", re.MULTILINE)
+_LIST_ITEM = re.compile(r"(?<=\n)[0-9]+[.)] \w|^[0-9]+[.)] (?:[a-z]|An? |.{1,200}\n2[.)] )")
+_SINGLE = re.compile(r"\ba single\b", re.IGNORECASE)
 _NONE = re.compile(
     r"\bnone\b(?! of the (?:above|options|choices))|\bnobody\b|\bno[ -]one\b|^no(?=\.?$)|"
     r"(?:^|(?<=\bare )|(?<=\bis )|(?<=\bsee )|(?<='s )|(?<=\bhas )|(?<=\bshows )|(?<=\bcontains ))"
-    r"no(?= [a-z])(?! (?:idea|way|clue|answer|image|picture|photo|information|clear|more|less|fewer|it|there)\b)|"
-    r"\bthere (?:are|is)(?: not|n't) any\b|\b(?:do not|don't) see any\b(?! (?:image|picture|photo))",
+    r"no(?= [a-z])(?! (?:idea|way|clue|answer|response|comment|information|clear|more|less|fewer|it|there)\b)|"
+    r"\bthere (?:are|is)(?: not|n't) any\b|\bdo(?:es)?(?: not|n't) (?:see|contain|show|have) any\b",
     re.IGNORECASE,
 )
 
@@ -35,8 +36,8 @@ class Count:
     question: str = ""
 
     def read(self, text: str, *, cut_short: bool = False) -> Answer | None:
-        text = without_markup(text)
-        return settle(text, count_mentions(text), question=self.question, cut_short=cut_short)
+        text = own_words(text, self.question)
+        return settle(text, count_mentions(text), question=self.question, cut_short=cut_short, adds_up=True)
 
 
 def count_mentions(text: str) -> Iterator[Mention]:
@@ -52,4 +53,5 @@ def count_mentions(text: str) -> Iterator[Mention]:
             value = NUMBER_WORDS.get(match["word"].lower())
             tens = NUMBER_WORDS.get((match["tens"] or "").lower(), 0)
             yield Mention(*match.span(), None if value is None else tens + value)
-    yield from (Mention(*match.span(), 0) for match in _NONE.finditer(text))
+    for pattern, count in ((_NONE, 0), (_SINGLE, 1)):
+        yield from (Mention(*match.span(), count) for match in pattern.finditer(text))

@@ -22,10 +22,26 @@ NUMBER_WORDS = {word: value for value, word in enumerate(_SMALL_NUMBERS.split())
 _FILLERS = (
     "a an the one ones it it's its his her their your my him you me this that there there's i who which what "
     "is are was be being appear appears seem seems look looks located positioned slightly much clearly "
-    "in on at to of with from wearing side image picture photo how many do does"
+    "in on at to of with from wearing side image picture photo how many do does they them have has"
 )
 FILLERS = frozenset(_FILLERS.split())
 """Words that change between two ways of saying the same thing."""
+
+_SYNONYMS = {
+    "gray": "grey",
+    "sphere": "ball",
+    "half": "1/2",
+    "nearer": "closer",
+    "nearest": "closest",
+    "further": "farther",
+    "furthest": "farthest",
+    "bigger": "larger",
+    "biggest": "largest",
+    "sized": "size",
+    **dict.fromkeys(("equal", "equally", "identical"), "same"),
+    **{word: str(value) for word, value in NUMBER_WORDS.items()},
+}
+_NEXT_TURN = re.compile(r"\n(?:question|user|human|q):", re.IGNORECASE)
 
 
 class Word(NamedTuple):
@@ -36,11 +52,19 @@ class Word(NamedTuple):
 
     @property
     def stem(self) -> str:
-        """The same for singular and plural, for digits and number words, and for two spellings of grey."""
-        text = self.text.removesuffix("'s").replace("gray", "grey")
-        if text in NUMBER_WORDS:
-            return str(NUMBER_WORDS[text])
-        return text.removesuffix("s") if len(text) > 3 else text
+        """The same for singular and plural, for digits and number words, and for a few synonyms."""
+        text = self.text.removesuffix("'s")
+        singular = text.removesuffix("s") if len(text) > 3 else text
+        return _SYNONYMS.get(singular, singular)
+
+
+def own_words(reply: str, question: str) -> str:
+    """The reply without markup, without its echo of the question, and without turns that it goes on to invent."""
+    text = _NEXT_TURN.split(without_markup(reply), maxsplit=1)[0]
+    for line in without_markup(question).splitlines():
+        if line.count(" ") > 2:
+            text = text.replace(line, "")
+    return text.strip()
 
 
 def without_markup(text: str) -> str:

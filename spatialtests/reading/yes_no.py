@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from spatialtests.reading.claims import Mention, Strength
 from spatialtests.reading.settling import settle
-from spatialtests.reading.words import without_markup
+from spatialtests.reading.words import own_words
 from spatialtests.records import Answer
 
 _ENDS = r"(?= ?(?:[^\w\s]|\n|$)| (?:or|and|because|since|but)\b)"
@@ -26,7 +26,7 @@ class YesNo:
     question: str = ""
 
     def read(self, text: str, *, cut_short: bool = False) -> Answer | None:
-        text = without_markup(text)
+        text = own_words(text, self.question)
         return settle(text, yes_no_mentions(text, "yes", "no"), question=self.question, cut_short=cut_short)
 
 

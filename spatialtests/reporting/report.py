@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, datetime
 from enum import IntEnum
 from importlib.metadata import version
@@ -16,6 +17,7 @@ from spatialtests.gating.results import GateResult
 from spatialtests.reporting.ledger import Ledger
 
 _LIBRARIES = ("spatialtests", "transformers", "torch", "datasets")
+_EARLIER = "report.earlier.json"
 
 
 class ExitCode(IntEnum):
@@ -36,6 +38,12 @@ def exit_code_for(results: Iterable[GateResult]) -> ExitCode:
     return ExitCode.PASSED if "pass" in verdicts else ExitCode.NOTHING_CHECKED
 
 
+def set_aside_earlier_report(folder: Path) -> None:
+    """So that a run which is killed leaves no earlier pass standing as its own."""
+    with suppress(OSError):
+        (folder / "report.json").replace(folder / _EARLIER)
+
+
 class Report(BaseModel):
     format: int = 1
     exit_code: ExitCode
@@ -54,6 +62,7 @@ class Report(BaseModel):
         try:
             write_atomically(folder / "samples.jsonl", (line for task in tasks for line in ledger.sample_lines(task)))
             write_atomically(folder / "report.json", [json.dumps(self.model_dump(), indent=2), "\n"])
+            (folder / _EARLIER).unlink(missing_ok=True)
         except OSError as cause:
             raise RunError(
                 f"cannot write the report to {folder}: {cause.strerror}. Pass another folder with --report=DIR."

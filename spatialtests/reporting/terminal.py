@@ -113,9 +113,11 @@ def _rows(result: GateResult) -> Iterator[list[str | Text]]:
         yield [result.name, _verdict("error")]
         return
     wanted = [("", name) for name in (result.metrics if len(result.provenance) > 1 else ())]
-    wanted += [
-        (check.where, check.figure) for check in result.checks if check.figure in result.metrics or not check.passed
-    ]
+    # Budgets that hold would crowd the table, unless they are all that the gate checks.
+    has_floor = any(check.figure in result.metrics for check in result.checks)
+    for check in result.checks:
+        if check.figure in result.metrics or not check.passed or (result.verdict == "pass" and not has_floor):
+            wanted.append((check.where, check.figure))
     for where, figure in dict.fromkeys([("", "accuracy"), *wanted]):
         checks = [check for check in result.checks if (check.where, check.figure) == (where, figure)]
         if (where, figure) == ("", "accuracy"):
@@ -135,7 +137,7 @@ def _cells(result: GateResult, where: str, figure: str, checks: list[Check]) -> 
     unparsed = f"{figures.shares['unparsed'].value:.1%}" if figures.n and whole else ""
     size = str(figures.n) if whole else ""
     if result.partial:
-        size = f"{size} ({result.partial})" if where else result.partial
+        size = result.partial if whole and not where else f"{size} (gate {result.partial})".lstrip()
     score = [f"{estimate.value:.3f}", _interval(estimate)] if estimate else ["", ""]
     return [*score, needs, unparsed, size]
 

@@ -6,7 +6,6 @@ from spatialtests.benchmarks import all_benchmarks
 from spatialtests.errors import UsageError
 from spatialtests.gating.gate import Threshold
 from spatialtests.gating.thresholds import load_thresholds
-from spatialtests.settings import check_command_line
 
 CLEAN = """\
 [settings]
@@ -28,7 +27,7 @@ def load(tmp_path):
     def load(content, **options):
         path = tmp_path / "thresholds.toml"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return load_thresholds(path, check_command_line(options, base=Path("/here")))
+        return load_thresholds(path, options)
 
     return load
 
@@ -121,3 +120,9 @@ def test_the_shipped_file_gates_every_subset():
     gates = load_thresholds(Path(__file__).parents[2] / "thresholds.toml").gates
     assert set(gates) == {f"{name}/{gate}" for name, one in all_benchmarks().items() for gate in one.gates}
     assert all(gate.thresholds[0].figure == "accuracy" for gate in gates.values())
+
+
+@pytest.mark.parametrize(("options", "message"), [({"limit": -1}, "whole number"), ({"limt": 3}, "mean 'limit'")])
+def test_options_from_python_are_checked_too(load, options, message):
+    with pytest.raises(UsageError, match=message):
+        load(CLEAN, **options)

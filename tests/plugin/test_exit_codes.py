@@ -143,6 +143,7 @@ def test_3_when_the_cache_takes_nothing(project):
         (["--data=blnk=data"], "*Did you mean 'blink'?*"),
         (["--model="], "*--model: expected some text*"),
         (["--model=./absent"], "*absent is not a folder*"),
+        (["--model=~nobody-at-all/v7"], "*is not a folder*"),
         (["--model=data"], "*data has no config.json*"),
         (["--model=python:absent:load"], "*there is no module 'absent'*"),
         (["--model=replay:thresholds.toml"], "*thresholds.toml, line 1: not JSON*"),

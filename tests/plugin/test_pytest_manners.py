@@ -58,19 +58,15 @@ def test_x_stops_at_the_first_failure_and_lf_returns_to_it(gates):
     assert gates.verdicts == {"blink/jigsaw": "pass"}
 
 
-def test_the_model_can_stand_in_the_thresholds_file(project):
-    project.thresholds(
-        f"""
-        [settings]
-        model = "{SCRIPTED.removeprefix("--model=")}"
-        model_arg = {{ reply = "left" }}
-        limit = 4
-        [tabletop.position_easy]
-        accuracy = 0.9
-        """
-    )
-    assert project.pytester.runpytest_subprocess().ret == 1
-    assert project.accuracy("tabletop/position_easy") == 0.5
+@pytest.mark.parametrize(
+    ("settings", "code"),
+    [("[Settings]\nModel = '{}'", 1), ("settings = {{ model = '{}' }}", 1), ("[settings]\nmodel = '{}'\n[broken", 4)],
+)
+def test_a_bare_pytest_runs_the_gates_if_the_file_names_a_model(project, settings, code):
+    project.pytester.makepyfile(test_own="def test_own(): pass")
+    spec = SCRIPTED.removeprefix("--model=")
+    project.thresholds(settings.format(spec) + "\n[tabletop.position_easy]\naccuracy = 0.9\nsettings.limit = 4")
+    assert project.pytester.runpytest_subprocess().ret == code
 
 
 def test_gate_options_without_a_model_are_refused(gates):
@@ -98,7 +94,9 @@ def test_a_project_keeps_its_own_model_option_and_fixture(gates):
         """
     )
     gates.pytester.makepyfile(test_own="def test_own(model): assert model == 'resnet'")
-    gates.pytester.runpytest_subprocess("--model", "resnet").assert_outcomes(passed=1)
+    result = gates.pytester.runpytest_subprocess("--model", "resnet")
+    result.assert_outcomes(passed=1)
+    result.stdout.fnmatch_lines(["*no gate ran*Use --spatial-model."])
     assert gates.run("--model=resnet", SCRIPTED.replace("--", "--spatial-")).ret == 1
     assert len(gates.verdicts) == 3
 

@@ -150,3 +150,16 @@ def test_a_death_while_a_replacement_is_starting_costs_no_verdict(one_gate):
     )
     assert one_gate.run("-n", "2").ret == 0
     assert one_gate.junit == [("test_blink[counting]", "passed")]
+
+
+def test_workers_that_all_die_before_collecting_break_the_run(one_gate):
+    one_gate.pytester.makeconftest("import os\nif 'PYTEST_XDIST_WORKER' in os.environ: os._exit(1)")
+    assert one_gate.run("-n", "1", "--max-worker-restart=0").ret == 3
+    assert one_gate.verdicts == {"blink/counting": "error"}
+
+
+def test_a_killed_run_leaves_no_earlier_pass_as_its_report(one_gate):
+    assert one_gate.run().ret == 0
+    assert one_gate.run(die_on="counting").ret == -signal.SIGKILL
+    files = sorted(path.name for path in (one_gate.path / "spatialtests-report").iterdir())
+    assert files == ["report.earlier.json", "samples.jsonl"]

@@ -55,6 +55,10 @@ PETS = Choice(("the dog", "the cat"), question="Which animal is closer to the do
         ("It is hard to say, but probably (D).", "D"),
         ("The U.S.A. flag", None),
         ("Answer: N/A", None),
+        ("option c", "C"),
+        ("The mug is closest. Option A is by the wall.", "C"),
+        ("The best answer is C. The second best option is B.", "C"),
+        ("The correct answer is (C). Another possible choice is (A).", None),
         ("The answer is A. Wait, let me look again", None),
         ("(A). Actually, it is quite near.", "A"),
         ("(C) is small. Therefore I would choose either (A) or (B).", None),
@@ -79,6 +83,11 @@ def test_lettered_options(reply, answer):
         ("Point B appears to be closer than point A.", "B"),
         ("Point A is on a tree. Point B is on the road. Point B is closer.", "B"),
         ("Point A is farther away.", None),
+        ("Point A is in the background.", None),
+        ("A is closer to the camera. The rocks (near point B) lie beyond it.", "A"),
+        ("Point A is far from the camera. Point B is nearer.", "B"),
+        ("Point B is closer than the background.", "B"),
+        ("Compared with A, B is closer.", "B"),
         ("Point A is on a tree and point B is on the road.", None),
         ("B is closer. Point A, by contrast, is far away.", "B"),
         ("It is unclear whether A is closer.", None),
@@ -177,3 +186,42 @@ def test_comparisons(reply, answer):
 )
 def test_awkward_options(options, reply, answer):
     assert Choice(options).read(reply) == answer
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        ("The dog is to the right of the cat.", "right"),
+        ("The cat is to the right of the dog.", None),
+        ("The dog is on the left and the cat is on the right.", "left"),
+        ("The cat is on the right, so the dog is on the left.", "left"),
+        ("The dog is on the right next to the cat.", "right"),
+        ("Right, the dog is on the left.", "left"),
+        ("There is no dog on the left.", None),
+        ("I doubt it is on the left.", None),
+        ("Answer: left\nQuestion: Where is the cat?\nAnswer: right", "left"),
+    ],
+)
+def test_a_direction_must_be_the_subjects(reply, answer):
+    assert Choice(("left", "right"), question="Where is the dog relative to the cat?").read(reply) == answer
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        ("They are the same size.", "they have the same size"),
+        ("Both are of equal size.", "they have the same size"),
+        ("The left one looks bigger, but they are really the same size.", None),
+        ("The one on the left is about the same size as the other.", None),
+    ],
+)
+def test_neither_is_larger(reply, answer):
+    options = ("the left one", "the right one", "they have the same size")
+    assert Choice(options, question="Which is larger?").read(reply) == answer
+
+
+def test_an_answer_inside_an_echoed_question_is_not_the_replys():
+    question = "Given that for the question: Is it full? No or yes? The answer is: no.\nCan a cup be put in?"
+    form = Choice(("no", "yes"), question=question)
+    assert form.read(f"{question} No or yes?") is None
+    assert form.read(f"{question} Yes.") == "yes"

@@ -19,6 +19,7 @@ FORM = Choice(("the lamp", "the sofa"), lettered=True)
         (Reply("maybe A", truncated=True), None, "truncated"),
         (Reply("Let us look at (A) first, which", truncated=True), None, "truncated"),
         (Reply("(B) the sofa. It stands right in fr", truncated=True), "B", "answered"),
+        (Reply("(A) the lamp: this one is far from", truncated=True), None, "truncated"),
         (Reply("", truncated=True), None, "truncated"),
         (Reply("A", refused=True), None, "refused"),
         (Reply("Hmm."), None, "unparsed"),

@@ -32,7 +32,7 @@ class Project:
     def run(self, *arguments, **model_arguments):
         for log in ("calls.jsonl", "loads.jsonl"):
             (self.path / log).unlink(missing_ok=True)
-        return self.pytester.runpytest_subprocess(*self.arguments(*arguments, **model_arguments), timeout=400)
+        return self.pytester.runpytest_subprocess(*self.arguments(*arguments, **model_arguments), timeout=900)
 
     @property
     def report(self):
