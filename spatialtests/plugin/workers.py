@@ -1,6 +1,7 @@
 """The controller's side of xdist: placing workers, and going on when one dies."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import pytest
@@ -63,7 +64,8 @@ class Workers:
         """A death says nothing about the gate. The controller sees to it that each gets a verdict in the end."""
         report.outcome = _RETRIED  # type: ignore[assignment]
         if not self._controller.has_verdict(crashitem) and not self._controller.stopping:
-            sched.mark_test_pending(crashitem)
+            with suppress(NotImplementedError):  # The schedulers that group tests requeue it themselves.
+                sched.mark_test_pending(crashitem)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, str] | None:

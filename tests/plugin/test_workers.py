@@ -163,3 +163,8 @@ def test_a_killed_run_leaves_no_earlier_pass_as_its_report(one_gate):
     assert one_gate.run(die_on="counting").ret == -signal.SIGKILL
     files = sorted(path.name for path in (one_gate.path / "spatialtests-report").iterdir())
     assert files == ["report.earlier.json", "samples.jsonl"]
+
+
+def test_a_death_costs_no_verdict_under_a_projects_own_scheduler(one_gate):
+    assert one_gate.run("-n", "1", "--dist=loadfile", die_once_on="counting").ret == 0
+    assert one_gate.junit == [("test_blink[counting]", "passed")]
