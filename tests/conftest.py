@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -31,7 +32,15 @@ def _hub_cache():
 
 
 @pytest.fixture
-def project(_hub_cache, pytester, monkeypatch):
+def modules_to_keep():
+    """pytester unloads what a test imported, but torch and other native modules crash if imported twice."""
+    modules = {}
+    yield modules
+    sys.modules.update(modules)
+
+
+@pytest.fixture
+def project(_hub_cache, modules_to_keep, pytester, monkeypatch):
     monkeypatch.setenv("HF_HUB_CACHE", _hub_cache)
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent.parent))
     monkeypatch.setenv("COLUMNS", "160")
@@ -41,4 +50,5 @@ def project(_hub_cache, pytester, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "PYTEST_XDIST_WORKER", "PYTEST_XDIST_WORKER_COUNT"):
         monkeypatch.delenv(name, raising=False)
-    return Project(pytester)
+    yield Project(pytester)
+    modules_to_keep.update(sys.modules)
