@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from string import ascii_uppercase
 
 from spatialtests.reading.claims import VERB, Mention, Strength
@@ -54,6 +55,7 @@ class Choice:
         counts = not letters and all(option.isdecimal() for option in self.options)
         return settle(text, mentions, question=self.question, cut_short=cut_short, adds_up=counts)
 
+    @cached_property
     def _options(self) -> dict[str, str]:
         """Each answer's text, as it would stand in a cleaned reply."""
         return dict(zip(self.answers, map(without_markup, self.options), strict=True))
@@ -61,13 +63,13 @@ class Choice:
     def _echoed(self, text: str) -> str | None:
         """The option that is the whole reply, whatever odd words it holds."""
         said = text.casefold().rstrip(".!")
-        same = [answer for answer, option in self._options().items() if option.casefold().rstrip(".!") == said]
+        same = [answer for answer, option in self._options.items() if option.casefold().rstrip(".!") == said]
         return same[0] if said and len(same) == 1 else None
 
     def _shortened(self, text: str) -> str | None:
         """The only option that holds every word of the reply, as in "White." for "player in white"."""
         said = content_stems(text)
-        fits = [answer for answer, option in self._options().items() if said <= content_stems(option)]
+        fits = [answer for answer, option in self._options.items() if said <= content_stems(option)]
         is_name = not said & {"no", "not", "and", "than"} and "?" not in text
         return fits[0] if said and is_name and len(fits) == 1 else None
 
@@ -95,7 +97,7 @@ class Choice:
         return bool(could_be_word and _NOUN_PHRASE.match(text, letter.end()))
 
     def _option_mentions(self, text: str, letters: list[Mention]) -> Iterator[Mention]:
-        options = self._options()
+        options = self._options
         by_text = {option.casefold(): answer for answer, option in options.items()}
         if all(re.fullmatch(r"[0-9]+", option) for option in by_text):
             yield from (replace(found, answer=by_text.get(str(found.answer))) for found in count_mentions(text))

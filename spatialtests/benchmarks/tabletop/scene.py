@@ -51,10 +51,6 @@ class Solid:
     """About the vertical, in radians."""
 
     @property
-    def name(self) -> str:
-        return f"{self.colour} {self.shape}"
-
-    @property
     def centre(self) -> Floats:
         return np.array([self.x, self.y, self.size / 2])
 
