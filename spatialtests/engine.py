@@ -5,15 +5,20 @@ from contextlib import suppress
 
 from spatialtests.benchmarks import Rows
 from spatialtests.errors import ModelError, UsageError, describe
+from spatialtests.gating.depth_gain import add_depth_gains
+from spatialtests.gating.diagnosis import better_frame
 from spatialtests.gating.gate import Gate
-from spatialtests.gating.results import GateResult, Provenance
+from spatialtests.gating.provenance import provenance_of
+from spatialtests.gating.results import GateResult
 from spatialtests.gating.thresholds import ThresholdsFile
 from spatialtests.gating.verdict import judge
-from spatialtests.models import Recording, ResolvedModel, resolve
+from spatialtests.models import Recording, ResolvedModel, Service, resolve
 from spatialtests.models.interface import ask
+from spatialtests.posing.convention import convention_for
+from spatialtests.posing.poser import Poser
 from spatialtests.printable import printable
-from spatialtests.reading import READER_VERSION, read_reply
-from spatialtests.records import Reply, Request, Score
+from spatialtests.reading import read_reply
+from spatialtests.records import Reply, Request, Sample, Score
 from spatialtests.reporting.ledger import Ledger, Plan
 from spatialtests.running.board import Board
 from spatialtests.running.cache import ReplyCache
@@ -21,7 +26,6 @@ from spatialtests.running.dispatcher import StoppedError
 from spatialtests.running.lazy_model import LazyModel
 from spatialtests.running.replies import LiveReplies, RecordedReplies, Replies, ReplySource
 from spatialtests.running.task import Task
-from spatialtests.scoring import SCORER_VERSION
 from spatialtests.scoring.samples import score_sample
 from spatialtests.settings import Settings
 
@@ -32,8 +36,12 @@ def run_gates(thresholds: ThresholdsFile) -> dict[str, GateResult]:
         raise UsageError(f"{thresholds.path} lists no gate. Add one, such as [tabletop.size_easy].")
     model, board = resolve_model(thresholds), Board.create()
     try:
-        under_test = ModelUnderTest(model, thresholds.gates.values(), settings=thresholds.settings, board=board)
-        return {name: under_test.judge(gate) for name, gate in thresholds.gates.items()}
+        gates, settings = thresholds.gates, thresholds.settings
+        Poser(model, cache=settings.answers, board=board).check(task for gate in gates.values() for task in gate.tasks)
+        under_test = ModelUnderTest(model, gates.values(), settings=settings, board=board)
+        results = {name: under_test.judge(gate) for name, gate in gates.items()}
+        add_depth_gains(results, gates, Ledger(board).scores_of)
+        return results
     finally:
         board.remove()
 
@@ -46,6 +54,8 @@ def resolve_model(thresholds: ThresholdsFile) -> ResolvedModel:
     model = resolve(settings.model, version=settings.model_version, cache=settings.answers)
     for arguments in (settings.model_arg, *(gate.settings.model_arg for gate in thresholds.gates.values())):
         model.settings(arguments)
+    for task in (task for gate in thresholds.gates.values() for task in gate.tasks):
+        convention_for(task, model)
     return model
 
 
@@ -65,9 +75,12 @@ class ModelUnderTest:
         should_stop: Callable[[], bool] = lambda: False,
     ) -> None:
         self._model, self._settings, self._ledger = model, settings, Ledger(board)
+        self._poser, self._should_stop = Poser(model, cache=settings.answers, board=board), should_stop
         # Sorted, so that the units do not depend on the order in which the gates run.
         self._tasks = dict(sorted({task.name: task for gate in gates for task in gate.tasks}.items()))
         self._rows: dict[str, Rows] = {}
+        self._samples: dict[str, list[Sample]] = {}
+        """As they are posed to this model."""
         self._available: dict[str, int] = {}
         self._unloadable: dict[str, str] = {}
         self._planned = False
@@ -76,7 +89,7 @@ class ModelUnderTest:
         if isinstance(model, Recording):
             self._source = RecordedReplies(model, board=board)
         else:
-            self._lazy = LazyModel(model)
+            self._lazy = LazyModel(model.sharing(board.folder) if isinstance(model, Service) else model)
             cache = ReplyCache(settings.answers)
             self._source = LiveReplies(self._lazy, cache=cache, board=board, should_stop=should_stop)
 
@@ -93,8 +106,8 @@ class ModelUnderTest:
 
     def help(self) -> None:
         """Do any work of the run that no other process has taken."""
-        self._plan()
         with suppress(StoppedError):
+            self._plan()
             self._source.help()
 
     def generate(self, requests: Sequence[Request]) -> list[Reply]:
@@ -104,47 +117,55 @@ class ModelUnderTest:
         return ask(self._lazy.with_arguments(self._settings.model_arg), requests)
 
     def _plan(self) -> None:
-        """Load every task's rows first: units span subsets, and bad data should show before a model loads."""
+        """Ready every task first: units span subsets, and bad data should show before a model loads."""
         if self._planned:
             return
-        for name, task in self._tasks.items():
-            try:
-                rows = task.benchmark.load(task.subset, task.source)
-            except Exception as error:  # Whatever one subset's data does, the other gates go on.
-                self._unloadable[name] = printable(describe(error))
-                continue
-            self._available[name] = len(rows.samples)
-            self._rows[name] = rows.limited(task.settings.limit)
-            self._source.plan(task, self._rows[name].samples)
+        try:
+            for name, task in self._tasks.items():
+                if name not in self._samples and name not in self._unloadable:
+                    self._plan_task(task)
+        finally:
+            self._poser.depth.unload()
         self._ledger.enter_plan(lambda: Plan(*self._source.count_cached(), self._unloadable))
         self._planned = True
+
+    def _plan_task(self, task: Task) -> None:
+        try:
+            whole = task.benchmark.load(task.subset, task.source)
+            rows = whole.limited(task.settings.limit)
+            if not task.benchmark.generated:
+                rows.check_targets()
+            samples = self._poser.pose(task, rows.samples)
+            if task.has_depth:
+                self._poser.depth.prepare(task, self._source.unanswered(task, samples), self._stop_if_told)
+        except StoppedError:
+            raise
+        except Exception as error:  # Whatever one subset's data does, the other gates go on.
+            self._unloadable[task.name] = printable(describe(error))
+            return
+        self._available[task.name], self._rows[task.name], self._samples[task.name] = len(whole.samples), rows, samples
+        self._source.plan(task, samples)
+
+    def _stop_if_told(self) -> None:
+        if self._should_stop():
+            raise StoppedError
 
     def _measure(self, gate: Gate) -> GateResult:
         replies = self._source.collect(gate.tasks)
         scores = {task.subset: self._score(task, replies[task.name]) for task in gate.tasks}
-        available = 0 if gate.is_overall else self._available[gate.name]
-        result = judge(gate, scores, total=max(gate.definition.size, available))
-        result.provenance = {task.name: self._provenance(task) for task in gate.tasks}
+        surplus = sum(max(self._available[task.name] - task.definition.size, 0) for task in gate.tasks)
+        result = judge(gate, scores, total=gate.definition.size + surplus)
+        for task in gate.tasks:
+            rows, part, weights = self._rows[task.name], scores[task.subset], self._poser.depth.weights(task)
+            result.provenance[task.name] = provenance_of(task, rows, part, model=self._model, depth_weights=weights)
+            if hint := better_frame(task.name, part):
+                result.frame_hints.append(hint)
         return result
 
     def _score(self, task: Task, replies: Replies) -> list[Score]:
         scores = []
-        for sample, orders in zip(self._rows[task.name].samples, replies, strict=True):
+        for sample, orders in zip(self._samples[task.name], replies, strict=True):
             pairs = zip(orders, sample.questions, strict=True)
             scores.append(score_sample(sample, [read_reply(reply, question.form) for reply, question in pairs]))
-        self._ledger.enter_samples(task.name, scores)
+        self._ledger.enter_samples(task.name, scores, self._poser.labels(task))
         return scores
-
-    def _provenance(self, task: Task) -> Provenance:
-        rows = self._rows[task.name]
-        return Provenance(
-            data_origin=rows.origin,
-            data_revision=rows.revision,
-            data_digest=rows.digest,
-            prompt_version=task.benchmark.prompt_version,
-            reader_version=READER_VERSION,
-            scorer_version=SCORER_VERSION,
-            max_new_tokens=task.max_new_tokens,
-            limit=task.settings.limit,
-            model_settings=self._model.settings(task.settings.model_arg),
-        )

@@ -4,6 +4,7 @@ import codecs
 import json
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -53,13 +54,18 @@ def read_json_lines(path: Path, error: type[SpatialTestsError]) -> Iterator[tupl
         yield number, record
 
 
-def write_atomically(path: Path, parts: Iterable[str]) -> None:
-    """Replace `path` with the joined `parts`: readers see the old file or the new one, never a mix."""
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft that becomes `path` once it is written: readers see the old file or the new one, never a mix."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
     try:
-        with draft.open("w", encoding="utf-8") as file:
-            file.writelines(parts)
+        yield draft
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, parts: Iterable[str]) -> None:
+    with replacing(path) as draft, draft.open("w", encoding="utf-8") as file:
+        file.writelines(parts)

@@ -1,18 +1,32 @@
 """Images that are known by their content and decoded only when a model needs them."""
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from spatialtests.errors import DataError, describe
 from spatialtests.hashing import digest_of_file
+from spatialtests.records import Size
 
 MAX_PIXELS = 80_000_000
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM")
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+"""What each EXIF orientation asks for."""
+_SIDEWAYS = {_TURNS[orientation] for orientation in (5, 6, 7, 8)}
 
 
 @dataclass(frozen=True)
@@ -23,6 +37,8 @@ class LazyImage:
     """Where it comes from, for messages."""
     digest: str
     open: Callable[[], Image.Image]
+    known_size: Size | None = None
+    """For an image that is costly to open."""
 
     @classmethod
     def from_file(cls, path: Path) -> "LazyImage":
@@ -45,21 +61,56 @@ class LazyImage:
 
         return cls(name, digest, open_unchanged)
 
+    @property
+    def size(self) -> Size:
+        """When upright."""
+        return self.known_size or self._header[0]
+
     def decode(self) -> Image.Image:
         """The pixels: upright, 8-bit RGB, without metadata."""
+        with self._opened() as image:
+            return _rgb(_turned(image, _turn_of(image)))
+
+    def decode_as_layer_of(self, photo: "LazyImage") -> Image.Image:
+        """A mask or depth map in its own mode and size, the same way up as the upright photo."""
+        with self._opened() as image:
+            layer = _turned(image, _turn_of(image))
+        # A layer that was made from the photo's stored pixels lacks its EXIF turn. Only its shape can show that.
+        size, turn = photo._header
+        crosswise = (layer.width - layer.height) * (size.width - size.height) < 0
+        return _turned(layer, turn) if crosswise and turn in _SIDEWAYS else layer
+
+    @cached_property
+    def _header(self) -> tuple[Size, Image.Transpose | None]:
+        with self._opened() as image:
+            turn = _turn_of(image)
+            return Size(image.height, image.width) if turn in _SIDEWAYS else Size(*image.size), turn
+
+    @contextmanager
+    def _opened(self) -> Iterator[Image.Image]:
         try:
             image = self.open()
             if image.width * image.height > MAX_PIXELS:
                 raise DataError(f"it has more than {MAX_PIXELS:,} pixels")
-            return _upright_rgb(image)
+            yield image
         except UnidentifiedImageError:
             raise DataError(f"the image {self.name} is not one of {', '.join(_FORMATS)}. Replace it.") from None
         except Exception as cause:  # Pillow's decoders raise many types.
             raise DataError(f"cannot decode the image {self.name}: {describe(cause)}. Replace it.") from cause
 
 
-def _upright_rgb(image: Image.Image) -> Image.Image:
-    image = ImageOps.exif_transpose(image) or image
+def _turn_of(image: Image.Image) -> Image.Transpose | None:
+    if image.format == "TIFF":
+        image.load()  # Pillow turns a TIFF itself, and then drops the tag.
+    # A PNG's own getexif() decodes every pixel, in case a tag follows them.
+    return _TURNS.get(Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1))
+
+
+def _turned(image: Image.Image, turn: Image.Transpose | None) -> Image.Image:
+    return image.copy() if turn is None else image.transpose(turn)
+
+
+def _rgb(image: Image.Image) -> Image.Image:
     if image.mode.startswith("I"):
         # Pillow's own conversion clips 16-bit values at 255, which leaves a white picture.
         image = image.convert("I").point(lambda value: value / 257)

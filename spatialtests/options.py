@@ -8,7 +8,7 @@ class Option(NamedTuple):
     """On the command line. In thresholds.toml, it has _ for -."""
     metavar: str
     help: str
-    kind: Literal["spec", "path", "text", "count", "seed", "arguments", "folders"]
+    kind: Literal["spec", "path", "text", "count", "number", "arguments", "folders", "name", "template", "depth"]
     per_gate: bool = False
 
     @property
@@ -16,19 +16,29 @@ class Option(NamedTuple):
         return self.name.replace("-", "_")
 
     @property
+    def may_be_a_path(self) -> bool:
+        return self.kind in ("spec", "path", "depth")
+
+    @property
     def takes_pairs(self) -> bool:
         return self.kind in ("arguments", "folders")
 
 
 OPTIONS = (
-    Option("model", "SPEC", "the model: a folder, a hub id, python:MODULE:FACTORY or replay:FILE", "spec"),
+    Option("model", "SPEC", "the model: a folder, a hub id, openai:NAME, python:MODULE:FACTORY or replay:FILE", "spec"),
     Option("model-arg", "KEY=VALUE", "a setting for the back end or processor; repeatable", "arguments", True),
     Option("model-version", "LABEL", "identity of a model whose weights cannot be hashed", "text"),
     Option("thresholds", "FILE", "the gates to run (default: thresholds.toml in the root directory)", "path"),
     Option("data", "NAME=PATH", "a local copy of a benchmark, in place of the download", "folders", True),
     Option("limit", "N", "ask a seeded sample of N rows per gate", "count", True),
     Option("max-new-tokens", "N", "the cap on each reply (default: the benchmark's)", "count", True),
-    Option("tabletop-seed", "N", "which scenes tabletop generates (default: 0)", "seed", True),
+    Option("thinking-budget", "N", "tokens for reasoning, on top of the cap on each reply", "number", True),
+    Option("prompt", "TEMPLATE", "another prompt, built from {prompt}, {question} or {object}", "template", True),
+    Option("coordinates", "FRAME", "unit, percent, thousand, pixel or resized; -yx swaps the axes", "name", True),
+    Option("profile", "FAMILY", "the model family whose frame and prompts to use for pointing", "name", True),
+    Option("ask-for", "SHAPE", "point (default) or box, on RefCOCO", "name", True),
+    Option("depth", "SOURCE", "none (default), dataset, or a depth model's folder or hub id", "depth", True),
+    Option("tabletop-seed", "N", "which scenes tabletop generates (default: 0)", "number", True),
     Option("gpus-per-worker", "N", "for a model that needs several GPUs (default: 1)", "count"),
     Option("answers", "DIR", "the reply cache (default: in the user's cache folder)", "path"),
     Option("report", "DIR", "where reports go (default: spatialtests-report in the root directory)", "path"),

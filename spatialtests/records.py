@@ -4,14 +4,59 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
     from PIL.Image import Image
 
+    from spatialtests.depth.maps import DepthMap
     from spatialtests.images import LazyImage
+    from spatialtests.scoring.targets import Target
 
-Answer = str | int
+
+class Size(NamedTuple):
+    width: int
+    height: int
+
+
+class Point(NamedTuple):
+    """In fractions of the image's width and height, from its top left corner."""
+
+    x: float
+    y: float
+
+    @property
+    def centre(self) -> Point:
+        return self
+
+    def __str__(self) -> str:
+        return f"({self.x:.3f}, {self.y:.3f})"
+
+
+class Box(NamedTuple):
+    """In the same fractions as a `Point`."""
+
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+    @property
+    def centre(self) -> Point:
+        return Point((self.left + self.right) / 2, (self.top + self.bottom) / 2)
+
+    @property
+    def area(self) -> float:
+        return (self.right - self.left) * (self.bottom - self.top)
+
+    def __str__(self) -> str:
+        return f"{Point(self.left, self.top)} to {Point(self.right, self.bottom)}"
+
+
+Place = Point | Box
+Answer = str | int | tuple[Place, ...]
 Outcome = Literal["answered", "unparsed", "truncated", "refused", "error"]
 
 
@@ -29,6 +74,10 @@ class Question:
     prompt: str
     images: tuple[LazyImage, ...]
     form: AnswerForm
+    parts: Mapping[str, str] = field(default_factory=dict)
+    """What another wording can be built from: the `question` without its format instruction, and the `object`."""
+    depths: tuple[DepthMap, ...] = ()
+    """With depth input, a map for each photo. Their pictures are the last of the `images`."""
 
 
 @dataclass(frozen=True)
@@ -37,10 +86,12 @@ class Sample:
 
     id: str
     questions: tuple[Question, ...]
-    truth: Answer
+    truth: Answer | Target
     cluster: str
     """Names the photo. Samples of one photo are not independent evidence."""
     slices: Mapping[str, str] = field(default_factory=dict)
+    depth: DepthMap | None = None
+    """The benchmark's own map of the photo."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +101,27 @@ class Request:
     prompt: str
     images: Sequence[Image]
     max_new_tokens: int
+    depths: Sequence[NDArray[np.float32]] = ()
+    """With depth input, for each photo an array of its height and width, in which larger is farther."""
+    depth_unit: str | None = None
+
+    @property
+    def depth(self) -> NDArray[np.float32] | None:
+        """The first photo's."""
+        return self.depths[0] if self.depths else None
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """What a back end can tell about how a reply came about."""
+
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    """Reasoning included."""
+    fingerprint: str | None = None
+    """A server's name for its own set-up."""
+    adaptations: tuple[str, ...] = ()
+    """What was changed in the request because the server refused it."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +131,9 @@ class Reply:
     text: str
     truncated: bool = False
     refused: bool = False
+    input_size: tuple[int, int] | None = None
+    """The first image's width and height as the model saw it. The `resized` frame needs it."""
+    receipt: Receipt | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -66,6 +141,8 @@ class NoReply:
     """Stands where a reply should be when the run broke. It is never scored and never cached."""
 
     reason: str
+    fatal: bool = False
+    """No other request would fare better, so none is sent."""
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,12 @@ from platformdirs import user_cache_path
 from spatialtests.benchmarks import all_benchmarks
 from spatialtests.errors import UsageError, unknown
 from spatialtests.options import OPTIONS, Option
+from spatialtests.posing.profiles import PROFILES
+from spatialtests.posing.templates import check_template
+from spatialtests.reading.frames import FRAMES
 
+NO_DEPTH, DATASET_DEPTH = "none", "dataset"
+_NAMES = {"coordinates": tuple(FRAMES), "profile": tuple(PROFILES), "ask_for": ("point", "box")}
 _BY_KEY = {option.key: option for option in OPTIONS if option.key != "thresholds"}
 
 
@@ -31,6 +36,12 @@ class Settings:
     gpus_per_worker: int = 1
     answers: Path = field(default_factory=lambda: user_cache_path("spatialtests") / "answers")
     report: Path | None = None
+    thinking_budget: int = 0
+    prompt: str | None = None
+    coordinates: str | None = None
+    profile: str | None = None
+    ask_for: str = "point"
+    depth: str = NO_DEPTH
 
     def overridden_by(self, checked: Mapping[str, Any]) -> "Settings":
         """Tables merge key by key; other values are replaced."""
@@ -92,7 +103,7 @@ def _typed(text: str) -> Any:
 
 def _check(option: Option, value: object, place: str, base: Path) -> Any:
     match option.kind:
-        case "count" | "seed":
+        case "count" | "number":
             return whole_number(value, place, least=int(option.kind == "count"))
         case "text":
             return _text(str(value) if type(value) is int else value, place)
@@ -100,6 +111,13 @@ def _check(option: Option, value: object, place: str, base: Path) -> Any:
             return _path(value, place, base)
         case "spec":
             return _spec(_text(value, place), place, base)
+        case "name":
+            return known_name(option.key, _text(value, place), place)
+        case "template":
+            return check_template(_text(value, place), place)
+        case "depth":
+            source = _text(value, place)
+            return source.lower() if source.lower() in (NO_DEPTH, DATASET_DEPTH) else _spec(source, place, base)
     if not isinstance(value, dict):
         raise UsageError(f"{place}: expected a table, {{ {option.metavar.replace('=', ' = ')} }}.")
     if option.kind == "folders":
@@ -109,6 +127,14 @@ def _check(option: Option, value: object, place: str, base: Path) -> Any:
     except TypeError:
         raise UsageError(f"{place}: put dates and times in quotes.") from None
     return value
+
+
+def known_name(key: str, typed: str, place: str) -> str:
+    """One of the values that the setting `key` can take, however it is spelt."""
+    by_plain_name = {plain_name(name): name for name in _NAMES[key]}
+    if (name := by_plain_name.get(plain_name(typed).replace(".", "_"))) is None:
+        raise UsageError(f"{place}: {unknown('value', typed, _NAMES[key])}")
+    return name
 
 
 def whole_number(value: object, place: str, *, least: int) -> int:
@@ -138,6 +164,8 @@ def _spec(spec: str, place: str, base: Path) -> str:
     """The spec with any path in it made absolute."""
     if spec.startswith("replay:"):
         return f"replay:{_path(spec.removeprefix('replay:'), place, base)}"
+    if spec.startswith("openai:"):
+        return spec
     path = _path(spec, place, base)
     # `checkpoints/v7` is shaped like a hub id, so it is taken for a path if `checkpoints` exists.
     is_path = path.exists() or spec.startswith((".", "~")) or ("/" in spec and path.parent.exists())

@@ -4,9 +4,9 @@ import importlib
 import pkgutil
 from functools import cache
 
-from spatialtests.benchmarks.definition import OVERALL, Benchmark, Rows, Source, Subset
+from spatialtests.benchmarks.definition import OVERALL, Benchmark, Pointing, Rows, Source, Subset
 
-__all__ = ["OVERALL", "Benchmark", "Rows", "Source", "Subset", "all_benchmarks"]
+__all__ = ["OVERALL", "Benchmark", "Pointing", "Rows", "Source", "Subset", "all_benchmarks"]
 
 
 @cache

@@ -9,6 +9,8 @@ from spatialtests.errors import DataError
 from spatialtests.hashing import digest_of
 from spatialtests.records import Sample
 from spatialtests.scoring.metrics import Metric
+from spatialtests.scoring.samples import stored_truth
+from spatialtests.scoring.targets import Target
 
 OVERALL = "overall"
 
@@ -30,6 +32,8 @@ class Rows:
     revision: str | None = None
     shuffled: bool = False
     """Whether the order is already random and balanced, so that the first rows are the best draw."""
+    notes: tuple[str, ...] = ()
+    """What a reader of the score must know about these rows."""
 
     def __post_init__(self) -> None:
         if not self.samples:
@@ -41,8 +45,16 @@ class Rows:
     @property
     def digest(self) -> str:
         """Changes with any sample's id, truth or images, and not with the order of the rows."""
-        rows = [(one.id, one.truth, [image.digest for image in one.questions[0].images]) for one in self.samples]
+        rows = [
+            (one.id, stored_truth(one), [image.digest for image in one.questions[0].images]) for one in self.samples
+        ]
         return digest_of(sorted(rows, key=lambda row: row[0]))
+
+    def check_targets(self) -> None:
+        """Decode the masks and measure the photos, so that a bad one shows before any inference."""
+        for sample in self.samples:
+            if isinstance(sample.truth, Target):
+                _ = sample.questions[0].images[0].size, sample.truth.region.bounds
 
     def limited(self, limit: int | None) -> "Rows":
         """A fixed draw of `limit` samples that keeps the slices' proportions, and holds every smaller draw."""
@@ -64,6 +76,16 @@ class Rows:
 
 
 @dataclass(frozen=True)
+class Pointing:
+    """Marks a subset whose answers are places in the image."""
+
+    parts: tuple[str, ...] = ("question", "object")
+    """The `parts` that its questions have."""
+    has_boxes: bool = False
+    """Whether the truth is a box, so that one can be asked for."""
+
+
+@dataclass(frozen=True)
 class Subset:
     """What a gate can measure: one of a benchmark's subsets, or its `overall`."""
 
@@ -71,6 +93,7 @@ class Subset:
     """How many samples count in the published benchmark. A run on fewer is partial."""
     slices: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     metrics: Mapping[str, Metric] = field(default_factory=lambda: {"accuracy": Metric()})
+    pointing: Pointing | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +107,7 @@ class Benchmark:
     prompt_version: int = 1
     generated: bool = False
     """Whether it makes its own rows, and so reads no data."""
+    has_depth: bool = False
 
     @property
     def gates(self) -> dict[str, Subset]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from spatialtests.benchmarks import OVERALL, Subset
+from spatialtests.benchmarks import OVERALL
 from spatialtests.running.task import Task
 from spatialtests.scoring.metrics import Metric
 
@@ -35,10 +35,6 @@ class Threshold:
 class Gate(Task):
     thresholds: tuple[Threshold, ...] = ()
     tasks: tuple[Task, ...] = ()
-
-    @property
-    def definition(self) -> Subset:
-        return self.benchmark.gates[self.subset]
 
     @property
     def slice_metrics(self) -> Mapping[str, Metric]:

@@ -1,10 +1,11 @@
 """What is known about a gate once it has run. These records are the `gates` of report.json."""
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from pydantic import BaseModel, computed_field
 
-from spatialtests.records import Answer, Outcome
+from spatialtests.records import Outcome, Receipt
 
 Verdict = Literal["pass", "fail", "measured", "error"]
 
@@ -31,8 +32,8 @@ class Miss(BaseModel):
     id: str
     prompt: str
     reply: str
-    answer: Answer | None
-    truth: Answer
+    answer: str | int | None
+    truth: str | int
     outcome: Outcome
 
 
@@ -49,6 +50,53 @@ class Check(BaseModel):
     examples: list[Miss] = []
 
 
+class Coordinates(BaseModel):
+    """How a pointing subset was asked, read and scored."""
+
+    frame: str
+    source: str
+    """Where the frame comes from."""
+    profile: str
+    asked_for: Literal["point", "box"]
+    rule: str
+    chance: float
+    """What one point at random scores: the targets' mean share of the image."""
+
+
+class FrameHint(BaseModel):
+    """The same replies would score far better in another frame."""
+
+    task: str
+    frame: str
+    accuracy: float
+    better_frame: str
+    better_accuracy: float
+
+
+class DepthGain(BaseModel):
+    """An RGB-D gate's accuracy against that of the same samples on RGB."""
+
+    rgb_gate: str
+    rgb: float
+    rgbd: float
+    gain: float
+    better: int
+    worse: int
+    """How many samples scored less with depth."""
+
+
+class Tokens(BaseModel):
+    prompt: int
+    completion: int
+
+    @classmethod
+    def sum_of(cls, receipts: Iterable[Receipt]) -> "Tokens | None":
+        """None if the back end counted none."""
+        counts = [(receipt.prompt_tokens or 0, receipt.completion_tokens or 0) for receipt in receipts]
+        prompt, completion = (sum(pair[side] for pair in counts) for side in (0, 1))
+        return cls(prompt=prompt, completion=completion) if prompt or completion else None
+
+
 class Provenance(BaseModel):
     """What a subset's scores rest on, so that like can be compared with like."""
 
@@ -61,6 +109,15 @@ class Provenance(BaseModel):
     max_new_tokens: int
     limit: int | None
     model_settings: dict[str, Any]
+    prompt: str | None = None
+    """The user's template."""
+    coordinates: Coordinates | None = None
+    depth: str = "none"
+    depth_weights: str | None = None
+    tokens: Tokens | None = None
+    """Of all the replies, cached ones too."""
+    fingerprints: list[str] = []
+    notes: list[str] = []
 
 
 class GateResult(Figures):
@@ -72,7 +129,13 @@ class GateResult(Figures):
     slices: dict[str, Figures] = {}
     provenance: dict[str, Provenance] = {}
     """By the name under which each subset's samples stand in samples.jsonl."""
+    frame_hints: list[FrameHint] = []
+    depth_gain: DepthGain | None = None
     error: str | None = None
+
+    @property
+    def has_depth(self) -> bool:
+        return any(one.depth != "none" for one in self.provenance.values())
 
     @computed_field  # type: ignore[prop-decorator]
     @property

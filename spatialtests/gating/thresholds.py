@@ -69,6 +69,11 @@ class _GateReader:
             raise UsageError(f"{self.path}, [{name}]: a gate stands twice, in different spellings. Keep one.")
         for gate, own_settings in declared:
             tasks = [self._task(gate, own_settings, one, by_name) for one in benchmark.subsets_behind(gate.subset)]
+            if any(one.figure == "iou_50" for one in gate.thresholds) and not all(one.asks_for_boxes for one in tasks):
+                raise UsageError(
+                    f"{self.path}, [{benchmark.name}.{gate.label}]: iou_50 needs boxes, and this gate asks for points. "
+                    'Add settings = { ask_for = "box" }.'
+                )
             yield replace(gate, tasks=tuple(tasks))
 
     def _gate(self, benchmark: Benchmark, label: str, written: object) -> tuple[Gate, dict[str, Any]]:
@@ -98,5 +103,10 @@ class _GateReader:
             raise UsageError(
                 f"{self.path}: {gate.name} takes in {task.name}, but their settings differ. Give both the "
                 f'same settings, or make one a variant, as in [{gate.benchmark.name}."overall@other"].'
+            )
+        if settings.depth != gate.settings.depth:
+            raise UsageError(
+                f"{self.path}: {gate.name} takes in {task.name}, but their depth differs, and one score must not mix "
+                f'RGB with RGB-D. Make the gate with depth a variant, as in [{gate.benchmark.name}."{subset}@rgbd"].'
             )
         return replace(task, settings=settings)

@@ -8,8 +8,10 @@ from spatialtests.gating.gate import SAMPLES, SHARES, Gate, Threshold, slice_nam
 from spatialtests.gating.results import Check, Figures, GateResult, Miss, Verdict
 from spatialtests.gating.statistics import estimate
 from spatialtests.printable import printable, shortened
-from spatialtests.records import NoReply, Reply
+from spatialtests.records import Answer, NoReply, Reading, Reply, Score
 from spatialtests.scoring.metrics import Metric, Pool, Scores, Term, UndefinedMetricError
+from spatialtests.scoring.samples import iou_50, score_answer
+from spatialtests.scoring.targets import Target
 
 _EXAMPLES = 3
 _ROUNDING = 1e-12
@@ -115,16 +117,27 @@ def _misses(threshold: Threshold, scores: Scores) -> Iterator[Miss]:
     for subset, part in Pool(where=threshold.where).select(scores).items():
         for score in part:
             for question, reading in zip(score.sample.questions, score.readings, strict=True):
-                wrong = reading.answer != score.sample.truth
-                if reading.outcome == threshold.figure if threshold.figure in SHARES else wrong:
+                if _counts_against(threshold.figure, score, reading):
                     assert isinstance(reading.reply, Reply)
                     yield Miss(
                         subset=subset,
                         id=shortened(score.sample.id),
                         prompt=shortened(question.prompt, 240),
                         reply=shortened(reading.reply.text),
-                        answer=reading.answer,
-                        truth=score.sample.truth,
+                        answer=None if reading.answer is None else _shown(reading.answer),
+                        truth=_shown(score.sample.truth),
                         outcome=reading.outcome,
                     )
                     break
+
+
+def _counts_against(figure: str, score: Score, reading: Reading) -> bool:
+    if figure in SHARES:
+        return reading.outcome == figure
+    return (iou_50(score) if figure == "iou_50" else score_answer(reading.answer, score.sample.truth)) != 1
+
+
+def _shown(value: Answer | Target) -> str | int:
+    if isinstance(value, tuple):
+        return shortened(", ".join(map(str, value)))
+    return str(value) if isinstance(value, Target) else value

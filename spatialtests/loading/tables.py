@@ -44,10 +44,10 @@ class Table:
     def has_images(self) -> bool:
         return any(isinstance(value, LazyImage) for record in self.records for value in record.values())
 
-    def with_images(self, images: Sequence[LazyImage]) -> "Table":
-        """This table with an `image` column."""
+    def with_images(self, images: Sequence[LazyImage | None], *, column: str = "image") -> "Table":
+        """This table with a column of images."""
         pairs = zip(self.records, images, strict=True)
-        return replace(self, records=[{**record, "image": image} for record, image in pairs])
+        return replace(self, records=[{**record, column: image} for record, image in pairs])
 
     def rows(self, columns: type[RowType]) -> Iterator[RowType]:
         """Every record as `columns` describes it. One that does not fit is an error: none is dropped."""

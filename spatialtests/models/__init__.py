@@ -8,10 +8,11 @@ from spatialtests.models.checkpoint import Checkpoint
 from spatialtests.models.interface import Model
 from spatialtests.models.python import PythonFactory
 from spatialtests.models.replay import Recording
+from spatialtests.models.service import Service
 
-__all__ = ["Checkpoint", "Loadable", "Model", "Recording", "ResolvedModel", "resolve"]
+__all__ = ["Checkpoint", "Loadable", "Model", "Recording", "ResolvedModel", "Service", "resolve"]
 
-Loadable = Checkpoint | PythonFactory
+Loadable = Checkpoint | PythonFactory | Service
 ResolvedModel = Loadable | Recording
 
 
@@ -23,6 +24,10 @@ def resolve(spec: str, *, version: str | None, cache: Path) -> ResolvedModel:
             return Checkpoint.find(spec, version=version, cache=cache)
         case ("python", target):
             return PythonFactory.find(target, version=version)
+        case ("openai", name):
+            return Service.find(name, version=version)
         case ("replay", path):
             return Recording.find(Path(path), version=version)
-    raise UsageError(f"--model={spec} names no back end. Use a folder, a hub id, python:MODULE:FACTORY or replay:FILE.")
+    raise UsageError(
+        f"--model={spec} names no back end. Use a folder, a hub id, openai:NAME, python:MODULE:FACTORY or replay:FILE."
+    )

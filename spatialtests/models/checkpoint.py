@@ -5,20 +5,22 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
+from pydantic import BaseModel, ConfigDict, PositiveInt
 
-from spatialtests.errors import ModelError, UsageError, describe
+from spatialtests.errors import UsageError
 from spatialtests.hardware import default_dtype
 from spatialtests.hashing import digest_of
-from spatialtests.models.fingerprint import NEVER_LOADED, fingerprint, stamp
+from spatialtests.models.arguments import ChatArguments, check_arguments
 from spatialtests.models.interface import Model
+from spatialtests.models.saved import SavedFolder
 from spatialtests.printable import without_secrets
 
 BACKEND_VERSION = 1
 """Part of the cache key. Raise it when the same request would reach the model as other tokens."""
+_ADAPTER_CONFIG = "adapter_config.json"
 
 
-class Arguments(BaseModel):
+class Arguments(ChatArguments):
     """`--model-arg` for this back end. Any other key is a setting of the processor."""
 
     model_config = ConfigDict(extra="allow")
@@ -38,52 +40,62 @@ class Checkpoint(BaseModel):
     backend: Literal["transformers"] = "transformers"
     spec: str
     version: str | None
-    folder: Path
-    weights: str
-    """The hash of the weights, configuration, processor and chat template."""
-    stamp: str
+    base: SavedFolder
+    adapter: SavedFolder | None
+    architecture: str | None
     default_dtype: str
 
     @classmethod
     def find(cls, spec: str, *, version: str | None, cache: Path) -> "Checkpoint":
-        folder = Path(spec) if Path(spec).is_absolute() or Path(spec).exists() else _download(spec)
-        if (folder / "adapter_config.json").exists():
-            raise UsageError(f"--model={spec} holds a PEFT adapter. Merge it into its base model and gate that.")
-        if not (folder / "config.json").is_file():
-            problem = "has no config.json" if folder.is_dir() else "is not a folder"
-            raise UsageError(f"--model={spec} {problem}. Name the folder that save_pretrained() wrote.")
-        try:
-            before = stamp(folder)
-            weights = fingerprint(folder, cache / "file-hashes")
-        except OSError as cause:
-            raise UsageError(f"--model={spec}: cannot read {cause.filename}: {cause.strerror}.") from cause
+        given = f"--model={spec}"
+        base, adapter = SavedFolder.find(spec, given=given, cache=cache), None
+        if (base.folder / _ADAPTER_CONFIG).exists():
+            base, adapter = _base_of(base, given=given, cache=cache), base
+        architecture = base.config(given=given).get("model_type")
         return cls(
-            spec=spec, version=version, folder=folder, weights=weights, stamp=before, default_dtype=default_dtype()
+            spec=spec,
+            version=version,
+            base=base,
+            adapter=adapter,
+            architecture=architecture if isinstance(architecture, str) else None,
+            default_dtype=default_dtype(),
         )
+
+    @property
+    def folder(self) -> Path:
+        return self.base.folder
+
+    @property
+    def weights(self) -> str:
+        """The hash of the weights, adapter, configuration, processor and chat template."""
+        return digest_of(self.base.digest, self.adapter.digest) if self.adapter else self.base.digest
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        adapted = {"adapter": self.adapter.spec, "base": self.base.spec} if self.adapter else {}
+        return {"weights": self.weights, "architecture": self.architecture, **adapted}
 
     def settings(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         return without_secrets(self._checked(arguments).model_dump(exclude_defaults=True))
 
     def identity(self, arguments: Mapping[str, Any]) -> str:
-        changes_replies = self._checked(arguments).model_dump(exclude={"device", "batch_size"})
+        checked = self._checked(arguments)
+        # A setting that is not used stays out of the key, so that replies from before it existed are still found.
+        unused = {name for name in ChatArguments.model_fields if not getattr(checked, name)}
+        changes_replies = checked.model_dump(exclude={"device", "batch_size", *unused})
         return digest_of(self.backend, BACKEND_VERSION, self.weights, changes_replies)
 
     def load(self, arguments: Mapping[str, Any]) -> Model:
         from spatialtests.models.transformers_model import TransformersModel
 
-        model = TransformersModel(self.folder, self._checked(arguments))
-        # Its replies would be cached under the hash of other weights.
-        if stamp(self.folder) != self.stamp:
-            raise ModelError(f"{self.folder} changed during the run. Gate a copy that nothing writes to.")
+        model = TransformersModel(self.folder, self._checked(arguments), self.adapter.folder if self.adapter else None)
+        for saved in filter(None, (self.base, self.adapter)):
+            saved.check_unchanged()
         return model
 
     def _checked(self, arguments: Mapping[str, Any]) -> Arguments:
         """The arguments, with the dtype settled."""
-        try:
-            checked = Arguments.model_validate(arguments)
-        except ValidationError as error:
-            problem = error.errors()[0]
-            raise UsageError(f"--model-arg {problem['loc'][0]}: {problem['msg']}.") from None
+        checked = check_arguments(Arguments, arguments)
         if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", checked.device):
             raise UsageError("--model-arg device: expected auto, cpu, mps, cuda or cuda:N.")
         if checked.dtype != "auto":
@@ -91,36 +103,23 @@ class Checkpoint(BaseModel):
         return checked.model_copy(update={"dtype": "float32" if checked.device == "cpu" else self.default_dtype})
 
 
-def _download(spec: str) -> Path:
-    """The local snapshot of a hub model. `@REVISION` after the id picks a branch, tag or commit."""
-    from huggingface_hub import snapshot_download
-
-    repository, _, revision = spec.partition("@")
-
-    def fetch(*skipped: str) -> Path:
-        ignored = [*NEVER_LOADED, "onnx/*", "original/*", "consolidated*", *skipped]
-        return Path(snapshot_download(repository, revision=revision or None, ignore_patterns=ignored))
-
-    try:
-        folder = fetch("*.bin")
-        return folder if any(folder.glob("*.safetensors")) else fetch()
-    except Exception as cause:  # Network and disk errors share no base class.
-        if reason := _why_absent(cause):
-            raise UsageError(
-                f"--model={spec} is neither a folder nor a hub model that you can read ({reason}). "
-                "Check the name; a private or gated model needs `hf auth login`."
-            ) from cause
-        raise ModelError(f"--model={spec} is not a folder, and the hub did not serve it: {describe(cause)}") from cause
-
-
-def _why_absent(error: Exception) -> str | None:
-    """None for an outage, which is no mistake of the user's."""
-    from huggingface_hub import constants
-    from huggingface_hub.errors import HFValidationError
-
-    if isinstance(error, HFValidationError):
-        return "it is not shaped like a hub id"
-    if constants.HF_HUB_OFFLINE:
-        return "HF_HUB_OFFLINE is set, and it is not in the cache"
-    statuses = (getattr(getattr(one, "response", None), "status_code", None) for one in (error, error.__cause__))
-    return next((f"the hub answered {status}" for status in statuses if status in (401, 403, 404)), None)
+def _base_of(adapter: SavedFolder, *, given: str, cache: Path) -> SavedFolder:
+    """The model that a PEFT adapter was trained on."""
+    place = f"base_model_name_or_path in {adapter.folder / _ADAPTER_CONFIG}"
+    if any(any(adapter.folder.glob(pattern)) for pattern in ("model*.safetensors", "pytorch_model*.bin")):
+        raise UsageError(
+            f"{given} holds both a PEFT adapter and a whole model, which may have it merged in already. "
+            "Keep one of them in that folder."
+        )
+    if not any((adapter.folder / f"adapter_model.{kind}").is_file() for kind in ("safetensors", "bin")):
+        raise UsageError(f"{given} is a PEFT adapter without adapter_model.safetensors. Save it again.")
+    config = adapter.config(_ADAPTER_CONFIG, given=given)
+    name, revision = config.get("base_model_name_or_path"), config.get("revision")
+    if not isinstance(name, str) or not name.strip():
+        raise UsageError(f"{given} is a PEFT adapter that names no base model. Set {place}.")
+    on_disk = next((path for path in (Path(name), adapter.folder / name) if path.is_dir()), None)
+    spec = str(on_disk.absolute()) if on_disk else f"{name}@{revision}" if revision else name
+    base = SavedFolder.find(spec, given=f"the base model {name} ({place})", cache=cache)
+    if (base.folder / _ADAPTER_CONFIG).exists():
+        raise UsageError(f"{given}: its base model {name} holds an adapter too. Merge that one, or correct {place}.")
+    return base

@@ -1,28 +1,55 @@
 """All that a model must do."""
 
 from collections.abc import Iterable, Mapping, Sequence, Set
+from operator import index
 from typing import Protocol
 
 from spatialtests.errors import ModelError
-from spatialtests.records import Reply, Request
+from spatialtests.records import NoReply, Receipt, Reply, Request, Size
 
 
 class Model(Protocol):
     """It may also have a whole number `batch_size`, the most requests that it wants in one call."""
 
-    def generate(self, requests: list[Request]) -> Sequence[str | Reply]:
+    def generate(self, requests: list[Request]) -> Sequence[str | Reply | NoReply]:
         """One reply per request, in the same order."""
 
 
 def ask(model: Model, requests: Sequence[Request]) -> list[Reply]:
+    """A reply to every request, or an error."""
+    replies = []
+    for outcome in ask_each(model, requests):
+        if isinstance(outcome, NoReply):
+            raise ModelError(outcome.reason)
+        replies.append(outcome)
+    return replies
+
+
+def ask_each(model: Model, requests: Sequence[Request]) -> list[Reply | NoReply]:
     """Call a model and hold it to the interface, since a missing reply would shift all that follow."""
     returned = model.generate(list(requests))
     if isinstance(returned, str | bytes | Mapping | Set) or not isinstance(returned, Iterable):
         raise ModelError(f"generate() returned a {type(returned).__name__}. Return a list, with an item per request.")
-    replies = [item if isinstance(item, Reply) else Reply(item) for item in returned]
-    if len(replies) != len(requests):
-        raise ModelError(f"generate() returned {len(replies)} replies to {len(requests)} requests.")
-    for reply in replies:
-        if not isinstance(reply.text, str):
-            raise ModelError(f"generate() returned a {type(reply.text).__name__} as a reply. Return text or a Reply.")
-    return [Reply(reply.text, bool(reply.truncated), bool(reply.refused)) for reply in replies]
+    items = [item if isinstance(item, Reply | NoReply) else Reply(item) for item in returned]
+    if len(items) != len(requests):
+        raise ModelError(f"generate() returned {len(items)} replies to {len(requests)} requests.")
+    return [item if isinstance(item, NoReply) else _checked(item) for item in items]
+
+
+def as_size(value: object) -> Size | None:
+    """None unless it is two whole numbers above 0."""
+    try:
+        size = Size(*map(index, value))  # type: ignore[call-overload]
+    except TypeError:
+        return None
+    return size if 0 < min(size) <= max(size) < 2**31 else None
+
+
+def _checked(reply: Reply) -> Reply:
+    if not isinstance(reply.text, str):
+        raise ModelError(f"generate() returned a {type(reply.text).__name__} as a reply. Return text or a Reply.")
+    size = as_size(reply.input_size)
+    if size is None and reply.input_size is not None:
+        raise ModelError(f"generate() returned the input_size {reply.input_size!r}. Give (width, height) in pixels.")
+    receipt = reply.receipt if isinstance(reply.receipt, Receipt) else None
+    return Reply(reply.text, bool(reply.truncated), bool(reply.refused), size, receipt)

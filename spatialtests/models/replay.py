@@ -4,16 +4,23 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
 from spatialtests.errors import UsageError
 from spatialtests.files import read_json_lines
+from spatialtests.models.interface import as_size
+from spatialtests.posing.profiles import GENERIC
 from spatialtests.records import NoReply, Reply, Sample
-from spatialtests.settings import plain_name
+from spatialtests.settings import NO_DEPTH, known_name, plain_name
 
 _EXAMPLE = '{"gate": "sphere/size_only", "id": "2", "reply": "the blue dress"}'
+
+
+class RecordedConvention(NamedTuple):
+    frame: str
+    profile: str
 
 
 @dataclass(frozen=True)
@@ -21,6 +28,9 @@ class _Line:
     number: int
     replies: tuple[Reply | NoReply, ...]
     serves_every_order: bool
+    convention: RecordedConvention | None
+    had_depth: bool | None
+    """None where the line does not say."""
 
 
 class Recording(BaseModel):
@@ -38,15 +48,30 @@ class Recording(BaseModel):
     def spec(self) -> str:
         return f"replay:{self.path}"
 
+    @property
+    def facts(self) -> dict[str, Any]:
+        return {}
+
     def settings(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         return {}
 
-    def replies(self, gate: str, sample: Sample) -> tuple[Reply | NoReply, ...]:
+    def convention(self, gate: str) -> RecordedConvention | None:
+        """How the gate's points were asked for and read, if its lines say so, as a run's samples.jsonl does."""
+        lines = {line.convention: line for (name, _), line in self._lines.items() if name == plain_name(gate)}
+        if len(lines) > 1:
+            numbers = " and ".join(str(line.number) for line in list(lines.values())[:2])
+            raise UsageError(f"{self.path}, lines {numbers}: {gate} is recorded in two frames or profiles. Keep one.")
+        return next(iter(lines), None)
+
+    def replies(self, gate: str, sample: Sample, *, depth: bool = False) -> tuple[Reply | NoReply, ...]:
         """One for each of the sample's questions."""
         orders = len(sample.questions)
         line = self._lines.get((plain_name(gate), sample.id.lower()))
         if line is None:
             return (NoReply(f"{self.path} has no line for this id under the gate {gate!r}. Add one."),) * orders
+        if line.had_depth not in (None, depth):
+            recorded, fix = ("with", "Set depth as in that run") if line.had_depth else ("without", "Pass --depth=none")
+            return (NoReply(f"{self.path} was recorded {recorded} depth, unlike this gate. {fix}."),) * orders
         if line.serves_every_order:
             return line.replies * orders
         if len(line.replies) != orders:
@@ -81,12 +106,20 @@ def _id_text(sample_id: object) -> str:
 
 def _line(record: Mapping[str, Any], number: int, place: str) -> _Line:
     orders = record.get("replies")
-    if orders is None:
-        return _Line(number, (_reply(record, place),), serves_every_order=True)
-    if not isinstance(orders, list):
+    if not isinstance(orders, list | None):
         raise UsageError(f'{place}: "replies" must be a list, with an item per option order.')
-    entries = [_plain_keys(entry) if isinstance(entry, dict) else {"reply": entry} for entry in orders]
-    return _Line(number, tuple(_reply(entry, place) for entry in entries), serves_every_order=False)
+    entries = [_plain_keys(entry) if isinstance(entry, dict) else {"reply": entry} for entry in orders or ()]
+    replies = (_reply(record, place),) if orders is None else tuple(_reply(entry, place) for entry in entries)
+    depth = record.get("depth")
+    had_depth = plain_name(depth) != NO_DEPTH if isinstance(depth, str) and depth.strip() else None
+    return _Line(number, replies, orders is None, _convention(record, place), had_depth)
+
+
+def _convention(record: Mapping[str, Any], place: str) -> RecordedConvention | None:
+    if not isinstance(frame := record.get("coordinates"), str) or not frame.strip():
+        return None
+    profile = known_name("profile", str(record.get("profile") or GENERIC), f"{place}, profile")
+    return RecordedConvention(known_name("coordinates", frame, f"{place}, coordinates"), profile)
 
 
 def _reply(entry: Mapping[str, Any], place: str) -> Reply | NoReply:
@@ -96,4 +129,7 @@ def _reply(entry: Mapping[str, Any], place: str) -> Reply | NoReply:
     if "reply" not in entry or type(text) not in (str, int, float, type(None)):
         raise UsageError(f'{place}: it needs a "reply" that is text, as in {_EXAMPLE}.')
     truncated = outcome == "truncated" or entry.get("truncated") is True
-    return Reply("" if text is None else str(text), truncated=truncated, refused=outcome == "refused")
+    size = as_size(entry.get("input_size"))
+    if size is None and entry.get("input_size") is not None:
+        raise UsageError(f'{place}: "input_size" must be [width, height], in whole pixels.')
+    return Reply("" if text is None else str(text), truncated, outcome == "refused", size)

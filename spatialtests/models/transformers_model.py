@@ -1,35 +1,40 @@
-"""Runs an image-text-to-text checkpoint. This is the only module that imports torch."""
+"""Runs an image-text-to-text checkpoint. Importing this module imports torch."""
 
-import gc
 from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 import torch
 import transformers
 
-from spatialtests.errors import ModelError, unknown
-from spatialtests.hardware import installed_gpus
+from spatialtests.errors import ModelError
 from spatialtests.models.checkpoint import Arguments
-from spatialtests.reading import reasoning
-from spatialtests.records import Reply, Request
+from spatialtests.models.processing import Processing
+from spatialtests.models.weights import free_memory, load_weights, pick_device, with_adapter
+from spatialtests.reading import coordinates, reasoning
+from spatialtests.records import Receipt, Reply, Request, Size
 
 _BATCH_SIZES = {"cuda": 16, "mps": 4, "cpu": 4}
 _TOKEN_SETTINGS = ("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id")
 
 
 class TransformersModel:
-    def __init__(self, folder: Path, arguments: Arguments) -> None:
-        transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
-        device = _pick_device(arguments.device)
+    def __init__(self, folder: Path, arguments: Arguments, adapter: Path | None = None) -> None:
+        device = pick_device(arguments.device)
         self.batch_size = arguments.batch_size or _BATCH_SIZES[device.partition(":")[0]]
-        self._processor = _load_processor(folder, arguments)
-        self._model = _load_weights(folder, arguments, device)
-        self._tokenizer = self._processor.tokenizer
-        # Special tokens go, but not reasoning tags: without them, thinking aloud would pass for an answer.
+        self._processing = Processing(folder, arguments, adapter)
+        self._tokenizer = self._processing.tokenizer
+        self._model = load_weights(
+            transformers.AutoModelForImageTextToText,
+            folder,
+            dtype=getattr(torch, arguments.dtype),
+            # A worker sees only its own GPUs, so "auto" spreads the model over just those.
+            device_map="auto" if device == "cuda" and torch.cuda.device_count() > 1 else device,
+            attn_implementation=arguments.attn_implementation,
+            trust_remote_code=arguments.trust_remote_code,
+        )
         added = self._tokenizer.added_tokens_decoder.items()
-        self._unspoken = {index for index, token in added if token.special and not reasoning.is_tag(token.content)}
+        self._unspoken = {index for index, token in added if token.special and not _carries_meaning(token.content)}
 
         # A checkpoint may ask for sampling, beams or a repetition penalty. Only its token ids are kept.
         shipped = self._model.generation_config
@@ -38,6 +43,8 @@ class TransformersModel:
         self._end_tokens = {token for token in [*ends, self._tokenizer.eos_token_id] if token is not None}
         tokens.update(eos_token_id=sorted(self._end_tokens), pad_token_id=self._tokenizer.pad_token_id)
         self._model.generation_config = transformers.GenerationConfig(do_sample=False, **tokens)  # type: ignore[no-untyped-call]
+        if adapter:
+            self._model = with_adapter(self._model, adapter)
 
     def generate(self, requests: Sequence[Request]) -> list[Reply]:
         """Replies in batches, which halve on out-of-memory. Each call starts at full size, so that a
@@ -52,8 +59,7 @@ class TransformersModel:
                     replies += done
                     del waiting[:size]
                     continue
-                gc.collect()
-                torch.cuda.empty_cache()
+                free_memory()
                 if (size := len(batch) // 2) == 0:
                     raise ModelError(
                         "out of memory on a single request. Use --gpus-per-worker, fewer workers, or smaller "
@@ -73,76 +79,22 @@ class TransformersModel:
 
     @torch.inference_mode()
     def _generate_batch(self, batch: Sequence[Request]) -> list[Reply]:
-        conversations = [_conversation(request) for request in batch]
-        inputs = self._processor.apply_chat_template(
-            conversations,
-            add_generation_prompt=True,
-            tokenize=True,
-            return_dict=True,
-            return_tensors="pt",
-            processor_kwargs={"padding": True, "padding_side": "left"},
-        ).to(self._model.device, dtype=self._model.dtype)
+        inputs = self._processing.inputs(batch).to(self._model.device, dtype=self._model.dtype)
         output = self._model.generate(**inputs, max_new_tokens=batch[0].max_new_tokens)
         start = 1 if self._model.config.is_encoder_decoder else inputs["input_ids"].shape[1]
-        prompt_ends = self._tokenizer.batch_decode(inputs["input_ids"][:, -8:])
-        return [self._reply(row, end) for row, end in zip(output[:, start:].tolist(), prompt_ends, strict=True)]
+        lengths = inputs["attention_mask"].sum(dim=1).tolist()
+        prompts = [row[-length:] for row, length in zip(inputs["input_ids"].tolist(), lengths, strict=True)]
+        sizes = self._processing.input_sizes(inputs, batch)
+        return [self._reply(*parts) for parts in zip(output[:, start:].tolist(), prompts, sizes, strict=True)]
 
-    def _reply(self, tokens: list[int], prompt_end: str) -> Reply:
+    def _reply(self, tokens: list[int], prompt: list[int], input_size: Size | None) -> Reply:
         end = next((index for index, token in enumerate(tokens) if token in self._end_tokens), None)
-        text = self._tokenizer.decode([token for token in tokens[:end] if token not in self._unspoken])
-        return Reply(reasoning.left_open(prompt_end) + text.strip(), truncated=end is None)
+        said = self._tokenizer.decode([token for token in tokens[:end] if token not in self._unspoken])
+        text = reasoning.left_open(self._tokenizer.decode(prompt[-8:])) + said.strip()
+        receipt = Receipt(len(prompt), len(tokens) if end is None else end + 1)
+        return Reply(text, truncated=end is None, input_size=input_size, receipt=receipt)
 
 
-def _conversation(request: Request) -> list[dict[str, Any]]:
-    images = [{"type": "image", "image": image} for image in request.images]
-    return [{"role": "user", "content": [*images, {"type": "text", "text": request.prompt}]}]
-
-
-def _pick_device(wanted: str) -> str:
-    if wanted != "auto":
-        return wanted
-    if torch.cuda.is_available():
-        return "cuda"
-    if installed_gpus():
-        raise ModelError(
-            "this machine has a GPU that torch cannot use. Install a CUDA build of torch that suits the "
-            "driver, or pass --model-arg device=cpu."
-        )
-    return "mps" if torch.backends.mps.is_available() else "cpu"
-
-
-def _load_processor(folder: Path, arguments: Arguments) -> Any:
-    processor = transformers.AutoProcessor.from_pretrained(  # type: ignore[no-untyped-call]
-        folder, trust_remote_code=arguments.trust_remote_code, **arguments.for_processor
-    )
-    if not hasattr(processor, "image_processor"):
-        raise ModelError(f"{folder} has no image processor. Save the processor beside the weights.")
-    if not processor.chat_template:
-        raise ModelError(f"{folder} has no chat template. Save one with the processor, as chat_template.jinja.")
-    # transformers passes over a setting that it does not know, which would hide a typing mistake.
-    parts = (processor, processor.image_processor)
-    known = {name for part in parts for name in vars(part) if name[0] != "_"} | {"chat_template"}
-    known |= set(getattr(processor.image_processor.valid_kwargs, "__annotations__", ()))
-    if strays := sorted(arguments.for_processor.keys() - known):
-        raise ModelError(f"--model-arg: {unknown('setting', strays[0], [*Arguments.model_fields, *sorted(known)])}")
-    processor.tokenizer.padding_side = "left"
-    if processor.tokenizer.pad_token is None:
-        processor.tokenizer.pad_token = processor.tokenizer.eos_token
-    return processor
-
-
-def _load_weights(folder: Path, arguments: Arguments, device: str) -> Any:
-    loader: Any = transformers.AutoModelForImageTextToText
-    model, loading = loader.from_pretrained(
-        folder,
-        dtype=getattr(torch, arguments.dtype),
-        # A worker sees only its own GPUs, so "auto" spreads the model over just those.
-        device_map="auto" if device == "cuda" and torch.cuda.device_count() > 1 else device,
-        attn_implementation=arguments.attn_implementation,
-        trust_remote_code=arguments.trust_remote_code,
-        output_loading_info=True,
-    )
-    # transformers fills missing weights at random, which would differ between workers and runs.
-    if missing := sorted(loading["missing_keys"]):
-        raise ModelError(f"{folder} lacks {len(missing)} of the model's weights, such as {missing[0]}. Save it again.")
-    return model.eval()
+def _carries_meaning(special_token: str) -> bool:
+    """Without its tags, thinking aloud would pass for an answer, and a box for two points."""
+    return reasoning.is_tag(special_token) or coordinates.is_markup(special_token)

@@ -11,7 +11,7 @@ GATES_FOLDER = "spatialtests/gates"
 DEFAULT_THRESHOLDS = "thresholds.toml"
 _GATE_ARGUMENT = re.compile(rf"(?:.*/)?({GATES_FOLDER}(?:/test_\w+\.py(?:::.*)?)?)/?")
 _PATH_OPTIONS = {
-    f"--{prefix}{option.name}" for option in OPTIONS if option.kind in ("spec", "path") for prefix in ("", "spatial-")
+    f"--{prefix}{option.name}" for option in OPTIONS if option.may_be_a_path for prefix in ("", "spatial-")
 }
 
 

@@ -6,16 +6,25 @@ from typing import Any
 
 import pytest
 
-from spatialtests.errors import RunError
+from spatialtests.errors import RunError, UsageError
+from spatialtests.gating.depth_gain import add_depth_gains
 from spatialtests.gating.results import GateResult
 from spatialtests.models import ResolvedModel
 from spatialtests.plugin import bookkeeping
 from spatialtests.plugin.collection import GateCollection
+from spatialtests.posing.poser import Poser
 from spatialtests.printable import printable
 from spatialtests.reporting import terminal
+from spatialtests.reporting.header import header
 from spatialtests.reporting.ledger import Ledger
 from spatialtests.reporting.progress import Progress
-from spatialtests.reporting.report import ExitCode, Report, exit_code_for, set_aside_earlier_report
+from spatialtests.reporting.report import (
+    ExitCode,
+    Report,
+    exit_code_for,
+    restore_earlier_report,
+    set_aside_earlier_report,
+)
 from spatialtests.running.board import Board
 
 
@@ -39,10 +48,16 @@ class Controller:
         self._progress = Progress(self._ledger)
         self._report: Report | None = None
         self._stored = ""
+        self._set_aside = False
+        self._poser = Poser(model, cache=self._thresholds.settings.answers, board=board)
         self._last_failed = bookkeeping.LastFailed(config)
 
     def select(self, test_ids: Iterable[str]) -> None:
         self._selected = [test_id for test_id in test_ids if test_id in self._gates]
+        try:
+            self._poser.check(task for test_id in self._selected for task in self._gates[test_id].tasks)
+        except UsageError as error:
+            raise pytest.UsageError(printable(str(error))) from None
         if self._config.option.verbose > -2:
             self._progress.start()
 
@@ -59,10 +74,10 @@ class Controller:
         return self._interrupted or 0 < (self._config.option.maxfail or 0) <= self._failures
 
     def pytest_sessionstart(self) -> None:
-        set_aside_earlier_report(self._report_folder)
+        self._set_aside = set_aside_earlier_report(self._report_folder)
 
     def pytest_report_header(self) -> list[str]:
-        return terminal.header(self._model, self._thresholds)
+        return header(self._model, self._thresholds)
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self.select(item.nodeid for item in session.items)
@@ -96,6 +111,8 @@ class Controller:
         self._board.stop()
         self._progress.stop()
         if exitstatus == ExitCode.USAGE:
+            if self._set_aside:
+                restore_earlier_report(self._report_folder)
             return (yield)
         unfinished = [test_id for test_id in self._selected if test_id not in self._results]
         if not self.stopping:
@@ -119,6 +136,7 @@ class Controller:
 
     def _conclude(self, pytest_status: int) -> ExitCode:
         results = {gate.name: self._results[one] for one, gate in self._gates.items() if one in self._results}
+        add_depth_gains(results, self._thresholds.gates, self._ledger.scores_of)
         code = exit_code_for(results.values())
         if self._interrupted:
             code = ExitCode.INTERRUPTED
@@ -126,10 +144,15 @@ class Controller:
             code = ExitCode.BROKEN  # pytest met trouble of its own, outside any gate.
         report = Report(
             exit_code=code,
-            model={"spec": self._model.spec, **self._model.model_dump(include={"backend", "version", "weights"})},
+            model={
+                "spec": self._model.spec,
+                **self._model.model_dump(include={"backend", "version"}),
+                **self._model.facts,
+            },
             thresholds=str(self._thresholds.path),
             asked=self._ledger.asked,
             reused=self._ledger.reused,
+            tokens=self._ledger.tokens,
             gates=results,
             not_run=[name for name in self._thresholds.gates if name not in results],
         )

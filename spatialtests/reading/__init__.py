@@ -1,16 +1,23 @@
 """From a reply to a typed answer. Readers never see the truth and never guess: in doubt, they read nothing."""
 
+from dataclasses import replace
+
 from spatialtests.reading.choice import Choice
 from spatialtests.reading.count import Count
+from spatialtests.reading.places import Places
 from spatialtests.reading.reasoning import after_reasoning
 from spatialtests.reading.yes_no import YesNo
-from spatialtests.records import AnswerForm, NoReply, Reading, Reply
+from spatialtests.records import AnswerForm, NoReply, Reading, Reply, Size
 
-__all__ = ["MAX_ANSWER_CHARACTERS", "READER_VERSION", "Choice", "Count", "YesNo", "read_reply"]
+__all__ = ["MAX_ANSWER_CHARACTERS", "READER_VERSION", "Choice", "Count", "Places", "YesNo", "read_reply"]
 
 READER_VERSION = 1
 MAX_ANSWER_CHARACTERS = 50_000
 """A reply that is longer than this, reasoning aside, is not read."""
+_NO_SIZE = NoReply(
+    "the frame `resized` needs the size at which the model saw the image, and this reply does not tell it. Give "
+    "each Reply, or each replayed line, an input_size of [width, height], or pass another --coordinates."
+)
 
 
 def read_reply(reply: Reply | NoReply, form: AnswerForm) -> Reading:
@@ -21,6 +28,10 @@ def read_reply(reply: Reply | NoReply, form: AnswerForm) -> Reading:
     text = after_reasoning(reply.text)
     if text is None:
         return Reading(reply, None, "truncated")
+    if isinstance(form, Places):
+        form = replace(form, input_size=Size(*reply.input_size) if reply.input_size else None)
+        if form.lacks_size:
+            return Reading(_NO_SIZE, None, "error")
     answer = form.read(text, cut_short=reply.truncated) if len(text) <= MAX_ANSWER_CHARACTERS else None
     if answer is None:
         return Reading(reply, None, "truncated" if reply.truncated else "unparsed")

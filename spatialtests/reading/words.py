@@ -60,11 +60,15 @@ class Word(NamedTuple):
 
 def own_words(reply: str, question: str) -> str:
     """The reply without markup, without its echo of the question, and without turns that it goes on to invent."""
-    text = _NEXT_TURN.split(without_markup(reply), maxsplit=1)[0]
+    text = before_next_turn(without_markup(reply))
     for line in without_markup(question).splitlines():
         if line.count(" ") > 2:
             text = text.replace(line, "")
     return text.strip()
+
+
+def before_next_turn(text: str) -> str:
+    return _NEXT_TURN.split(text, maxsplit=1)[0]
 
 
 def without_markup(text: str) -> str:

@@ -1,11 +1,12 @@
 """Where the processes of a run leave their results, for whichever one writes the report."""
 
+import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from spatialtests.files import write_atomically
-from spatialtests.gating.results import GateResult
-from spatialtests.records import Score
+from spatialtests.gating.results import GateResult, Tokens
+from spatialtests.records import Receipt, Score
 from spatialtests.reporting.samples import sample_line
 from spatialtests.running.board import Board
 
@@ -30,8 +31,8 @@ class Ledger:
     def enter_result(self, result: GateResult) -> None:
         self._board.post("result", result.name, result.model_dump())
 
-    def enter_samples(self, task: str, scores: Sequence[Score]) -> None:
-        write_atomically(self._board.path("samples", task), (sample_line(task, score) for score in scores))
+    def enter_samples(self, task: str, scores: Sequence[Score], labels: Mapping[str, str] | None = None) -> None:
+        write_atomically(self._board.path("samples", task), (sample_line(task, score, labels) for score in scores))
 
     @property
     def plan(self) -> Plan | None:
@@ -45,6 +46,20 @@ class Ledger:
     def sample_lines(self, task: str) -> Iterator[str]:
         with self._board.path("samples", task).open(encoding="utf-8") as lines:
             yield from lines
+
+    def scores_of(self, task: str) -> dict[str, float]:
+        return {line["id"]: line["score"] for line in map(json.loads, self.sample_lines(task))}
+
+    @property
+    def tokens(self) -> Tokens | None:
+        """What this run's requests cost."""
+        entries = (entry.split(":") for entry in self._board.logged("tokens"))
+        return Tokens.sum_of(Receipt(int(prompt), int(completion)) for _, prompt, completion in entries)
+
+    @property
+    def estimated(self) -> int:
+        """Depth maps that were made in this run."""
+        return len(self._board.logged("estimated"))
 
     @property
     def asked(self) -> int:

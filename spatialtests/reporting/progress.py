@@ -77,7 +77,7 @@ class Progress:
         while (plan := self._ledger.plan) is None:
             if self._ended.wait(_POLL_SECONDS):
                 return
-            yield "loading the data"
+            yield f"estimating depth: {maps} maps so far" if (maps := self._ledger.estimated) else "loading the data"
         if not plan.to_ask:
             return
         # The other gates may take hours, so this is not left until its own gate's turn.

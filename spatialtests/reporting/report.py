@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 
 from spatialtests.errors import RunError
 from spatialtests.files import write_atomically
-from spatialtests.gating.results import GateResult
+from spatialtests.gating.results import GateResult, Tokens
 from spatialtests.reporting.ledger import Ledger
 
 _LIBRARIES = ("spatialtests", "transformers", "torch", "datasets")
@@ -38,10 +38,18 @@ def exit_code_for(results: Iterable[GateResult]) -> ExitCode:
     return ExitCode.PASSED if "pass" in verdicts else ExitCode.NOTHING_CHECKED
 
 
-def set_aside_earlier_report(folder: Path) -> None:
-    """So that a run which is killed leaves no earlier pass standing as its own."""
-    with suppress(OSError):
+def set_aside_earlier_report(folder: Path) -> bool:
+    """So that a run which is killed leaves no earlier pass standing as its own. Returns whether there was one."""
+    try:
         (folder / "report.json").replace(folder / _EARLIER)
+    except OSError:
+        return False
+    return True
+
+
+def restore_earlier_report(folder: Path) -> None:
+    with suppress(OSError):
+        (folder / _EARLIER).replace(folder / "report.json")
 
 
 class Report(BaseModel):
@@ -53,6 +61,8 @@ class Report(BaseModel):
     versions: dict[str, str] = Field(default_factory=lambda: {name: version(name) for name in _LIBRARIES})
     asked: int
     reused: int
+    tokens: Tokens | None = None
+    """Of the requests that were asked."""
     gates: dict[str, GateResult]
     not_run: list[str]
     """Gates in the thresholds file that were deselected, or left when the run was stopped."""

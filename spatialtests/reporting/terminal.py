@@ -10,12 +10,12 @@ from rich.text import Text
 
 from spatialtests.gating.gate import SAMPLES
 from spatialtests.gating.results import Check, Estimate, Figures, GateResult, Miss
-from spatialtests.gating.thresholds import ThresholdsFile
-from spatialtests.models import Checkpoint, Recording, ResolvedModel
-from spatialtests.printable import printable, shortened
+from spatialtests.printable import shortened
+from spatialtests.reporting import remarks
 from spatialtests.reporting.report import ExitCode, Report
 
 _STYLES = {"pass": "green", "fail": "bold red", "error": "bold red", "measured": "yellow"}
+_SHOWN_UNGATED = ("iou_50",)
 _CONCLUSIONS = {
     ExitCode.PASSED: "PASSED",
     ExitCode.FAILED: "FAILED",
@@ -25,25 +25,12 @@ _CONCLUSIONS = {
 }
 
 
-def header(model: ResolvedModel, thresholds: ThresholdsFile) -> list[str]:
-    """What is under test."""
-    facts = [f"{key}={value}" for key, value in model.settings(thresholds.settings.model_arg).items()]
-    if isinstance(model, Checkpoint):
-        facts.insert(0, f"weights {model.weights[:12]}")
-    if model.version:
-        facts.insert(0, f"version {model.version}")
-    lines = [f"model: {model.spec}" + (f" ({', '.join(facts)})" if facts else "")]
-    lines.append(f"thresholds: {thresholds.path}")
-    if not isinstance(model, Recording):
-        unkept = "kept for this run only; pass --model-version=LABEL to cache them and to resume"
-        lines.append(f"replies: {thresholds.settings.answers if model.identity({}) else unkept}")
-    return list(map(printable, lines))
-
-
 def summary(report: Report, whereabouts: str, *, colour: bool) -> list[str]:
     """The lines that end a run. `whereabouts` says where the report went."""
     table = [*_gate_table(report, colour=colour).splitlines(), ""] if report.gates else []
-    return [*table, f"requests: {report.asked} asked, {report.reused} reused", whereabouts, _conclusion(report)]
+    tokens = f" ({report.tokens.prompt:,} tokens in, {report.tokens.completion:,} out)" if report.tokens else ""
+    requests = f"requests: {report.asked} asked, {report.reused} reused{tokens}"
+    return [*table, *remarks.on_run(report.gates.values()), requests, whereabouts, _conclusion(report)]
 
 
 def failure_text(result: GateResult) -> str:
@@ -56,12 +43,16 @@ def failure_text(result: GateResult) -> str:
         side = "below the minimum" if check.kind == "min" else "above the maximum"
         value, bound = _told_apart(check)
         partial = f" ({result.partial})" if result.partial else ""
-        lines.append(f"{result.name}{where}: {check.figure} {value} is {side} of {bound}{partial}")
+        lines.append(f"{_name(result)}{where}: {check.figure} {value} is {side} of {bound}{partial}")
         lines.append(f"  {', '.join(_evidence(check, figures))}")
         for miss in (miss for miss in check.examples if miss not in shown):
             lines += _miss_lines(miss, name_subset=len(result.provenance) > 1)
         shown += check.examples
-    return "\n".join(lines)
+    return "\n".join([*lines, *remarks.on_failure(result)])
+
+
+def _name(result: GateResult) -> str:
+    return f"{result.name} (RGB-D)" if result.has_depth else result.name
 
 
 def _told_apart(check: Check) -> tuple[str, str]:
@@ -112,7 +103,7 @@ def _rows(result: GateResult) -> Iterator[list[str | Text]]:
     if result.verdict == "error":
         yield [result.name, _verdict("error")]
         return
-    wanted = [("", name) for name in (result.metrics if len(result.provenance) > 1 else ())]
+    wanted = [("", name) for name in result.metrics if len(result.provenance) > 1 or name in _SHOWN_UNGATED]
     # Budgets that hold would crowd the table, unless they are all that the gate checks.
     has_floor = any(check.figure in result.metrics for check in result.checks)
     for check in result.checks:
@@ -121,7 +112,7 @@ def _rows(result: GateResult) -> Iterator[list[str | Text]]:
     for where, figure in dict.fromkeys([("", "accuracy"), *wanted]):
         checks = [check for check in result.checks if (check.where, check.figure) == (where, figure)]
         if (where, figure) == ("", "accuracy"):
-            lead: list[str | Text] = [result.name, _verdict(result.verdict)]
+            lead: list[str | Text] = [_name(result), _verdict(result.verdict)]
         else:
             verdict = _verdict("pass" if all(check.passed for check in checks) else "fail") if checks else ""
             lead = [f"  {figure} where {where}" if where else f"  {figure}", verdict]

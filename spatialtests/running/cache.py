@@ -4,11 +4,15 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
+from pydantic import TypeAdapter
+
 from spatialtests.errors import RunError
 from spatialtests.files import write_atomically
-from spatialtests.records import Reply
+from spatialtests.models.interface import as_size
+from spatialtests.records import Receipt, Reply
 
 FORMAT = 1
+_RECEIPT: TypeAdapter[Receipt | None] = TypeAdapter(Receipt | None)
 
 
 class ReplyCache:
@@ -18,17 +22,14 @@ class ReplyCache:
     def get(self, key: str) -> Reply | None:
         """None for an entry that is absent or damaged: asking again mends it."""
         try:
-            entry = json.loads(self._path(key).read_bytes())
+            return _reply_in(json.loads(self._path(key).read_bytes()), key)
         except (OSError, ValueError):
             return None
-        match entry:
-            case {"format": 1, "key": stored, "text": str(text), "truncated": bool(cut), "refused": bool(refused)}:
-                return Reply(text, cut, refused) if stored == key else None
-        return None
 
     def put(self, key: str, reply: Reply) -> None:
+        known = {name: value for name, value in asdict(reply).items() if value is not None}
         try:
-            write_atomically(self._path(key), [json.dumps({"format": FORMAT, "key": key, **asdict(reply)})])
+            write_atomically(self._path(key), [json.dumps({"format": FORMAT, "key": key, **known})])
         except OSError as cause:
             raise RunError(
                 f"cannot write to the reply cache {self.folder}: {cause.strerror}. "
@@ -37,3 +38,12 @@ class ReplyCache:
 
     def _path(self, key: str) -> Path:
         return self.folder / "replies" / key[:2] / f"{key}.json"
+
+
+def _reply_in(entry: object, key: str) -> Reply | None:
+    match entry:
+        case {"format": 1, "key": stored, "text": str(text), "truncated": bool(cut), "refused": bool(refused), **rest}:
+            size, receipt = as_size(rest.get("input_size")), _RECEIPT.validate_python(rest.get("receipt"))
+            if stored == key and (size or "input_size" not in rest):
+                return Reply(text, cut, refused, size, receipt)
+    return None

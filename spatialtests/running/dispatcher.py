@@ -8,15 +8,15 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from spatialtests.errors import DataError, RunError
+from spatialtests.errors import DataError, ModelError, RunError
 from spatialtests.hashing import digest_of
-from spatialtests.models import Model
-from spatialtests.models.interface import ask
-from spatialtests.records import NoReply, Question, Reply, Request
+from spatialtests.models import Model, Service
+from spatialtests.models.interface import ask_each
+from spatialtests.records import NoReply, Question, Receipt, Reply, Request
 from spatialtests.running.board import Board
 from spatialtests.running.cache import ReplyCache
 from spatialtests.running.lazy_model import LazyModel, explain
-from spatialtests.running.units import Job, Unit, form_units, request_key
+from spatialtests.running.units import MAX_UNIT, Job, Unit, form_units, request_key
 
 MAX_ATTEMPTS = 3
 _DIED = f"{MAX_ATTEMPTS} workers in turn died on the unit of work that holds this sample."
@@ -51,6 +51,9 @@ class Dispatcher:
         self._jobs.setdefault(key, Job(key, question, max_new_tokens)).tasks.add(task)
         return key
 
+    def is_cached(self, question: Question, max_new_tokens: int) -> bool:
+        return self._cache.get(request_key(self._identity, question, max_new_tokens)) is not None
+
     def count_cached(self) -> tuple[int, int]:
         """How many of the planned requests have a reply already, and how many do not."""
         missing = len(self._unsettled(self._jobs.values()))
@@ -72,7 +75,10 @@ class Dispatcher:
 
     @cached_property
     def _units(self) -> list[Unit]:
-        return form_units(list(self._jobs.values()))
+        # A unit's requests are all that a server can be sent at once.
+        source = self._model.source
+        size = max(2 * source.concurrency(self._arguments), MAX_UNIT) if isinstance(source, Service) else None
+        return form_units(list(self._jobs.values()), size=size)
 
     def _unsettled(self, jobs: Iterable[Job]) -> list[Job]:
         """The jobs for which no process has stored a reply or a failure."""
@@ -113,25 +119,30 @@ class Dispatcher:
                 self._stop_if_told()
                 self._ask(model, self._requests(jobs[start : start + size]))
         except RunError as error:
-            # The model does not load or the cache takes nothing: no process need try again.
+            # The model does not load, its server is gone or the cache takes nothing: no process need try again.
             self._board.post("abandoned", self._identity, str(error))
             self._fail(self._unsettled(jobs), str(error))
 
     def _requests(self, jobs: Sequence[Job]) -> list[tuple[Job, Request]]:
         """Decode each image once. One that cannot be decoded fails only its own jobs."""
-        decoded = {}
+        decoded, depths = {}, {}
         requests = []
         for job in jobs:
             try:
                 for image in job.question.images:
                     if image.digest not in decoded:
                         decoded[image.digest] = image.decode()
+                for depth in job.question.depths:
+                    if depth.digest not in depths:
+                        depths[depth.digest] = depth.load()
             except DataError as error:
                 self._fail([job], str(error))
                 continue
             # Copies, since a model may resize or draw on what it is given.
             images = [decoded[image.digest].copy() for image in job.question.images]
-            requests.append((job, Request(job.question.prompt, images, job.max_new_tokens)))
+            arrays = [depths[depth.digest].copy() for depth in job.question.depths]
+            unit = job.question.depths[0].unit if arrays else None
+            requests.append((job, Request(job.question.prompt, images, job.max_new_tokens, arrays, unit)))
         return requests
 
     def _ask(self, model: Model, batch: Sequence[tuple[Job, Request]]) -> None:
@@ -140,7 +151,7 @@ class Dispatcher:
         jobs = [job for job, _ in batch]
         self._board.log("asked", (job.key for job in jobs))
         try:
-            replies = ask(model, [request for _, request in batch])
+            replies = ask_each(model, [request for _, request in batch])
         except (Exception, SystemExit) as error:
             reason = f"the model failed on its batch: {explain(error, self._arguments)}"
         else:
@@ -160,11 +171,18 @@ class Dispatcher:
             for part in by_tasks.values():
                 self._ask(model, self._requests(part))
 
-    def _store(self, jobs: Sequence[Job], replies: Sequence[Reply]) -> None:
+    def _store(self, jobs: Sequence[Job], replies: Sequence[Reply | NoReply]) -> None:
         for job, reply in zip(jobs, replies, strict=True):
-            self._cache.put(job.key, reply)
-            self._settled[job.key] = reply
+            if isinstance(reply, NoReply):
+                self._fail([job], reply.reason)
+            else:
+                self._cache.put(job.key, reply)
+                self._settled[job.key] = reply
         self._board.log("settled", (job.key for job in jobs))
+        receipts = {job.key: one.receipt for job, one in zip(jobs, replies, strict=True) if isinstance(one, Reply)}
+        self._board.log("tokens", (_spent(key, receipt) for key, receipt in receipts.items() if receipt))
+        if fatal := next((reply for reply in replies if isinstance(reply, NoReply) and reply.fatal), None):
+            raise ModelError(fatal.reason)
 
     def _fail(self, jobs: Sequence[Job], reason: str) -> None:
         for job in jobs:
@@ -175,3 +193,7 @@ class Dispatcher:
     def _stop_if_told(self) -> None:
         if self._should_stop():
             raise StoppedError
+
+
+def _spent(key: str, receipt: Receipt) -> str:
+    return f"{key}:{receipt.prompt_tokens or 0}:{receipt.completion_tokens or 0}"

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from spatialtests.hashing import digest_of
 from spatialtests.models import Recording
-from spatialtests.records import NoReply, Reply, Sample
+from spatialtests.records import NoReply, Question, Reply, Sample
 from spatialtests.running.board import Board
 from spatialtests.running.cache import ReplyCache
 from spatialtests.running.dispatcher import Dispatcher
@@ -17,6 +17,9 @@ Replies = Sequence[Sequence[Reply | NoReply]]
 
 
 class ReplySource(Protocol):
+    def unanswered(self, task: Task, samples: Sequence[Sample]) -> list[Question]:
+        """The questions that the model would have to be asked."""
+
     def plan(self, task: Task, samples: Sequence[Sample]) -> None:
         """Called for every task of the run before any `collect`."""
 
@@ -35,6 +38,10 @@ class LiveReplies:
         self._model, self._cache, self._board, self._should_stop = model, cache, board, should_stop
         self._dispatchers: dict[str, Dispatcher] = {}
         self._keys: dict[str, list[list[str]]] = {}
+
+    def unanswered(self, task: Task, samples: Sequence[Sample]) -> list[Question]:
+        is_cached = self._dispatcher(task).is_cached
+        return [one for sample in samples for one in sample.questions if not is_cached(one, task.max_new_tokens)]
 
     def plan(self, task: Task, samples: Sequence[Sample]) -> None:
         enter = self._dispatcher(task).enter
@@ -74,6 +81,9 @@ class RecordedReplies:
         self._recording, self._board = recording, board
         self._samples: dict[str, Sequence[Sample]] = {}
 
+    def unanswered(self, task: Task, samples: Sequence[Sample]) -> list[Question]:
+        return []
+
     def plan(self, task: Task, samples: Sequence[Sample]) -> None:
         self._samples[task.name] = samples
 
@@ -84,7 +94,7 @@ class RecordedReplies:
         replies = {}
         for task in tasks:
             samples = self._samples[task.name]
-            replies[task.name] = [self._recording.replies(task.name, sample) for sample in samples]
+            replies[task.name] = [self._recording.replies(task.name, one, depth=task.has_depth) for one in samples]
             requests = sum(len(sample.questions) for sample in samples)
             self._board.log("asked", (f"{task.name}:{number}" for number in range(requests)))
         return replies

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from spatialtests.benchmarks import Benchmark, Source
-from spatialtests.settings import Settings
+from spatialtests.benchmarks import Benchmark, Source, Subset
+from spatialtests.settings import NO_DEPTH, Settings
 
 
 @dataclass(frozen=True)
@@ -29,4 +29,17 @@ class Task:
 
     @property
     def max_new_tokens(self) -> int:
-        return self.settings.max_new_tokens or self.benchmark.max_new_tokens
+        return (self.settings.max_new_tokens or self.benchmark.max_new_tokens) + self.settings.thinking_budget
+
+    @property
+    def definition(self) -> Subset:
+        return self.benchmark.gates[self.subset]
+
+    @property
+    def has_depth(self) -> bool:
+        return self.settings.depth != NO_DEPTH
+
+    @property
+    def asks_for_boxes(self) -> bool:
+        pointing = self.definition.pointing
+        return self.settings.ask_for == "box" and pointing is not None and pointing.has_boxes

@@ -44,9 +44,9 @@ def request_key(model: str, question: Question, max_new_tokens: int) -> str:
     return digest_of(model, question.prompt, [image.digest for image in question.images], max_new_tokens)
 
 
-def form_units(jobs: Sequence[Job]) -> list[Unit]:
+def form_units(jobs: Sequence[Job], *, size: int | None = None) -> list[Unit]:
     """Keep the questions on an image together, across subsets too, and pack images that serve the same tasks."""
-    target = min(max(len(jobs) // _WANTED_UNITS, _MIN_UNIT), MAX_UNIT)
+    target = size or min(max(len(jobs) // _WANTED_UNITS, _MIN_UNIT), MAX_UNIT)
     units: list[list[Job]] = []
     filling: dict[frozenset[str], list[Job]] = {}
     for group in _by_images(jobs):

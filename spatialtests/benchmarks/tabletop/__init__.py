@@ -2,20 +2,28 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import astuple
-from itertools import count, islice
+from functools import lru_cache, partial
+from itertools import count
 from random import Random
 from typing import NamedTuple
 
-from spatialtests.benchmarks.definition import Benchmark, Rows, Source, Subset
+import numpy as np
+
+from spatialtests.benchmarks.definition import Benchmark, Pointing, Rows, Source, Subset
+from spatialtests.benchmarks.refspatial import SUFFIX
 from spatialtests.benchmarks.tabletop import puzzles
+from spatialtests.benchmarks.tabletop.pointing import SEEKERS, Sought, sought_places
 from spatialtests.benchmarks.tabletop.puzzles import Puzzle
 from spatialtests.benchmarks.tabletop.render import RENDERER_VERSION, render
-from spatialtests.benchmarks.tabletop.scene import Scene
+from spatialtests.benchmarks.tabletop.scene import HEIGHT, WIDTH, Scene
+from spatialtests.depth.maps import DepthMap
 from spatialtests.hashing import digest_of
 from spatialtests.images import LazyImage
-from spatialtests.reading import Choice, Count
-from spatialtests.records import Answer, AnswerForm, Question, Sample
+from spatialtests.reading import Choice, Count, Places
+from spatialtests.records import Answer, AnswerForm, Question, Sample, Size
 from spatialtests.scoring.metrics import Mean, Metric, pool
+from spatialtests.scoring.regions import Mask
+from spatialtests.scoring.targets import Target
 
 GENERATOR_VERSION = 1
 SAMPLES_PER_SUBSET = 96
@@ -25,6 +33,8 @@ PUZZLES: dict[str, Callable[[Random], Puzzle]] = {
     for skill in ("counting", "position", "distance", "size", "occlusion", "viewpoint")
     for level in ("easy", "hard")
 }
+
+_render = lru_cache(maxsize=1)(render)  # A sample's picture and depth are fetched one after the other.
 
 
 class Staged(NamedTuple):
@@ -52,16 +62,32 @@ def staged_scenes(subset: str, seed: int) -> Iterator[Staged]:
 
 
 def load(subset: str, source: Source) -> Rows:
-    scenes = islice(staged_scenes(subset, source.seed), SAMPLES_PER_SUBSET)
-    samples = [_sample(str(number), subset, staged) for number, staged in enumerate(scenes)]
+    numbers = map(str, range(SAMPLES_PER_SUBSET))
+    if subset in SEEKERS:
+        samples = list(map(partial(_pointing_sample, subset), numbers, sought_places(subset, source.seed)))
+    else:
+        samples = list(map(partial(_sample, subset), numbers, staged_scenes(subset, source.seed)))
     return Rows(samples, "generated", f"v{GENERATOR_VERSION}, seed {source.seed}", shuffled=True)
 
 
-def _sample(sample_id: str, subset: str, staged: Staged) -> Sample:
-    digest = digest_of("tabletop", RENDERER_VERSION, [astuple(solid) for solid in staged.scene])
-    image = LazyImage(f"tabletop/{subset} {sample_id}", digest, lambda: render(staged.scene).image)
+def _sample(subset: str, sample_id: str, staged: Staged) -> Sample:
+    image, depth = _pictured(staged.scene, f"tabletop/{subset} {sample_id}")
     prompt, form, truth = _worded(staged)
-    return Sample(sample_id, (Question(prompt, (image,), form),), truth, digest)
+    return Sample(sample_id, (Question(prompt, (image,), form),), truth, image.digest, depth=depth)
+
+
+def _pointing_sample(subset: str, sample_id: str, sought: Sought) -> Sample:
+    image, depth = _pictured(sought.scene, f"tabletop/{subset} {sample_id}")
+    parts = {"question": f"Please point out {sought.phrase}.", "object": sought.phrase}
+    question = Question(f"{parts['question']} {SUFFIX}", (image,), Places(image), parts)
+    mask = Mask(digest_of(image.digest, GENERATOR_VERSION, sought.phrase), lambda: sought.pixels(_render(sought.scene)))
+    return Sample(sample_id, (question,), Target(mask), image.digest, {"step": str(sought.steps)}, depth)
+
+
+def _pictured(scene: Scene, name: str) -> tuple[LazyImage, DepthMap]:
+    digest = digest_of("tabletop", RENDERER_VERSION, [astuple(solid) for solid in scene])
+    image = LazyImage(name, digest, lambda: _render(scene).image, Size(WIDTH, HEIGHT))
+    return image, DepthMap(name, digest_of("depth", digest), "tiles", lambda: _render(scene).depth.astype(np.float32))
 
 
 def _worded(staged: Staged) -> tuple[str, AnswerForm, Answer]:
@@ -86,7 +112,11 @@ def _mean_of(level: str) -> Metric:
 
 TABLETOP = Benchmark(
     name="tabletop",
-    subsets={name: Subset(SAMPLES_PER_SUBSET) for name in PUZZLES},
+    subsets={
+        **{name: Subset(SAMPLES_PER_SUBSET) for name in PUZZLES},
+        **{name: Subset(SAMPLES_PER_SUBSET, {"step": ("1", "2")}, pointing=Pointing()) for name in SEEKERS},
+    },
+    # Without the pointing subsets: a model can be sound in words and unable to point.
     overall=Subset(
         SAMPLES_PER_SUBSET * len(PUZZLES),
         metrics={"accuracy": _mean_of(""), "easy": _mean_of("easy"), "hard": _mean_of("hard")},
@@ -94,4 +124,5 @@ TABLETOP = Benchmark(
     load=load,
     max_new_tokens=100,
     generated=True,
+    has_depth=True,
 )

@@ -104,11 +104,17 @@ def _rays() -> Floats:
 
 
 @cache
+def table_spots() -> Floats:
+    """Per pixel, the x and y at which its ray meets the plane of the table."""
+    spots: Floats = (CAMERA + _rays() * (-CAMERA[2] / _rays()[..., 2:]))[..., :2]
+    return spots
+
+
+@cache
 def _empty_table() -> tuple[Floats, Floats]:
     """Depth and colour with nothing on the table."""
-    rays = _rays()
+    rays, spots = _rays(), table_spots()
     depth = -CAMERA[2] / rays[..., 2]
-    spots = (CAMERA + rays * depth[..., None])[..., :2]
     low, high = zip(world.TABLE_X, world.TABLE_Y, strict=True)
     on_table = np.all((spots >= low) & (spots <= high), axis=-1)
     # The seams give the eye a ruler. They fade over a pixel, since hard thin lines would break up.

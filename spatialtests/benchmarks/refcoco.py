@@ -1,0 +1,112 @@
+"""RefCOCO, RefCOCO+ and RefCOCOg: referring expressions on COCO photos, pointed at as in arXiv 2506.04308."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+
+import shapely
+from pydantic import Field, FiniteFloat, field_validator
+
+from spatialtests.benchmarks.definition import Benchmark, Pointing, Rows, Source, Subset
+from spatialtests.benchmarks.refspatial import SUFFIX
+from spatialtests.errors import DataError
+from spatialtests.images import LazyImage
+from spatialtests.loading.folders import DataFolder
+from spatialtests.loading.hub import load_from_hub
+from spatialtests.loading.tables import Row
+from spatialtests.reading import Places
+from spatialtests.records import Question, Sample
+from spatialtests.scoring.metrics import Mean, Metric, pool
+from spatialtests.scoring.regions import Shape
+from spatialtests.scoring.samples import iou_50
+from spatialtests.scoring.targets import Target, centres_inside
+
+REPOSITORIES = {
+    "refcoco": "lmms-lab-encoder/RefCOCO",
+    "refcoco_plus": "lmms-lab-encoder/RefCOCOplus",
+    "refcocog": "lmms-lab-encoder/RefCOCOg",
+}
+SPLITS = {"val": "val", "test_a": "testA", "test_b": "testB", "test": "test"}
+_OBJECTS_IN_THE_PAPERS_VAL = {"refcoco": 3811, "refcocog": 2573}
+"""On the hub, these two splits have 5,000 rows more."""
+_OVERHANG = 0.1
+"""A box that leaves the photo by more than this share of a side is in another format, or of another photo."""
+
+PixelBox = tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
+
+
+class RefCocoRow(Row):
+    """The column `question` holds an unrelated captioning instruction, and is never read."""
+
+    image: LazyImage
+    answer: tuple[str, ...] = Field(min_length=1)
+    """The referring expressions."""
+    bbox: PixelBox
+    file_name: str | None = None
+
+    @field_validator("bbox")
+    @classmethod
+    def _has_an_area(cls, bbox: PixelBox) -> PixelBox:
+        if min(bbox[2:]) <= 0:
+            raise ValueError(f"{list(bbox)} is not x, y, width and height in pixels")
+        return bbox
+
+    @property
+    def photo(self) -> str:
+        coco_name = re.match(r"COCO_\w+?_\d{12}", self.file_name or "")
+        return coco_name[0] if coco_name else self.image.digest
+
+
+def load(name: str, subset: str, source: Source) -> Rows:
+    split = SPLITS[subset]
+    if source.folder:
+        table = DataFolder(source.folder).table(f"{split}-*.parquet", f"{split}.parquet")
+    else:
+        table = load_from_hub(REPOSITORIES[name], "default", split, revision=None, benchmark=name)
+    samples = [sample for number, row in enumerate(table.rows(RefCocoRow)) for sample in _samples(number, row)]
+    return Rows(samples, table.origin, table.revision, notes=tuple(_notes(name, subset, len(table.records))))
+
+
+def _samples(number: int, row: RefCocoRow) -> Iterator[Sample]:
+    target = Target(Shape({"xywh": row.bbox}, partial(_rectangle, row.bbox, row.image)), centres_inside)
+    form = Places(row.image)
+    for index, expression in enumerate(row.answer):
+        parts = {"question": f"Please point out {expression.strip().rstrip('.')}.", "object": expression.strip()}
+        question = Question(f"{parts['question']} {SUFFIX}", (row.image,), form, parts)
+        yield Sample(f"{number}/{index}", (question,), target, row.photo)
+
+
+def _rectangle(bbox: PixelBox, photo: LazyImage) -> shapely.Geometry:
+    (left, top, wide, high), (width, height) = bbox, photo.size
+    corners = left / width, top / height, (left + wide) / width, (top + high) / height
+    if min(corners) < -_OVERHANG or max(corners) > 1 + _OVERHANG:
+        raise DataError(
+            f"{photo.name} is {width} x {height}, and its bbox {list(bbox)} leaves it. Give x, y, width and height "
+            "in that image's pixels."
+        )
+    return shapely.box(*corners)
+
+
+def _notes(name: str, subset: str, rows: int) -> Iterator[str]:
+    if subset == "val" and (objects := _OBJECTS_IN_THE_PAPERS_VAL.get(name, rows)) != rows:
+        yield (
+            f"This is not the paper's split, which has {objects:,} objects: it has {rows:,}. The hub's val holds "
+            "5,000 more, which may be training data, so its score is not comparable with published ones."
+        )
+
+
+def _benchmark(name: str, expressions: dict[str, int]) -> Benchmark:
+    metrics = {"accuracy": Metric(), "iou_50": Metric(of_sample=iou_50)}
+    splits = Mean(*map(pool, expressions))
+    return Benchmark(
+        name=name,
+        subsets={one: Subset(size, {}, metrics, Pointing(has_boxes=True)) for one, size in expressions.items()},
+        overall=Subset(sum(expressions.values()), {}, {"accuracy": Metric(splits), "iou_50": Metric(splits, iou_50)}),
+        load=partial(load, name),
+        max_new_tokens=256,
+    )
+
+
+REFCOCO = _benchmark("refcoco", {"val": 10_834, "test_a": 5657, "test_b": 5095})
+REFCOCO_PLUS = _benchmark("refcoco_plus", {"val": 10_758, "test_a": 5726, "test_b": 4889})
+REFCOCOG = _benchmark("refcocog", {"val": 4896, "test": 9602})

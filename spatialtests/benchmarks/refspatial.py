@@ -1,0 +1,89 @@
+"""RefSpatial-Bench, from RoboRefer (arXiv 2506.04308), and its Expand version."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AliasChoices, Field
+
+from spatialtests.benchmarks.definition import Benchmark, Pointing, Rows, Source, Subset
+from spatialtests.images import LazyImage
+from spatialtests.loading.folders import DataFolder, images_from_files
+from spatialtests.loading.hub import load_from_hub
+from spatialtests.loading.masks import mask_pixels
+from spatialtests.loading.tables import Row, Table, one_of
+from spatialtests.reading import Places
+from spatialtests.records import Question, Sample
+from spatialtests.scoring.metrics import Mean, Metric, pool
+from spatialtests.scoring.regions import Mask
+from spatialtests.scoring.targets import Target, share_inside
+
+REPOSITORIES = {"refspatial": "BAAI/RefSpatial-Bench", "refspatial_expand": "JingkunAn/RefSpatial-Expand-Bench"}
+SUFFIX = (
+    "Your answer should be formatted as a list of tuples, i.e. [(x1, y1)], where each tuple contains the x and y "
+    "coordinates of a point satisfying the conditions above. The coordinates should be between 0 and 1, indicating "
+    "the normalized pixel locations of the points in the image."
+)
+_STEPS = {"step": ("1", "2", "3", "4", "5")}
+_SCENES = {"scene": ("indoor", "outdoor")}
+
+
+class RefSpatialRow(Row):
+    id: str
+    image: LazyImage = Field(validation_alias=AliasChoices("image", "rgb"))
+    mask: LazyImage
+    object: str = Field(min_length=1)
+    prompt: str = Field(min_length=1)
+    suffix: str = SUFFIX
+    step: int
+    scene: Annotated[str, one_of(*_SCENES["scene"])] | None = None
+
+
+class _Files(Row):
+    rgb_path: str
+    mask_path: str
+
+
+def load(name: str, subset: str, source: Source) -> Rows:
+    if source.folder:
+        table = _local_table(DataFolder(source.folder), subset)
+    else:
+        table = load_from_hub(REPOSITORIES[name], "default", subset, revision=None, benchmark=name)
+    return Rows([_sample(row) for row in table.rows(RefSpatialRow)], table.origin, table.revision)
+
+
+def _local_table(root: DataFolder, subset: str) -> Table:
+    table = root.table(f"{subset}-*.parquet", f"{subset}.parquet", f"{subset}/question.json")
+    if table.has_images or not table.records:
+        return table
+    # Each split has its own image/0.png.
+    folder, files = DataFolder(Path(table.origin).parent), list(table.rows(_Files))
+    find = partial(images_from_files, folders=[folder], fix="Fetch the split's image and mask folders.")
+    return table.with_images(find([one.rgb_path for one in files])).with_images(
+        find([one.mask_path for one in files]), column="mask"
+    )
+
+
+def _sample(row: RefSpatialRow) -> Sample:
+    parts = {"question": row.prompt, "object": row.object}
+    question = Question(f"{row.prompt} {row.suffix}", (row.image,), Places(row.image), parts)
+    mask = Mask(row.mask.digest, partial(mask_pixels, row.mask, row.image, channel="first"))
+    slices = {"step": str(row.step), **({"scene": row.scene} if row.scene else {})}
+    return Sample(row.id, (question,), Target(mask, share_inside), row.image.digest, slices)
+
+
+def _benchmark(name: str, sizes: dict[str, int], slices: dict[str, tuple[str, ...]]) -> Benchmark:
+    # `unseen` repeats rows of these two, so no average takes it in.
+    tasks = {subset: pool(subset) for subset in ("location", "placement")}
+    metrics = {"accuracy": Metric(Mean(*tasks.values())), **{task: Metric(rows) for task, rows in tasks.items()}}
+    return Benchmark(
+        name=name,
+        subsets={subset: Subset(size, slices, pointing=Pointing()) for subset, size in sizes.items()},
+        overall=Subset(sum(sizes[task] for task in tasks), slices, metrics),
+        load=partial(load, name),
+        max_new_tokens=512,
+    )
+
+
+REFSPATIAL = _benchmark("refspatial", {"location": 100, "placement": 100, "unseen": 77}, {**_STEPS})
+REFSPATIAL_EXPAND = _benchmark("refspatial_expand", {"location": 241, "placement": 200}, {**_STEPS, **_SCENES})

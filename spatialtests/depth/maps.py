@@ -1,0 +1,62 @@
+"""A photo's depth, as an array and as a picture."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from spatialtests.errors import DataError
+from spatialtests.hashing import digest_of
+from spatialtests.images import LazyImage
+
+PICTURE_VERSION = 1
+"""Part of each picture's identity in the reply cache. Raise it with any change to the pixels."""
+
+Depths = NDArray[np.float32]
+Unit = Literal["metres", "relative", "tiles", "as stored"]
+
+
+@dataclass(frozen=True)
+class DepthMap:
+    name: str
+    digest: str
+    unit: Unit
+    load: Callable[[], Depths]
+    """An array of the upright photo's height and width, in which larger is farther."""
+
+    @classmethod
+    def from_image(cls, stored: LazyImage, photo: LazyImage) -> "DepthMap":
+        digest = digest_of("stored depth", stored.digest, photo.digest)
+        return cls(stored.name, digest, "as stored", partial(_stored_depths, stored, photo))
+
+    @property
+    def picture(self) -> LazyImage:
+        digest = digest_of("depth picture", PICTURE_VERSION, self.digest)
+        return LazyImage(self.name, digest, lambda: as_picture(self.load()))
+
+
+def as_picture(depths: Depths) -> Image.Image:
+    """The nearest reading is black and the farthest white. A sensor's holes, at 0 or NaN, are black too."""
+    known = np.isfinite(depths) & (depths > 0)
+    near, far = (float(depths[known].min()), float(depths[known].max())) if known.any() else (0.0, 0.0)
+    stretched = (np.where(known, depths, near) - near) / ((far - near) or 1)
+    return Image.fromarray(np.rint(255 * stretched).astype(np.uint8))
+
+
+def _stored_depths(stored: LazyImage, photo: LazyImage) -> Depths:
+    layer = stored.decode_as_layer_of(photo)
+    values = np.asarray(layer if layer.mode.startswith(("I", "F")) else layer.convert("RGB"))
+    if values.ndim == 3:
+        if (values != values[..., :1]).any():
+            raise DataError(
+                f"the depth map {stored.name} is a colour picture (mode {layer.mode}, {layer.width} x "
+                f"{layer.height}), whose distances cannot be read. Estimate depth with --depth=MODEL instead."
+            )
+        values = values[..., 0]
+    # Blending would invent distances between an object and what lies behind it.
+    resized = Image.fromarray(values.astype(np.float32)).resize(photo.size, Image.Resampling.NEAREST)
+    return np.array(resized, dtype=np.float32)

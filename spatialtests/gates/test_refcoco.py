@@ -1,0 +1,11 @@
+"""RefCOCO: finding the object that a short phrase refers to."""
+
+import pytest
+
+from spatialtests.gates import assert_thresholds_met
+from spatialtests.gating.results import GateResult
+
+
+@pytest.mark.gate("refcoco")
+def test_refcoco(gate_result: GateResult) -> None:
+    assert_thresholds_met(gate_result)

@@ -1,0 +1,32 @@
+"""Sets each RGB-D gate beside the RGB gate that differs from it in nothing else."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from spatialtests.gating.gate import Gate
+from spatialtests.gating.results import DepthGain, GateResult
+from spatialtests.settings import NO_DEPTH
+
+ScoresOf = Callable[[str], Mapping[str, float]]
+"""A task's scores by sample id."""
+
+
+def add_depth_gains(results: Mapping[str, GateResult], gates: Mapping[str, Gate], scores_of: ScoresOf) -> None:
+    scored = [gates[name] for name, result in results.items() if "accuracy" in result.metrics]
+    for gate in (gate for gate in scored if gate.has_depth):
+        twins = (other for other in scored if not other.has_depth and _depth_aside(other) == _depth_aside(gate))
+        if (twin := next(twins, None)) is None:
+            continue
+        changes = []
+        for with_depth, without in zip(gate.tasks, twin.tasks, strict=True):
+            before = scores_of(without.name)
+            changes += [score - before[sample] for sample, score in scores_of(with_depth.name).items()]
+        rgb, rgbd = (results[one.name].metrics["accuracy"].value for one in (twin, gate))
+        better, worse = sum(change > 0 for change in changes), sum(change < 0 for change in changes)
+        results[gate.name].depth_gain = DepthGain(
+            rgb_gate=twin.name, rgb=rgb, rgbd=rgbd, gain=rgbd - rgb, better=better, worse=worse
+        )
+
+
+def _depth_aside(gate: Gate) -> object:
+    return gate.benchmark, gate.subset, [replace(task.settings, depth=NO_DEPTH) for task in gate.tasks]

@@ -1,0 +1,55 @@
+"""Records what a task's scores rest on."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+from spatialtests.benchmarks import Rows
+from spatialtests.gating.results import Coordinates, Provenance, Tokens
+from spatialtests.models import ResolvedModel
+from spatialtests.posing.convention import convention_for
+from spatialtests.reading import READER_VERSION
+from spatialtests.records import Reply, Score
+from spatialtests.running.task import Task
+from spatialtests.scoring import SCORER_VERSION
+from spatialtests.scoring.targets import Target
+
+
+def provenance_of(
+    task: Task, rows: Rows, scores: Sequence[Score], *, model: ResolvedModel, depth_weights: str | None
+) -> Provenance:
+    replies = (reading.reply for score in scores for reading in score.readings)
+    receipts = [reply.receipt for reply in replies if isinstance(reply, Reply) and reply.receipt]
+    adaptations = sorted({adaptation for receipt in receipts for adaptation in receipt.adaptations})
+    refusals = [f"The server refused a field, so the requests {' and '.join(adaptations)}."] if adaptations else []
+    return Provenance(
+        data_origin=rows.origin,
+        data_revision=rows.revision,
+        data_digest=rows.digest,
+        prompt_version=task.benchmark.prompt_version,
+        reader_version=READER_VERSION,
+        scorer_version=SCORER_VERSION,
+        max_new_tokens=task.max_new_tokens,
+        limit=task.settings.limit,
+        model_settings=model.settings(task.settings.model_arg),
+        prompt=task.settings.prompt,
+        coordinates=_coordinates(task, rows, model),
+        depth=task.settings.depth,
+        depth_weights=depth_weights,
+        tokens=Tokens.sum_of(receipts),
+        fingerprints=sorted({receipt.fingerprint for receipt in receipts if receipt.fingerprint}),
+        notes=[*rows.notes, *refusals],
+    )
+
+
+def _coordinates(task: Task, rows: Rows, model: ResolvedModel) -> Coordinates | None:
+    if (convention := convention_for(task, model)) is None:
+        return None
+    targets = [sample.truth for sample in rows.samples if isinstance(sample.truth, Target)]
+    return Coordinates(
+        frame=str(convention.frame),
+        source=convention.reason,
+        profile=convention.profile,
+        asked_for=convention.wanted,
+        rule=targets[0].rule.__name__,
+        chance=fmean(target.region.area for target in targets),
+    )

@@ -1,0 +1,112 @@
+"""Turns requests into a checkpoint's inputs. Importing this module imports torch."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+import transformers
+
+from spatialtests.errors import ModelError, unknown
+from spatialtests.models.checkpoint import Arguments
+from spatialtests.records import Request, Size
+
+_PADDING = {"padding": True, "padding_side": "left"}
+_NOT_A_PLAIN_RESIZE = ("do_center_crop", "do_pad", "do_pan_and_scan", "crop_to_patches")
+
+
+class Processing:
+    def __init__(self, folder: Path, arguments: Arguments, adapter: Path | None) -> None:
+        self._arguments = arguments
+        self._processor = processor = _load(folder, arguments, adapter)
+        if not hasattr(processor, "image_processor"):
+            raise ModelError(f"{folder} has no image processor. Save the processor beside the weights.")
+        self._takes_bare_text = isinstance(processor, transformers.PaliGemmaProcessor) and not processor.chat_template
+        if not (processor.chat_template or self._takes_bare_text):
+            raise ModelError(f"{folder} has no chat template. Save one with the processor, as chat_template.jinja.")
+        self._check_processor_settings()
+        self._check_chat_settings()
+        self.tokenizer = processor.tokenizer
+        self.tokenizer.padding_side = "left"
+        if self.tokenizer.pad_token is None:
+            self.tokenizer.pad_token = self.tokenizer.eos_token
+
+    def inputs(self, batch: Sequence[Request]) -> Any:
+        if self._takes_bare_text:
+            texts = ["<image>" * len(request.images) + request.prompt for request in batch]
+            images = [list(request.images) for request in batch]
+            inputs = self._processor(text=texts, images=images, return_tensors="pt", **_PADDING)
+            inputs.pop("labels", None)
+            return inputs
+        return self._processor.apply_chat_template(
+            [self._conversation(request) for request in batch],
+            add_generation_prompt=True,
+            tokenize=True,
+            return_dict=True,
+            return_tensors="pt",
+            processor_kwargs=dict(_PADDING),
+            **self._arguments.chat_template_kwargs,
+        )
+
+    def input_sizes(self, inputs: Any, batch: Sequence[Request]) -> list[Size | None]:
+        """What each request's first image was resized to. None where it was also cropped, padded or tiled."""
+        *firsts, total = accumulate((len(request.images) for request in batch), initial=0)
+        sizes = self._sizes(inputs)
+        known = len(sizes) == total
+        return [sizes[first] if known and one.images else None for first, one in zip(firsts, batch, strict=True)]
+
+    def _sizes(self, inputs: Any) -> list[Size]:
+        images, pixels = self._processor.image_processor, inputs.get("pixel_values")
+        if "image_grid_thw" in inputs and isinstance(patch := getattr(images, "patch_size", None), int):
+            return [Size(columns * patch, rows * patch) for _, rows, columns in inputs["image_grid_thw"].tolist()]
+        altered = "image_sizes" in inputs or any(getattr(images, step, None) for step in _NOT_A_PLAIN_RESIZE)
+        if altered or getattr(pixels, "ndim", None) != 4:
+            return []
+        return [Size(pixels.shape[3], pixels.shape[2])] * len(pixels)
+
+    def _conversation(self, request: Request) -> list[dict[str, Any]]:
+        images = [{"type": "image", "image": image} for image in request.images]
+        turns = [{"role": "user", "content": [*images, {"type": "text", "text": request.prompt}]}]
+        if system := self._arguments.system_prompt:
+            turns.insert(0, {"role": "system", "content": [{"type": "text", "text": system}]})
+        return turns
+
+    def _check_processor_settings(self) -> None:
+        """transformers passes over a setting that it does not know, which would hide a typing mistake."""
+        parts = (self._processor, self._processor.image_processor)
+        known = {name for part in parts for name in vars(part) if name[0] != "_"} | {"chat_template"}
+        known |= set(getattr(self._processor.image_processor.valid_kwargs, "__annotations__", ()))
+        if strays := sorted(self._arguments.for_processor.keys() - known):
+            raise ModelError(f"--model-arg: {unknown('setting', strays[0], [*Arguments.model_fields, *sorted(known)])}")
+
+    def _check_chat_settings(self) -> None:
+        """So does a template, with a variable or a role that it does not know."""
+        template, system = str(self._processor.chat_template or ""), self._arguments.system_prompt
+        if strays := [name for name in self._arguments.chat_template_kwargs if name not in template]:
+            raise ModelError(f"--model-arg chat_template_kwargs: the chat template has no {strays[0]!r}. Leave it out.")
+        if system:
+            turns, settings = self._conversation(Request("Where?", [], 1)), self._arguments.chat_template_kwargs
+            rendered = self._processor.apply_chat_template(turns, **settings) if template else ""
+            if system.strip() not in rendered or "Where?" not in rendered:
+                raise ModelError("--model-arg system_prompt: the chat template has no place for one. Use --prompt.")
+
+
+def _load(folder: Path, arguments: Arguments, adapter: Path | None) -> Any:
+    """Whatever part of the processor was saved with an adapter is the one that it was trained with."""
+    auto: Any = transformers
+    trust = {"trust_remote_code": arguments.trust_remote_code}
+
+    def in_adapter(*names: str) -> bool:
+        return adapter is not None and any((adapter / name).is_file() for name in names)
+
+    whole = in_adapter("preprocessor_config.json", "processor_config.json") and in_adapter("tokenizer_config.json")
+    processor = auto.AutoProcessor.from_pretrained(adapter if whole else folder, **trust, **arguments.for_processor)
+    if adapter is None or whole:
+        return processor
+    if in_adapter("tokenizer_config.json"):
+        processor.tokenizer = auto.AutoTokenizer.from_pretrained(adapter, **trust)
+    if in_adapter("preprocessor_config.json"):
+        processor.image_processor = auto.AutoImageProcessor.from_pretrained(adapter, **trust, **arguments.for_processor)
+    if in_adapter("chat_template.jinja") and "chat_template" not in arguments.for_processor:
+        processor.chat_template = (adapter / "chat_template.jinja").read_text(encoding="utf-8")
+    return processor

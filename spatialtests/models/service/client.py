@@ -1,0 +1,112 @@
+"""Asks a chat server, several requests at a time."""
+
+import threading
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from multiprocessing.pool import ThreadPool
+from pathlib import Path
+from typing import Any
+
+import openai
+
+from spatialtests.errors import describe
+from spatialtests.hashing import digest_of
+from spatialtests.models.service.arguments import CAPS, ServiceArguments
+from spatialtests.models.service.messages import as_messages
+from spatialtests.models.service.patience import Pace, Patience
+from spatialtests.models.service.responses import FieldRefused, Meaning, TryAgain, meaning_of
+from spatialtests.printable import HIDDEN, scrubbed
+from spatialtests.records import NoReply, Receipt, Reply, Request
+
+_MAY_BE_LEFT_OUT = ("temperature", "seed", "top_p", "top_k", "frequency_penalty", "presence_penalty")
+"""Any other field changes what the model is asked to do, so doing without it is the user's decision."""
+_CONNECT_SECONDS = 10
+_SHORTEST_SECRET = 8
+"""A shorter key is a placeholder such as EMPTY, and hiding it would garble replies."""
+
+
+class _Halt(threading.Event):
+    """Set when one request has shown that the others are in vain, or when the caller has gone."""
+
+    cause = NoReply("the run was stopped")
+
+
+class ChatClient:
+    def __init__(self, name: str, arguments: ServiceArguments, shared_folder: Path | None) -> None:
+        self._name, self._arguments, self._key = name, arguments, arguments.key
+        timeout = openai.Timeout(arguments.timeout, connect=min(arguments.timeout, _CONNECT_SECONDS))
+        # The client's own retries have no deadline, and know neither Gemini's waits nor a spent quota.
+        self._client = openai.OpenAI(
+            base_url=arguments.base_url, api_key=self._key or "none", timeout=timeout, max_retries=0
+        )
+        self._pace = Pace(shared_folder and shared_folder / f"pause-{digest_of(arguments.base_url)}")
+        self._refused: frozenset[str] = frozenset()
+
+    def generate(self, requests: Sequence[Request]) -> list[Reply | NoReply]:
+        halt = _Halt()
+        # Unlike an executor's, these threads do not keep the process alive after Ctrl-C.
+        with ThreadPool(self._arguments.concurrency) as pool:
+            try:
+                return pool.map(lambda request: self._ask(request, halt), requests, chunksize=1)
+            finally:
+                halt.set()
+
+    def _ask(self, request: Request, halt: _Halt) -> Reply | NoReply:
+        if halt.is_set():
+            return halt.cause
+        outcome = self._persist(request, halt)
+        if isinstance(outcome, NoReply) and outcome.fatal and not halt.is_set():
+            halt.cause = outcome
+            halt.set()
+        return outcome
+
+    def _persist(self, request: Request, halt: _Halt) -> Reply | NoReply:
+        messages, size = as_messages(request, self._arguments)
+        patience, refused = Patience(self._pace, self._arguments.deadline, halt), self._refused
+        while True:
+            self._pace.wait(halt)
+            if halt.is_set():
+                return halt.cause
+            match self._send(messages, self._fields(request, refused)):
+                case Reply() as reply:
+                    # Only a reply proves that the fields were the cause.
+                    self._pace.last_reply, self._refused = time.monotonic(), self._refused | refused
+                    receipt = replace(reply.receipt or Receipt(), adaptations=_adaptations(refused))
+                    return replace(reply, input_size=size, receipt=receipt)
+                case TryAgain() as failure:
+                    if given_up := patience.wait_out(failure):
+                        return given_up
+                case FieldRefused(field) if field in (CAPS[0], *_MAY_BE_LEFT_OUT):
+                    refused |= {field}
+                case FieldRefused(field, reason):
+                    return NoReply(reason) if field in CAPS else NoReply(f"{reason}\nLeave {field} out.", fatal=True)
+                case NoReply() as error:
+                    return error
+
+    def _fields(self, request: Request, refused: frozenset[str]) -> dict[str, Any]:
+        kept = {name: value for name, value in self._arguments.fields.items() if name not in refused}
+        return {CAPS[CAPS[0] in refused]: request.max_new_tokens, **kept}
+
+    def _send(self, messages: Any, fields: dict[str, Any]) -> Meaning:
+        create = self._client.chat.completions.with_raw_response.create
+        try:
+            response = create(model=self._name, messages=messages, extra_body=fields).http_response
+        except openai.APIStatusError as error:
+            response = error.response
+        except openai.APITimeoutError:
+            return TryAgain(f"no response came within {self._arguments.timeout:g} s (--model-arg timeout)")
+        except openai.APIConnectionError as error:
+            cause = f"cannot reach {self._arguments.base_url}: {describe(error.__cause__ or error)}"
+            return TryAgain(self._without_key(scrubbed(cause, {})))
+        return meaning_of(response.status_code, response.headers, self._without_key(response.text), fields=fields)
+
+    def _without_key(self, text: str) -> str:
+        """Servers quote the key that they refuse, in JSON that may escape its slashes."""
+        if len(self._key) < _SHORTEST_SECRET:
+            return text
+        return text.replace(self._key, HIDDEN).replace(self._key.replace("/", "\\/"), HIDDEN)
+
+
+def _adaptations(refused: frozenset[str]) -> tuple[str, ...]:
+    return tuple(f"sent {CAPS[1]} for {name}" if name in CAPS else f"left out {name}" for name in sorted(refused))

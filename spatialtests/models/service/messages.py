@@ -1,0 +1,42 @@
+"""A request as chat messages."""
+
+import base64
+import io
+import math
+from typing import Any
+
+from PIL import Image
+
+from spatialtests.models.service.arguments import ServiceArguments
+from spatialtests.records import Request, Size
+
+
+def as_messages(request: Request, arguments: ServiceArguments) -> tuple[list[dict[str, Any]], Size | None]:
+    """Also the size that the first image was given, if it was resized here."""
+    images, size = list(request.images), None
+    if (most := arguments.max_pixels) and images:
+        limits = {"multiple": arguments.size_multiple, "least": min(arguments.min_pixels, most), "most": most}
+        images = [image.resize(fitted(Size(*image.size), **limits), Image.Resampling.BICUBIC) for image in images]
+        size = Size(*images[0].size)
+    parts = [{"type": "image_url", "image_url": {"url": _data_url(image)}} for image in images]
+    messages = [{"role": "user", "content": [*parts, {"type": "text", "text": request.prompt}]}]
+    system = [{"role": "system", "content": arguments.system_prompt}] if arguments.system_prompt else []
+    return [*system, *messages], size
+
+
+def fitted(size: Size, *, multiple: int, least: int, most: int) -> Size:
+    """The size that Qwen's processors choose, and so one that they leave alone."""
+    nearest = Size(*(round(side / multiple) * multiple for side in size))
+    area = nearest.width * nearest.height
+    if least <= area <= most:
+        return nearest
+    wanted, rounded = (most, math.floor) if area > most else (least, math.ceil)
+    shrink = math.sqrt(size.width * size.height / wanted)
+    return Size(*(max(rounded(side / shrink / multiple), 1) * multiple for side in size))
+
+
+def _data_url(image: Image.Image) -> str:
+    """PNG, which every server decodes, and decodes alike."""
+    file = io.BytesIO()
+    image.save(file, "PNG", compress_level=3)
+    return f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"

@@ -1,0 +1,132 @@
+"""What a server's response amounts to. HTTP 200 need not be an answer, and 400 need not be an error."""
+
+import json
+import re
+import time
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from spatialtests.printable import shortened
+from spatialtests.records import NoReply, Receipt, Reply
+
+_ENDED = (None, "stop", "eos", "eos_token", "end_turn", "stop_sequence", "tool_calls", "function_call")
+_POLICY_CODES = ("content_policy_violation", "invalid_prompt", "content_filter")
+_FINAL = {
+    401: "Check the API key.",
+    402: "Check the account's billing.",
+    403: "Check what the API key may use.",
+    404: "Check base_url, which often ends in /v1, and the model's name.",
+    405: "Check base_url, which often ends in /v1.",
+}
+_SPENT_QUOTA = re.compile(r"insufficient_quota|PerDay")
+_REFUSES = re.compile(
+    r"unsupported|not support|unknown|unexpected|unrecogni[sz]ed|not (?:permitted|allowed)|extra_forbidden|deprecated",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class TryAgain:
+    reason: str
+    wait: float | None = None
+    """The seconds that the server asked for."""
+    rate_limited: bool = False
+
+
+@dataclass(frozen=True)
+class FieldRefused:
+    field: str
+    reason: str
+
+
+Meaning = Reply | NoReply | TryAgain | FieldRefused
+
+
+def meaning_of(status: int, headers: Mapping[str, str], text: str, *, fields: Collection[str]) -> Meaning:
+    """`fields` are those of the request that the server might not take."""
+    try:
+        body = json.loads(text)
+    except (ValueError, RecursionError):
+        body = None
+    error = _error_in(body)
+    reason = f"the server answered {status}: {shortened(str(error.get('message') or text), 400) or 'nothing'}"
+    if 200 <= status < 300:
+        return _completion(body) or TryAgain(f"{reason}, which holds no reply")
+    if status in _FINAL:
+        return NoReply(f"{reason}\n{_FINAL[status]}", fatal=True)
+    if status == 429 and _SPENT_QUOTA.search(text):
+        return NoReply(f"{reason}\nThe quota is spent.", fatal=True)
+    advice = headers.get("x-should-retry")
+    if advice == "true" or (advice != "false" and (status in (408, 409, 429) or status >= 500)):
+        return TryAgain(reason, _wait_asked(headers, text), rate_limited=status == 429)
+    if status == 400 and error.get("code") in _POLICY_CODES:
+        return Reply("", refused=True)
+    if status in (400, 422) and (field := _field_refused(error, text, fields)):
+        return FieldRefused(field, reason)
+    return NoReply(reason)
+
+
+def _error_in(body: Any) -> dict[str, Any]:
+    match body:
+        case [first, *_] if isinstance(first, dict):  # Gemini wraps it in a list.
+            return _error_in(first)
+        case {"error": dict(error)}:
+            return error
+        case {"error": message} | {"detail": message}:
+            return {"message": message}
+    return body if isinstance(body, dict) else {}
+
+
+def _completion(body: Any) -> Reply | None:
+    match body:
+        case {"choices": [dict(choice), *_]} if not body.get("error"):
+            message = found if isinstance(found := choice.get("message"), dict) else {}
+        case _:
+            return None
+    finish, text, receipt = choice.get("finish_reason"), _text_of(message.get("content")), _receipt(body)
+    if message.get("refusal") or str(finish).startswith("content_filter"):
+        return Reply(_text_of(message.get("refusal")) or text, refused=True, receipt=receipt)
+    if finish in ("abort", "error"):
+        return None
+    # With no text, only a reason that is known shows that the model itself said nothing.
+    if not text and (finish is None or finish not in (*_ENDED, "length") or not (message or finish == "length")):
+        return None
+    return Reply(text.strip(), truncated=finish not in _ENDED, receipt=receipt)
+
+
+def _text_of(content: Any) -> str:
+    if isinstance(content, list):
+        parts = (part for part in content if isinstance(part, dict) and part.get("type") == "text")
+        return "".join(str(part.get("text") or "") for part in parts)
+    return content if isinstance(content, str) else ""
+
+
+def _receipt(body: dict[str, Any]) -> Receipt:
+    usage = found if isinstance(found := body.get("usage"), dict) else {}
+    counts = (usage.get(f"{kind}_tokens") for kind in ("prompt", "completion", "total"))
+    prompt, completion, total = (count if type(count) is int and count >= 0 else None for count in counts)
+    if prompt is not None and total is not None:
+        completion = max(completion or 0, total - prompt)  # Some servers count thinking in the total alone.
+    fingerprint = body.get("system_fingerprint")
+    return Receipt(prompt, completion, shortened(fingerprint) if isinstance(fingerprint, str) else None)
+
+
+def _field_refused(error: Mapping[str, Any], text: str, fields: Collection[str]) -> str | None:
+    if isinstance(param := error.get("param"), str) and param:
+        return param if param in fields else None
+    message = str(error.get("message") or text)
+    named = {field: found.start() for field in fields if (found := re.search(rf"\b{re.escape(field)}\b", message))}
+    return min(named, key=named.__getitem__) if named and _REFUSES.search(message) else None
+
+
+def _wait_asked(headers: Mapping[str, str], text: str) -> float | None:
+    for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
+        if re.fullmatch(r"\d+(\.\d+)?", value := headers.get(name, "").strip()):
+            return float(value) / per_second
+    with suppress(ValueError, OverflowError):
+        return max(parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time(), 0)
+    gemini = re.search(r'"retryDelay"\s*:\s*"(\d+(?:\.\d+)?)s"', text)
+    return float(gemini[1]) if gemini else None

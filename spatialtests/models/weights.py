@@ -1,0 +1,61 @@
+"""Puts weights and adapters on a device, whole or not at all. Importing this module imports torch."""
+
+import gc
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from spatialtests.errors import ModelError
+from spatialtests.hardware import installed_gpus
+
+
+def pick_device(wanted: str) -> str:
+    if wanted != "auto":
+        return wanted
+    if torch.cuda.is_available():
+        return "cuda"
+    if installed_gpus():
+        raise ModelError(
+            "this machine has a GPU that torch cannot use. Install a CUDA build of torch that suits the "
+            "driver, or pass --model-arg device=cpu."
+        )
+    return "mps" if torch.backends.mps.is_available() else "cpu"
+
+
+def free_memory() -> None:
+    gc.collect()
+    torch.cuda.empty_cache()
+
+
+def load_weights(loader: Any, folder: Path, *, trust_remote_code: bool = False, **settings: Any) -> Any:
+    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    if not trust_remote_code:
+        settings["use_kernels"] = False  # Newer releases would fetch GPU kernels from the hub, and run them.
+    model, loading = loader.from_pretrained(
+        folder, trust_remote_code=trust_remote_code, output_loading_info=True, **settings
+    )
+    # transformers fills missing weights at random, which would differ between workers and runs.
+    if missing := sorted(loading["missing_keys"]):
+        raise ModelError(f"{folder} lacks {len(missing)} of the model's weights, such as {missing[0]}. Save it again.")
+    return model.eval()
+
+
+def with_adapter(model: Any, folder: Path) -> Any:
+    """Unmerged, as servers run it: merging would round the weights again."""
+    import peft
+
+    config = peft.PeftConfig.from_pretrained(str(folder))
+    if config.is_prompt_learning:
+        raise ModelError(f"{folder} holds a learnt prompt, which PEFT cannot join with images. Use LoRA or the like.")
+    config.inference_mode = True
+    adapted = peft.get_peft_model(model, config)
+    loading = adapted.load_adapter(str(folder), "default", torch_device="cpu")
+    # PEFT passes over weights whose names do not fit, which would gate the bare base model.
+    if strays := sorted([*loading.unexpected_keys, *loading.missing_keys]):
+        raise ModelError(
+            f"{len(strays)} weights of the adapter {folder} do not fit its base model, such as {strays[0]}. "
+            "Check base_model_name_or_path, or merge the adapter with the transformers version that trained it."
+        )
+    return adapted.eval()

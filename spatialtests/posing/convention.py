@@ -1,0 +1,75 @@
+"""Settles how a model is asked to point, and in which frame its numbers are read."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from spatialtests.errors import UsageError
+from spatialtests.models import Checkpoint, Recording, ResolvedModel, Service
+from spatialtests.posing.profiles import GENERIC, PROFILES, profile_for
+from spatialtests.posing.templates import fields_in, fill
+from spatialtests.reading import Places
+from spatialtests.reading.frames import FRAMES, UNIT, Frame
+from spatialtests.records import Question
+from spatialtests.running.task import Task
+
+_BY_PROMPT = "what the prompt asks for"
+
+
+@dataclass(frozen=True)
+class Convention:
+    frame: Frame
+    reason: str
+    """Where the frame comes from."""
+    profile: str
+    wanted: Literal["point", "box"] = "point"
+
+    def applied_to(self, question: Question) -> Question:
+        assert isinstance(question.form, Places)
+        profile = PROFILES[self.profile]
+        for_point = profile.for_object if "object" in question.parts else profile.for_question
+        template = profile.for_box if self.wanted == "box" else for_point
+        prompt = fill(template, {**question.parts, "prompt": question.prompt})
+        return replace(question, prompt=prompt, form=replace(question.form, frame=self.frame, wanted=self.wanted))
+
+
+def convention_for(task: Task, model: ResolvedModel) -> Convention | None:
+    """None for a task without pointing. `--coordinates` changes no prompt, so a new frame costs no inference."""
+    settings = task.settings
+    if task.definition.pointing is None:
+        return None
+    found = _of_profile(settings.profile, f"the profile {settings.profile}") if settings.profile else _own(task, model)
+    if settings.coordinates:
+        found = replace(found, frame=FRAMES[settings.coordinates], reason="the coordinates setting")
+    return replace(found, wanted="box" if task.asks_for_boxes else "point")
+
+
+def check_convention(task: Task, model: ResolvedModel) -> None:
+    if (convention := convention_for(task, model)) is None:
+        return
+    template = task.settings.prompt
+    if convention.reason == _BY_PROMPT and template and "prompt" not in fields_in(template):
+        raise UsageError(
+            f"{task.name} has a prompt of its own, so the frame that it asks for is not known. Set coordinates "
+            f"beside it, to one of: {', '.join(FRAMES)}."
+        )
+    if (
+        convention.frame.scale == "resized"
+        and isinstance(model, Service)
+        and not model.resizes(task.settings.model_arg)
+    ):
+        raise UsageError(
+            f"{task.name} is read in the frame `resized`, and no server says to which size it resized an image. "
+            "Pass --model-arg max_pixels=N, no higher than the server's own limit, to resize before sending."
+        )
+
+
+def _own(task: Task, model: ResolvedModel) -> Convention:
+    if isinstance(model, Checkpoint) and (profile := profile_for(model.architecture)):
+        return _of_profile(profile, f"the checkpoint's architecture, {model.architecture}")
+    if isinstance(model, Recording) and (recorded := model.convention(task.name)):
+        return Convention(FRAMES[recorded.frame], "the recording", recorded.profile)
+    return Convention(UNIT, _BY_PROMPT, GENERIC)
+
+
+def _of_profile(name: str, reason: str) -> Convention:
+    return Convention(PROFILES[name].frame, reason, name)

@@ -1,0 +1,57 @@
+"""Poses each task's questions to one model."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from spatialtests.errors import RunError, UsageError
+from spatialtests.models import ResolvedModel
+from spatialtests.posing.convention import check_convention, convention_for
+from spatialtests.posing.depth_input import DepthInput
+from spatialtests.posing.templates import fields_in, fill
+from spatialtests.records import Question, Sample
+from spatialtests.running.board import Board
+from spatialtests.running.task import Task
+
+
+class Poser:
+    def __init__(self, model: ResolvedModel, *, cache: Path, board: Board) -> None:
+        self._model = model
+        self.depth = DepthInput(model, cache=cache, board=board)
+
+    def check(self, tasks: Iterable[Task]) -> None:
+        """Refuse settings that do not fit. For the selected gates only, since an option reaches every gate."""
+        for task in tasks:
+            _check_fields(task)
+            check_convention(task, self._model)
+            with suppress(RunError):  # An outage is the error of that gate alone, when its turn comes.
+                self.depth.check(task)
+
+    def labels(self, task: Task) -> dict[str, str]:
+        """What a replay must know to read the task's replies as this run does."""
+        convention = convention_for(task, self._model)
+        pointing = {"coordinates": str(convention.frame), "profile": convention.profile} if convention else {}
+        return {"depth": task.settings.depth, **pointing}
+
+    def pose(self, task: Task, samples: Sequence[Sample]) -> list[Sample]:
+        convention = convention_for(task, self._model)
+
+        def posed(question: Question, sample: Sample) -> Question:
+            if convention:
+                question = convention.applied_to(question)
+            if template := task.settings.prompt:
+                question = replace(question, prompt=fill(template, {**question.parts, "prompt": question.prompt}))
+            return self.depth.added_to(question, sample, task)
+
+        return [replace(one, questions=tuple(posed(question, one) for question in one.questions)) for one in samples]
+
+
+def _check_fields(task: Task) -> None:
+    offered = ["prompt", *(task.definition.pointing.parts if task.definition.pointing else ())]
+    if strays := sorted(fields_in(task.settings.prompt or "") - set(offered)):
+        fields = " and ".join(f"{{{name}}}" for name in offered)
+        raise UsageError(
+            f"the prompt of {task.name} uses {{{strays[0]}}}, but that subset has only {fields}. "
+            "Set the prompt in the settings of the gates that it suits."
+        )

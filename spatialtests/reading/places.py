@@ -1,0 +1,50 @@
+"""Reads points and boxes into fractions of the image's width and height."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from spatialtests.images import LazyImage
+from spatialtests.reading.coordinates import Written, find_coordinates
+from spatialtests.reading.frames import UNIT, Frame
+from spatialtests.records import Box, Place, Size
+
+
+@dataclass(frozen=True)
+class Places:
+    """The answer is one or more points, or one or more boxes. None is moved onto the image."""
+
+    image: LazyImage
+    wanted: Literal["point", "box"] = "point"
+    """In a reply that has both, the other kind is passed over."""
+    boxes_count: bool = True
+    frame: Frame = UNIT
+    input_size: Size | None = None
+    """The image's size as the model saw it, which only a reply can tell."""
+
+    @property
+    def lacks_size(self) -> bool:
+        return self.frame.scale == "resized" and self.input_size is None
+
+    def read(self, text: str, *, cut_short: bool = False) -> tuple[Place, ...] | None:
+        chosen = self._choose(find_coordinates(text, cut_short=cut_short, boxes=self.boxes_count))
+        span = self.frame.span(self.image.size, self.input_size)
+        if not chosen or span is None or any(place.is_inverted for place in chosen):
+            return None
+        return tuple(self._in_unit_frame(place, span) for place in chosen)
+
+    def _choose(self, found: Sequence[Written]) -> Sequence[Written]:
+        points = [place for place in found if not place.is_box]
+        boxes = [place for place in found if place.is_box and self.boxes_count]
+        if self.wanted == "point":
+            return points or boxes
+        if len(points) == 2 and not boxes:
+            corners = points[0]._replace(numbers=points[0].numbers + points[1].numbers)
+            return points if corners.is_inverted else [corners]
+        return boxes or points
+
+    def _in_unit_frame(self, place: Written, span: Size) -> Place:
+        frame = Frame(self.frame.scale) if place.x_first else self.frame
+        span = Size(place.out_of, place.out_of) if place.out_of else span
+        first = frame.to_unit(place.numbers[0], place.numbers[1], span)
+        return Box(*first, *frame.to_unit(place.numbers[2], place.numbers[3], span)) if place.is_box else first

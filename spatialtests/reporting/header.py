@@ -1,0 +1,49 @@
+"""The lines that begin a run: what is under test, and how it is asked."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from spatialtests.gating.thresholds import ThresholdsFile
+from spatialtests.models import Checkpoint, Recording, ResolvedModel
+from spatialtests.posing.convention import convention_for
+from spatialtests.printable import printable, shortened
+
+_GATES_NAMED = 3
+
+
+def header(model: ResolvedModel, thresholds: ThresholdsFile) -> list[str]:
+    lines = [_model_line(model, thresholds), f"thresholds: {thresholds.path}"]
+    if not isinstance(model, Recording):
+        unkept = "kept for this run only; pass --model-version=LABEL to cache them and to resume"
+        kept = model.identity(thresholds.settings.model_arg)
+        lines.append(f"replies: {thresholds.settings.answers if kept else unkept}")
+    tasks = {task.name: task for gate in thresholds.gates.values() for task in gate.tasks}
+    frames = {
+        name: f"{found.frame}, from {found.reason} (prompts: {'your own' if task.settings.prompt else found.profile})"
+        for name, task in tasks.items()
+        if (found := convention_for(task, model))
+    }
+    lines += _by_value("coordinates", frames)
+    if any(task.has_depth for task in tasks.values()):
+        lines += _by_value("depth", {name: task.settings.depth for name, task in tasks.items()})
+    return list(map(printable, lines))
+
+
+def _model_line(model: ResolvedModel, thresholds: ThresholdsFile) -> str:
+    facts = [f"{key}={shortened(str(value))}" for key, value in model.settings(thresholds.settings.model_arg).items()]
+    if isinstance(model, Checkpoint):
+        adapter = [f"an adapter on {model.base.spec}"] if model.adapter else []
+        facts = [*adapter, f"weights {model.weights[:12]}", *facts]
+    if model.version:
+        facts.insert(0, f"version {model.version}")
+    return f"model: {model.spec}" + (f" ({', '.join(facts)})" if facts else "")
+
+
+def _by_value(setting: str, by_gate: Mapping[str, str]) -> Iterator[str]:
+    """A line per value. Gates are named only where they differ."""
+    gates = defaultdict(list)
+    for name, value in by_gate.items():
+        gates[value].append(name)
+    for value, names in gates.items():
+        more = f" and {len(names) - _GATES_NAMED} more" if len(names) > _GATES_NAMED else ""
+        yield f"{setting}: {value}" + (f" for {', '.join(names[:_GATES_NAMED])}{more}" if len(gates) > 1 else "")
