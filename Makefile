@@ -9,7 +9,7 @@ demo: $(INSTALLED)
 	$(BIN)/pytest --model=HuggingFaceTB/SmolVLM-256M-Instruct --thresholds=fixtures/demo.toml $(ARGS)
 
 test: $(INSTALLED)
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 2 --dist=worksteal $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

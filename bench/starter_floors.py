@@ -11,6 +11,8 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
+
 from spatialtests.benchmarks import Source, all_benchmarks
 from spatialtests.records import Sample, Score
 
@@ -20,11 +22,14 @@ HEADER = """\
 # These are starter floors: they catch a model that is not using the image, and no more. Raise them to what
 # your last release scores. Each is the blind score beside it plus 1.645 standard errors of guessing, rounded
 # up, so that a blind model clears a full gate in about 1 run of 20 at most. A blind score is:
-#   tabletop   chance, since every prompt has each answer equally often
+#   tabletop   chance, since every prompt has each answer equally often; for pointing, the best fixed point
 #   sphere     the commonest count; else the offered option that is most often true in the subset, among
 #              options that recur 10 times or more ("the same size" in any words is one); else chance
 #   cv_bench   chance with the fewest options that a row has; a prior over counts might do better
 #   blink      the best constant letter on the val split's answer key
+# On RoboSpatial's two yes-or-no categories it is "Yes", which is true in 165 of their 228 rows.
+# The targets of RefSpatial, RoboSpatial's context and RefCOCO were not at hand, so their blind scores are assumed,
+# not measured. Check them against `chance` in your first report.
 # Blind SPHERE scores know the subset's answer statistics, so some floors lie above small models' published scores.
 # bench/starter_floors.py writes this file.
 #
@@ -50,6 +55,9 @@ BEST_BLINK_LETTER = {
     "visual_similarity": 0.526,
 }
 NOTES = {"relative_reflectance": ", on the key from before the hub's correction of 2025-09-03"}
+ASSUMED = {"refspatial": 0.1, "refspatial_expand": 0.1, "robospatial": 0.1}
+ASSUMED |= dict.fromkeys(("refcoco", "refcoco_plus", "refcocog"), 0.6)
+"""For a model that points at one fixed place. RefCOCO's boxes are large, and often hold the photo's centre."""
 CV_BENCH_SOURCES = {"count": {"ADE20K": 342, "COCO": 446}, "relation": {"ADE20K": 291, "COCO": 359}}
 
 
@@ -72,6 +80,12 @@ def blind_chances(samples):
     return chances
 
 
+def best_fixed_point(samples):
+    """Whether each sample's target holds the pixel that most of the targets hold."""
+    masks = np.array([sample.truth.region.load().ravel() for sample in samples])
+    return masks[:, masks.sum(axis=0).argmax()].astype(float).tolist()
+
+
 def known_rate(rate, sources):
     rows = [{"source": source} for source, count in sources.items() for _ in range(count)]
     return [Score(Sample(str(number), (), "", "", slices), (), rate) for number, slices in enumerate(rows)]
@@ -83,8 +97,11 @@ def blind_scores(benchmark, subset, sphere_folder):
         return known_rate(BEST_BLINK_LETTER[subset], {"": size})
     if benchmark.name == "cv_bench":
         return known_rate(0.25 if subset == "count" else 0.5, CV_BENCH_SOURCES.get(subset, {"Omni3D": size}))
+    if benchmark.name in ASSUMED:
+        return known_rate(ASSUMED[benchmark.name] if benchmark.subsets[subset].pointing else 165 / 228, {"": size})
     samples = benchmark.load(subset, Source(sphere_folder)).samples
-    return [Score(sample, (), chance) for sample, chance in zip(samples, blind_chances(samples), strict=True)]
+    chances = best_fixed_point(samples) if benchmark.subsets[subset].pointing else blind_chances(samples)
+    return [Score(sample, (), chance) for sample, chance in zip(samples, chances, strict=True)]
 
 
 def table(benchmark, gate, scores):
@@ -92,12 +109,14 @@ def table(benchmark, gate, scores):
     blind = round(math.fsum(term.value * term.weight for term in terms), 9)
     error = math.sqrt(blind * (1 - blind) * math.fsum(term.weight**2 for term in terms))
     floor = math.ceil(100 * (blind + 1.645 * error)) / 100
-    return f"[{benchmark.name}.{gate}]\naccuracy = {floor:.2f}  # blind: {blind:.3f}{NOTES.get(gate, '')}"
+    assumed = benchmark.name in ASSUMED and any(benchmark.subsets[one].pointing for one in scores)
+    note = ", assumed" if assumed else NOTES.get(gate, "")
+    return f"[{benchmark.name}.{gate}]\naccuracy = {floor:.2f}  # blind: {blind:.3f}{note}"
 
 
 def main(sphere_folder=None):
     tables = [HEADER]
-    for name in ("tabletop", "sphere", "cv_bench", "blink"):
+    for name in ("tabletop", "sphere", "cv_bench", "blink", *ASSUMED):
         benchmark = all_benchmarks()[name]
         scores = {one: blind_scores(benchmark, one, sphere_folder and Path(sphere_folder)) for one in benchmark.subsets}
         tables += [table(benchmark, subset, {subset: part}) for subset, part in scores.items()]

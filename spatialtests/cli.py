@@ -25,6 +25,8 @@ accuracy = 0.59
 # [sphere.overall]
 # [cv_bench.overall]
 # [blink.relative_depth]
+# [refspatial.overall]
+# [robospatial.overall]
 """
 
 

@@ -3,10 +3,11 @@
 import io
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from hashlib import sha256
 from pathlib import Path
+from typing import NamedTuple
 
 from PIL import ExifTags, Image, UnidentifiedImageError
 
@@ -29,6 +30,12 @@ _TURNS = {
 _SIDEWAYS = {_TURNS[orientation] for orientation in (5, 6, 7, 8)}
 
 
+class Header(NamedTuple):
+    size: Size
+    """When upright."""
+    turn: Image.Transpose | None = None
+
+
 @dataclass(frozen=True)
 class LazyImage:
     """An image that is not in memory."""
@@ -37,8 +44,8 @@ class LazyImage:
     """Where it comes from, for messages."""
     digest: str
     open: Callable[[], Image.Image]
-    known_size: Size | None = None
-    """For an image that is costly to open."""
+    known_header: Header | None = None
+    """Spares opening it again for its size."""
 
     @classmethod
     def from_file(cls, path: Path) -> "LazyImage":
@@ -49,6 +56,15 @@ class LazyImage:
         return cls.from_encoded(str(path), digest, path.read_bytes)
 
     @classmethod
+    def from_content(cls, name: str, content: bytes, fetch: Callable[[], bytes]) -> "LazyImage":
+        """An image whose file `content` is at hand now, and is let go until `fetch` reads it again."""
+        image = cls.from_encoded(name, sha256(content).hexdigest(), fetch)
+        try:
+            return replace(image, known_header=replace(image, open=partial(_open, content))._header)
+        except DataError:
+            return image  # An error only if it is needed.
+
+    @classmethod
     def from_encoded(cls, name: str, digest: str, fetch: Callable[[], bytes]) -> "LazyImage":
         """An image whose file content `fetch` returns, and whose SHA-256 is `digest`."""
 
@@ -57,14 +73,13 @@ class LazyImage:
             # The reply is cached under the digest, so it must be a reply to these very bytes.
             if sha256(content).hexdigest() != digest:
                 raise DataError("it changed during the run")
-            return Image.open(io.BytesIO(content), formats=_FORMATS)
+            return _open(content)
 
         return cls(name, digest, open_unchanged)
 
     @property
     def size(self) -> Size:
-        """When upright."""
-        return self.known_size or self._header[0]
+        return self._header.size
 
     def decode(self) -> Image.Image:
         """The pixels: upright, 8-bit RGB, without metadata."""
@@ -81,10 +96,12 @@ class LazyImage:
         return _turned(layer, turn) if crosswise and turn in _SIDEWAYS else layer
 
     @cached_property
-    def _header(self) -> tuple[Size, Image.Transpose | None]:
+    def _header(self) -> Header:
+        if self.known_header:
+            return self.known_header
         with self._opened() as image:
             turn = _turn_of(image)
-            return Size(image.height, image.width) if turn in _SIDEWAYS else Size(*image.size), turn
+            return Header(Size(image.height, image.width) if turn in _SIDEWAYS else Size(*image.size), turn)
 
     @contextmanager
     def _opened(self) -> Iterator[Image.Image]:
@@ -97,6 +114,10 @@ class LazyImage:
             raise DataError(f"the image {self.name} is not one of {', '.join(_FORMATS)}. Replace it.") from None
         except Exception as cause:  # Pillow's decoders raise many types.
             raise DataError(f"cannot decode the image {self.name}: {describe(cause)}. Replace it.") from cause
+
+
+def _open(content: bytes) -> Image.Image:
+    return Image.open(io.BytesIO(content), formats=_FORMATS)
 
 
 def _turn_of(image: Image.Image) -> Image.Transpose | None:

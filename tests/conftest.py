@@ -5,10 +5,13 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.support.models import Watcher
 from tests.support.project import Project
 
 # Threads that spin while they wait make torch many times slower when tests share the cores.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
 settings.load_profile("seeded")
@@ -52,3 +55,10 @@ def project(_hub_cache, modules_to_keep, pytester, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     yield Project(pytester)
     modules_to_keep.update(sys.modules)
+
+
+@pytest.fixture
+def watched():
+    """The requests that the model WATCHER gets."""
+    Watcher.requests.clear()
+    return Watcher.requests

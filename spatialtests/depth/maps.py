@@ -15,6 +15,8 @@ from spatialtests.images import LazyImage
 
 PICTURE_VERSION = 1
 """Part of each picture's identity in the reply cache. Raise it with any change to the pixels."""
+_HORIZON = 20
+"""Times the lower quartile. Depth Pro puts the sky at up to 10 km, which would leave all else black."""
 
 Depths = NDArray[np.float32]
 Unit = Literal["metres", "relative", "tiles", "as stored"]
@@ -36,14 +38,17 @@ class DepthMap:
     @property
     def picture(self) -> LazyImage:
         digest = digest_of("depth picture", PICTURE_VERSION, self.digest)
-        return LazyImage(self.name, digest, lambda: as_picture(self.load()))
+        return LazyImage(self.name, digest, lambda: as_picture(self.load(), in_metres=self.unit == "metres"))
 
 
-def as_picture(depths: Depths) -> Image.Image:
+def as_picture(depths: Depths, *, in_metres: bool = False) -> Image.Image:
     """The nearest reading is black and the farthest white. A sensor's holes, at 0 or NaN, are black too."""
     known = np.isfinite(depths) & (depths > 0)
-    near, far = (float(depths[known].min()), float(depths[known].max())) if known.any() else (0.0, 0.0)
-    stretched = (np.where(known, depths, near) - near) / ((far - near) or 1)
+    readings = depths[known] if known.any() else np.zeros(1)
+    near, far = float(readings.min()), float(readings.max())
+    if in_metres:
+        far = min(far, _HORIZON * float(np.quantile(readings, 0.25)))
+    stretched = (np.where(known, np.minimum(depths, far), near) - near) / ((far - near) or 1)
     return Image.fromarray(np.rint(255 * stretched).astype(np.uint8))
 
 

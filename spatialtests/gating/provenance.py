@@ -20,7 +20,7 @@ def provenance_of(
     replies = (reading.reply for score in scores for reading in score.readings)
     receipts = [reply.receipt for reply in replies if isinstance(reply, Reply) and reply.receipt]
     adaptations = sorted({adaptation for receipt in receipts for adaptation in receipt.adaptations})
-    refusals = [f"The server refused a field, so the requests {' and '.join(adaptations)}."] if adaptations else []
+    refusals = [f"Requests were adapted to what the server takes: {'; '.join(adaptations)}."] if adaptations else []
     return Provenance(
         data_origin=rows.origin,
         data_revision=rows.revision,

@@ -26,6 +26,7 @@ def read_parquet(path: Path) -> Table:
         raise DataError(
             f"cannot read {path} as parquet: {cause} If it is a Git LFS pointer or a cut-off download, fetch it again."
         ) from cause
+    pyarrow.default_memory_pool().release_unused()  # Pages of images can take hundreds of megabytes.
     return Table(str(path), None, records)
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from hashlib import sha256
 from typing import Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
@@ -70,7 +69,7 @@ def _embedded_image(name: str, cell: dict[str, Any] | None, fetch: Callable[[], 
         return None
     if not cell.get("bytes"):
         raise DataError(f"the image {name} holds no bytes, only the path {cell['path']!r}. Embed the images.")
-    return LazyImage.from_encoded(name, sha256(cell["bytes"]).hexdigest(), fetch)
+    return LazyImage.from_content(name, cell["bytes"], fetch)
 
 
 def _image_columns(schema: Any) -> list[str]:

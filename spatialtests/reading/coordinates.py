@@ -15,9 +15,8 @@ _NUMBER = r"[-+]?(?:\d++(?:\.\d*+)?+|\.\d++)(?:e[-+]?\d++)?+"
 _VALUE = rf"""\s*+["']?{_NUMBER}["']?\s*+"""
 _PAIR = rf"\({_VALUE},{_VALUE}\)"
 _TIGHT_PAIR = r"\(\d++,\d++\)"
-_ABOUT_THE_FRAME = (
-    r"""(?<![a-z])(?:size|dimensions?|resolution|shape|range|origin)(?: is| of| are| is at)?["':=\s]{0,4}"""
-)
+_EXTENT = r"(?:size|dimensions?|resolution|range|image.shape)(?: is| of| are)?"
+_ABOUT_THE_FRAME = rf"""(?<![a-z])(?:{_EXTENT}|origin(?: is)?(?: at)?)["':=\s]{{0,4}}"""
 _SYNTAXES = {
     # Neither "the image size is (640, 480)" nor "normalised to [0, 1]" is a place.
     "aside": rf"{_ABOUT_THE_FRAME}[(\[]{_VALUE},{_VALUE}[)\]]|\b(?:in|within|to) [(\[]0, ?1(?:00|000)?[)\]]",

@@ -7,9 +7,11 @@ import pytest
 
 from spatialtests.benchmarks import Source
 from spatialtests.benchmarks.tabletop import PUZZLES, TABLETOP, relations, staged_scenes
+from spatialtests.benchmarks.tabletop.pointing import sought_places
 from spatialtests.benchmarks.tabletop.render import RENDERER_VERSION, render
 from spatialtests.benchmarks.tabletop.scene import CAMERA, FORWARD, Solid, project
 from spatialtests.benchmarks.tabletop.staging import apart
+from spatialtests.gating.thresholds import load_thresholds
 
 SEED = 5
 
@@ -121,3 +123,53 @@ def test_pixels_and_scenes_change_only_with_their_versions():
     assert (RENDERER_VERSION, zlib.crc32(coarse.tobytes())) == (1, 658598030)
     rows = TABLETOP.load("viewpoint_hard", Source())
     assert (rows.revision, rows.digest[:12]) == ("v1, seed 0", "9dcbb8e7cc42")
+
+
+def test_overall_is_the_twelve_subsets_that_are_answered_in_words():
+    assert TABLETOP.subsets_behind("overall") == list(PUZZLES)
+
+
+def middle(pixels):
+    return np.argwhere(pixels).mean(axis=0)[::-1]
+
+
+def test_a_location_is_the_object_that_its_phrase_describes():
+    for sought in islice(sought_places("location", SEED), 24):
+        picture, words = render(sought.scene), sought.phrase.split()
+        masks = {f"{solid.colour} {solid.shape}": picture.mask(index) for index, solid in enumerate(sought.scene)}
+        if "from" in words:
+            row = sorted(masks.values(), key=lambda mask: middle(mask)[0], reverse=words[-1] == "right")
+            expected = row[("first", "second", "third").index(words[1])]
+        elif "closest" in words:
+            landmark, *others = sought.scene
+            assert sought.phrase.endswith(f"{landmark.colour} {landmark.shape}")
+            expected = picture.mask(sought.scene.index(min(others, key=landmark.distance_to)))
+        else:
+            expected = masks[" ".join(words[1:])]
+        assert (sought.pixels(picture) == expected).all()
+
+
+def test_a_placement_is_free_table_where_its_phrase_says():
+    for sought in islice(sought_places("placement", SEED), 24):
+        picture = render(sought.scene)
+        pixels = sought.pixels(picture)
+        assert pixels.sum() > 1500
+        assert (picture.owner[pixels] == -1).all()
+        feet = [project(np.array([solid.x, solid.y, 0])) for solid in sought.scene]
+        across, down = middle(pixels) - feet[0]
+        holds = {"left": across < -20, "right": across > 20, "front": down > 10, "behind": down < -10}
+        holds["between"] = 0.25 < np.array([across, down]) @ (way := feet[1] - feet[0]) / (way @ way) < 0.75
+        assert [true for word, true in holds.items() if word in sought.phrase] == [True]
+
+
+@pytest.mark.parametrize(
+    ("subset", "digest", "area"), [("location", "48409bcf21d9", 0.026), ("placement", "90b7cca50351", 0.036)]
+)
+def test_no_fixed_point_clears_the_shipped_floor_and_the_targets_change_only_with_their_version(
+    request, subset, digest, area
+):
+    rows = TABLETOP.load(subset, Source())
+    masks = np.array([sample.truth.region.load() for sample in rows.samples])
+    shipped = load_thresholds(request.config.rootpath / "thresholds.toml").gates[f"tabletop/{subset}"]
+    assert masks.mean(axis=0).max() < shipped.thresholds[0].bound
+    assert (rows.revision, rows.digest[:12], round(masks.mean(), 3)) == ("v1, seed 0", digest, area)

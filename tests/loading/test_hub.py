@@ -2,9 +2,21 @@
 
 import pytest
 
-from spatialtests.benchmarks import blink, cv_bench, sphere
+from spatialtests.benchmarks import blink, cv_bench, refcoco, refspatial, robospatial, sphere
+from tests.support.engine import WATCHER
 from tests.support.hub import serve_hub, write_card
-from tests.support.layouts import blink_row, cv_bench_row, sphere_row, write_blink, write_parquet, write_sphere
+from tests.support.layouts import (
+    blink_row,
+    cv_bench_row,
+    refcoco_row,
+    refspatial_row,
+    robospatial_row,
+    sphere_row,
+    write_blink,
+    write_parquet,
+    write_sphere,
+    write_split,
+)
 from tests.support.project import SCRIPTED
 
 LATEST = "a" * 40
@@ -37,7 +49,9 @@ def hub(project, monkeypatch):
     project.thresholds("[blink.counting]\naccuracy = 0.5\n[sphere.size_only]\n[cv_bench.depth]")
     monkeypatch.delenv("HF_HUB_CACHE")
     monkeypatch.setenv("HF_HOME", str(project.path / "home"))
-    with serve_hub(root, dict.fromkeys((blink.REPOSITORY, sphere.REPOSITORY, cv_bench.REPOSITORY), LATEST)) as url:
+    repositories = [blink.REPOSITORY, sphere.REPOSITORY, cv_bench.REPOSITORY, robospatial.REPOSITORY]
+    repositories += [*refspatial.REPOSITORIES.values(), *refcoco.REPOSITORIES.values()]
+    with serve_hub(root, dict.fromkeys(repositories, LATEST)) as url:
         monkeypatch.setenv("HF_ENDPOINT", url)
         yield root
 
@@ -67,6 +81,24 @@ def test_the_revision_that_was_read_is_recorded_online_and_offline(project, hub,
     result = run(project)
     assert result.ret == 3
     result.stdout.fnmatch_lines([f"*is pinned to {sphere.REVISION}, but only bbbb*"])
+
+
+def test_the_pointing_benchmarks_from_the_hub_with_masks_and_depth(project, hub):
+    splits = {
+        refspatial.REPOSITORIES["refspatial"]: {"location": refspatial_row(4), "unseen": refspatial_row(5)},
+        robospatial.REPOSITORY: {"context": robospatial_row(0), "configuration": robospatial_row(0, "configuration")},
+        refcoco.REPOSITORIES["refcoco"]: {"testA": refcoco_row(0, ["a", "b"]), "test": refcoco_row(1)},
+    }
+    for repository, rows in splits.items():
+        for split, row in rows.items():
+            write_split(hub / repository / LATEST, split, [row])
+        write_card(hub / repository / LATEST, {"default": {split: f"data/{split}-*" for split in rows}})
+    project.thresholds(
+        "[refspatial.location]\naccuracy = 1\n[refcoco.test_a]\naccuracy = 1\n[robospatial.configuration]\n"
+        "[robospatial.context]\naccuracy = 1\nsettings = { depth = 'dataset' }"
+    )
+    assert project.pytester.runpytest_subprocess(f"--model={WATCHER}", "--answers=cache").ret == 0
+    assert (revisions(project), project.report["asked"]) == ([LATEST] * 4, 5)
 
 
 def test_a_hub_without_the_data_is_an_error_that_names_the_way_round(project, hub):

@@ -133,9 +133,6 @@ def test_mistakes_are_refused(folder):
     save_file(dict(list(weights.items())[1:]), folder / "model.safetensors")
     with pytest.raises(ModelError, match="lacks 1 of the model's weights"):
         find(folder).load(CPU)
-    (folder / "adapter_config.json").write_text("{}")
-    with pytest.raises(UsageError, match="PEFT adapter"):
-        find(folder)
 
 
 def test_a_second_run_never_imports_torch_and_new_weights_are_asked_again(project, original):

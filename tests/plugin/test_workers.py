@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 from collections import Counter
+from itertools import accumulate
 
 import pytest
 
@@ -111,7 +112,9 @@ def test_ctrl_c_exits_2_and_the_same_command_resumes(one_gate, workers):
 def test_progress_shows_the_time_left_while_the_run_goes_on(one_gate, workers):
     command = [sys.executable, "-m", "pytest", *one_gate.arguments("-n", workers, wait_on="counting_63")]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        line = next(line for line in process.stdout if "60 of 64 requests" in line)
+        # Not by lines: a status is ended only by the next one.
+        shown = accumulate(iter(lambda: process.stdout.read(1), ""))
+        line = next(text for text in shown if "60 of 64 requests" in text and text.endswith(" left")).splitlines()[-1]
         (one_gate.path / "go on").touch()
         process.communicate()
     assert "about 0:00:" in line

@@ -1,4 +1,4 @@
-"""Builds a tiny LLaVA with random weights, whose replies vary with both prompt and image."""
+"""Builds tiny checkpoints of real architectures, with random weights. Their replies vary with prompt and image."""
 
 import string
 
@@ -7,42 +7,221 @@ TEMPLATE = (
     "{{ '<image>' if part.type == 'image' else part.text }}{% endfor %}"
     "{% if add_generation_prompt %}>{% endif %}"
 )
+_SIZES = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+_TOKENS = {"pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
 
 
-def save_tiny_llava(folder, *, seed=0):
+def _template_with_roles(image):
+    return (
+        "{% for turn in messages %}{{ turn.role }}:{% for part in turn.content %}"
+        "{{ '" + image + "' if part.type == 'image' else part.text }}{% endfor %};{% endfor %}"
+        "{% if add_generation_prompt %}>{{ '<think>' if enable_thinking }}{% endif %}"
+    )
+
+
+def _tokenizer(*special, **named):
+    """A token per character."""
     import tokenizers
-    import torch
     import transformers
 
-    special = ["<pad>", "<s>", "</s>", "<unk>", "<image>", "<think>", "</think>"]
-    vocabulary = {token: index for index, token in enumerate([*special, *string.printable[:95]])}
+    special = ["<pad>", "<s>", "</s>", "<unk>", *special, "<think>", "</think>"]
+    vocabulary = {token: index for index, token in enumerate([*special, *string.printable[:97]])}
     characters = tokenizers.Tokenizer(tokenizers.models.BPE(vocabulary, [], unk_token="<unk>"))
     characters.decoder = tokenizers.decoders.Fuse()
     characters.add_special_tokens(special)
-    tokenizer = transformers.PreTrainedTokenizerFast(
-        tokenizer_object=characters, pad_token="<pad>", bos_token="<s>", eos_token="</s>", padding_side="right"
-    )
-    images = transformers.CLIPImageProcessor(size={"shortest_edge": 16}, crop_size=16)
-    transformers.LlavaProcessor(
-        images,
+    ends = {"pad_token": "<pad>", "bos_token": "<s>", "eos_token": "</s>"}
+    return transformers.PreTrainedTokenizerFast(tokenizer_object=characters, padding_side="right", **ends, **named)
+
+
+def _save(folder, processor, architecture, config, seed=0):
+    import torch
+
+    torch.manual_seed(seed)
+    model = architecture(config)
+    # As many real checkpoints do. A gate must decode greedily all the same.
+    model.generation_config.update(do_sample=True, temperature=5.0, repetition_penalty=3.0)
+    model.save_pretrained(folder)
+    processor.save_pretrained(folder)
+    return folder
+
+
+def _text(tokenizer, **more):
+    return {
+        **_SIZES,
+        **_TOKENS,
+        "num_key_value_heads": 2,
+        "vocab_size": len(tokenizer),
+        "initializer_range": 0.3,
+        **more,
+    }
+
+
+def save_tiny_llava(folder, *, seed=0):
+    import transformers
+
+    tokenizer = _tokenizer("<image>")
+    processor = transformers.LlavaProcessor(
+        transformers.CLIPImageProcessor(size={"shortest_edge": 16}, crop_size=16),
         tokenizer,
         patch_size=8,
         num_additional_image_tokens=1,
         vision_feature_select_strategy="default",
         chat_template=TEMPLATE,
-    ).save_pretrained(folder)
-
-    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
-    config = transformers.LlavaConfig(
-        vision_config=transformers.CLIPVisionConfig(**sizes, image_size=16, patch_size=8),
-        text_config=transformers.LlamaConfig(**sizes, vocab_size=len(vocabulary), initializer_range=0.3),
-        image_token_index=vocabulary["<image>"],
     )
+    config = transformers.LlavaConfig(
+        vision_config=transformers.CLIPVisionConfig(**_SIZES, image_size=16, patch_size=8),
+        text_config=transformers.LlamaConfig(**_text(tokenizer)),
+        image_token_index=tokenizer.convert_tokens_to_ids("<image>"),
+    )
+    return _save(folder, processor, transformers.LlavaForConditionalGeneration, config, seed)
+
+
+def _qwen_parts(patch_size):
+    import transformers
+
+    names = {"vision_start": "vision_start", "vision_end": "vision_end", "image": "image_pad", "video": "video_pad"}
+    tokenizer = _tokenizer(*(f"<|{token}|>" for token in [*names.values(), "box_start", "box_end"]))
+    ids = {f"{name}_token_id": tokenizer.convert_tokens_to_ids(f"<|{token}|>") for name, token in names.items()}
+    images = transformers.Qwen2VLImageProcessor(
+        patch_size=patch_size, size={"shortest_edge": 56 * 56, "longest_edge": 400_000}
+    )
+    parts = {"image_processor": images, "tokenizer": tokenizer}
+    parts["chat_template"] = _template_with_roles("<|vision_start|><|image_pad|><|vision_end|>")
+    rope = {"rope_type": "default", "rope_theta": 10_000.0, "mrope_section": [2, 3, 3]}
+    vision = {"depth": 2, "hidden_size": 32, "intermediate_size": 32, "num_heads": 2, "out_hidden_size": 32}
+    return parts, _text(tokenizer, rope_parameters=rope), {**vision, "initializer_range": 0.2}, ids
+
+
+def save_tiny_qwen2_5_vl(folder):
+    import transformers
+
+    parts, text, vision, ids = _qwen_parts(14)
+    processor = transformers.Qwen2_5_VLProcessor(**parts, video_processor=transformers.Qwen2VLVideoProcessor())
+    config = transformers.Qwen2_5_VLConfig(
+        text_config=text, vision_config={**vision, "fullatt_block_indexes": [1]}, **ids
+    )
+    return _save(folder, processor, transformers.Qwen2_5_VLForConditionalGeneration, config)
+
+
+def save_tiny_qwen3_vl(folder):
+    import transformers
+
+    parts, text, vision, ids = _qwen_parts(16)
+    processor = transformers.Qwen3VLProcessor(**parts, video_processor=transformers.Qwen3VLVideoProcessor())
+    vision |= {"deepstack_visual_indexes": [0], "num_position_embeddings": 16}
+    config = transformers.Qwen3VLConfig(text_config={**text, "head_dim": 16}, vision_config=vision, **ids)
+    return _save(folder, processor, transformers.Qwen3VLForConditionalGeneration, config)
+
+
+def save_tiny_gemma3(folder):
+    import torch
+    import transformers
+
+    named = {"boi_token": "<start_of_image>", "eoi_token": "<end_of_image>", "image_token": "<image_soft_token>"}
+    tokenizer = _tokenizer(*named.values(), extra_special_tokens=named)
+    images = transformers.Gemma3ImageProcessor(size={"height": 32, "width": 32})
+    processor = transformers.Gemma3Processor(images, tokenizer, _template_with_roles("<start_of_image>"), 4)
+    layers = {"sliding_window": 16, "layer_types": ["sliding_attention", "full_attention"]}
+    config = transformers.Gemma3Config(
+        text_config=_text(tokenizer, head_dim=16, tie_word_embeddings=False, **layers),
+        vision_config={**_SIZES, "image_size": 32, "patch_size": 8},
+        mm_tokens_per_image=4,
+        tie_word_embeddings=False,
+        **{f"{name}_index": tokenizer.convert_tokens_to_ids(token) for name, token in named.items()},
+    )
+
+    def seeing(config):
+        model = transformers.Gemma3ForConditionalGeneration(config)
+        torch.nn.init.normal_(model.model.multi_modal_projector.mm_input_projection_weight)  # It starts at zero.
+        return model
+
+    return _save(folder, processor, seeing, config)
+
+
+def save_tiny_paligemma(folder):
+    """It has no chat template."""
+    import transformers
+
+    images = transformers.SiglipImageProcessor(size={"height": 16, "width": 16}, image_seq_length=4)
+    processor = transformers.PaliGemmaProcessor(images, _tokenizer("<image>"))
+    config = transformers.PaliGemmaConfig(
+        text_config=_text(processor.tokenizer, model_type="gemma", head_dim=16, tie_word_embeddings=False),
+        vision_config={**_SIZES, "image_size": 16, "patch_size": 8, "vision_use_head": False},
+        image_token_index=processor.image_token_id,
+        vocab_size=len(processor.tokenizer),
+        projection_dim=32,
+        hidden_size=32,
+        tie_word_embeddings=False,
+    )
+    return _save(folder, processor, transformers.PaliGemmaForConditionalGeneration, config)
+
+
+def save_lora(folder, base, *, seed=0):
+    import peft
+    import torch
+    import transformers
+
+    model = transformers.AutoModelForImageTextToText.from_pretrained(base)
     torch.manual_seed(seed)
-    model = transformers.LlavaForConditionalGeneration(config)
-    # As many real checkpoints do. A gate must decode greedily all the same.
-    model.generation_config.update(do_sample=True, temperature=5.0, repetition_penalty=3.0)
+    config = peft.LoraConfig(
+        r=2, lora_alpha=8, lora_dropout=0.5, target_modules=["q_proj", "v_proj"], init_lora_weights=False
+    )
+    adapted = peft.get_peft_model(model, config)
+    adapted.save_pretrained(folder)
+    return adapted
+
+
+def save_tiny_depth_anything(folder, *, kind="relative"):
+    import torch
+    import transformers
+
+    backbone = transformers.Dinov2Config(
+        **{**_SIZES, "num_hidden_layers": 4}, image_size=56, out_indices=[1, 2, 3, 4], reshape_hidden_states=False
+    )
+    config = transformers.DepthAnythingConfig(
+        backbone_config=backbone,
+        reassemble_hidden_size=32,
+        neck_hidden_sizes=[8] * 4,
+        fusion_hidden_size=8,
+        head_hidden_size=8,
+        initializer_range=0.1,
+        depth_estimation_type=kind,
+        max_depth=20 if kind == "metric" else 1,
+    )
+    torch.manual_seed(0)
+    model = transformers.DepthAnythingForDepthEstimation(config)
+    torch.nn.init.constant_(model.head.conv3.bias, 1)  # Or its last ReLU may leave nothing.
     model.save_pretrained(folder)
+    size = {"height": 56, "width": 56}
+    transformers.DPTImageProcessor(size=size, keep_aspect_ratio=True, ensure_multiple_of=14).save_pretrained(folder)
+    return folder
+
+
+def save_tiny_depth_pro(folder):
+    import torch
+    import transformers
+
+    encoder = {**_SIZES, "model_type": "dinov2", "image_size": 32, "patch_size": 4}
+    config = transformers.DepthProConfig(
+        patch_size=32,
+        fusion_hidden_size=8,
+        intermediate_hook_ids=[1],
+        intermediate_feature_dims=[8],
+        scaled_images_ratios=[0.5, 1.0],
+        scaled_images_overlap_ratios=[0.0, 0.25],
+        scaled_images_feature_dims=[8, 8],
+        merge_padding_value=1,
+        use_fov_model=True,
+        num_fov_head_layers=1,
+        initializer_range=0.1,
+        **{f"{part}_model_config": dict(encoder) for part in ("image", "patch", "fov")},
+    )
+    torch.manual_seed(0)
+    model = transformers.DepthProForDepthEstimation(config)
+    torch.nn.init.constant_(model.head.layers[-2].bias, 20)
+    torch.nn.init.constant_(model.fov_model.head.layers[-1].bias, 60)  # Degrees.
+    model.save_pretrained(folder)
+    transformers.DepthProImageProcessor(size={"height": 64, "width": 64}).save_pretrained(folder)
     return folder
 
 
@@ -55,8 +234,11 @@ def plain_replies(folder, requests, **processor_settings):
     model = transformers.AutoModelForImageTextToText.from_pretrained(folder, dtype=torch.float32)
     for request in requests:
         content = [*({"type": "image"} for _ in request.images), {"type": "text", "text": request.prompt}]
-        text = processor.apply_chat_template([{"role": "user", "content": content}], add_generation_prompt=True)
+        text = "<image>" * len(request.images) + request.prompt
+        if processor.chat_template:
+            text = processor.apply_chat_template([{"role": "user", "content": content}], add_generation_prompt=True)
         inputs = processor(text=[text], images=[list(request.images)], return_tensors="pt")
+        inputs.pop("labels", None)
         greedy = {"do_sample": False, "repetition_penalty": 1.0, "max_new_tokens": request.max_new_tokens}
         tokens = model.generate(**inputs, **greedy)[0, inputs["input_ids"].shape[1] :]
         yield processor.decode(tokens, skip_special_tokens=True).strip()

@@ -1,14 +1,30 @@
 """Runs gates from plain Python, which is quicker than through pytest."""
 
+from spatialtests.benchmarks import all_benchmarks
 from spatialtests.engine import run_gates
 from spatialtests.gating.thresholds import load_thresholds
 from tests.support.layouts import write_lines
 
+WATCHER = "python:tests.support.models:Watcher"
+
+
+def run(folder, thresholds, model, **options):
+    """The results by gate, with all data and the cache in `folder`."""
+    (folder / "thresholds.toml").write_text(thresholds)
+    data = {name: folder for name, benchmark in all_benchmarks().items() if not benchmark.generated}
+    options = {"model": str(model), "data": data, "answers": folder / "cache", **options}
+    return run_gates(load_thresholds(folder / "thresholds.toml", options))
+
 
 def replay(folder, thresholds, replies, **options):
-    """The results of `replies`, a mapping from (gate, id) to text, with all data in `folder`."""
-    (folder / "thresholds.toml").write_text(thresholds)
-    lines = [{"gate": gate, "id": sample_id, "reply": reply} for (gate, sample_id), reply in replies.items()]
-    model = f"replay:{write_lines(folder / 'replies.jsonl', lines)}"
-    data = dict.fromkeys(("sphere", "blink", "cv_bench"), folder)
-    return run_gates(load_thresholds(folder / "thresholds.toml", {"model": model, "data": data, **options}))
+    """`replies` maps (gate, id) to a text, or to the other keys of its line."""
+    lines = [
+        {"gate": gate, "id": sample_id, **(reply if isinstance(reply, dict) else {"reply": reply})}
+        for (gate, sample_id), reply in replies.items()
+    ]
+    return run(folder, thresholds, f"replay:{write_lines(folder / 'replies.jsonl', lines)}", **options)
+
+
+def accuracy(result, metric="accuracy"):
+    assert result.error is None, result.error
+    return result.metrics[metric].value

@@ -5,6 +5,7 @@ import os
 import signal
 import time
 from pathlib import Path
+from typing import ClassVar
 
 from spatialtests import Reply
 
@@ -77,3 +78,17 @@ def wait_for(condition, seconds=90):
         if time.monotonic() > deadline:
             raise TimeoutError("waited in vain")
         time.sleep(0.02)
+
+
+class Watcher:
+    """Keeps its requests, for tests that run it in their own process."""
+
+    requests: ClassVar[list] = []
+
+    def __init__(self, reply="(0.75, 0.75)", with_depth=None, input_size=None):
+        self._reply, self._with_depth, self._input_size = reply, with_depth or reply, input_size
+
+    def generate(self, requests):
+        self.requests.extend(requests)
+        texts = [self._reply if request.depth is None else self._with_depth for request in requests]
+        return [Reply(text, input_size=self._input_size) for text in texts]

@@ -26,7 +26,9 @@ class Project:
     def arguments(self, *arguments, **model_arguments):
         model = [] if any(str(one).startswith("--model=") for one in arguments) else [SCRIPTED]
         pairs = [part for key, value in model_arguments.items() for part in ("--model-arg", f"{key}={value}")]
-        data = [f"--data={name}=data" for name in ("blink", "sphere", "cv_bench")]
+        data = [
+            f"--data={name}=data" for name in ("blink", "sphere", "cv_bench", "refspatial", "robospatial", "refcoco")
+        ]
         return [*model, *data, "--answers=cache", "--junitxml=junit.xml", *pairs, *map(str, arguments)]
 
     def run(self, *arguments, **model_arguments):

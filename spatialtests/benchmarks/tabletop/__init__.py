@@ -18,7 +18,7 @@ from spatialtests.benchmarks.tabletop.render import RENDERER_VERSION, render
 from spatialtests.benchmarks.tabletop.scene import HEIGHT, WIDTH, Scene
 from spatialtests.depth.maps import DepthMap
 from spatialtests.hashing import digest_of
-from spatialtests.images import LazyImage
+from spatialtests.images import Header, LazyImage
 from spatialtests.reading import Choice, Count, Places
 from spatialtests.records import Answer, AnswerForm, Question, Sample, Size
 from spatialtests.scoring.metrics import Mean, Metric, pool
@@ -86,7 +86,7 @@ def _pointing_sample(subset: str, sample_id: str, sought: Sought) -> Sample:
 
 def _pictured(scene: Scene, name: str) -> tuple[LazyImage, DepthMap]:
     digest = digest_of("tabletop", RENDERER_VERSION, [astuple(solid) for solid in scene])
-    image = LazyImage(name, digest, lambda: _render(scene).image, Size(WIDTH, HEIGHT))
+    image = LazyImage(name, digest, lambda: _render(scene).image, Header(Size(WIDTH, HEIGHT)))
     return image, DepthMap(name, digest_of("depth", digest), "tiles", lambda: _render(scene).depth.astype(np.float32))
 
 

@@ -83,7 +83,8 @@ def _beside(rng: Random, scene: Scene) -> Sought | None:
 
 def _between(rng: Random, scene: Scene) -> Sought | None:
     one, other = scene[:2]
-    if one.distance_to(other) < 4:
+    # A longer gap nearly always crosses the middle of the table, where a blind model would point.
+    if not 3.5 <= one.distance_to(other) <= 4.5:
         return None
     area = shapely.LineString([(one.x, one.y), (other.x, other.y)]).buffer(_CORRIDOR, cap_style="flat")
     return _if_plain(scene, f"a free spot on the table between {_name(one)} and {_name(other)}", area, 2)

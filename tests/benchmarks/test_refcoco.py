@@ -1,0 +1,78 @@
+import pytest
+
+from spatialtests.errors import UsageError
+from tests.support.engine import WATCHER, accuracy, replay, run
+from tests.support.layouts import refcoco_row, write_split
+
+# The true box is (0.5, 0.5) to (0.9, 0.9).
+REPLIES = {
+    "[0.5, 0.5, 0.9, 0.9]": (1, 1),
+    "[0.5, 0.5, 0.7, 0.9]": (1, 1),
+    "[0.65, 0.65, 0.75, 0.75]": (1, 0),
+    "[0, 0, 0.95, 0.95]": (0, 0),
+    "(0.9, 0.9)": (1, 0),
+    "(0.91, 0.9)": (0, 0),
+    "[[0.5, 0.5, 0.9, 0.9], [0, 0, 0.2, 0.2]]": (0.5, 0.5),
+    "[(0.6, 0.6), (0.1, 0.1), (0.1, 0.9), (0.9, 0.1)]": (0.25, 0),
+    "The dog.": (0, 0),
+}
+
+
+@pytest.mark.parametrize(("reply", "scores"), REPLIES.items())
+def test_point_in_box_and_iou(tmp_path, reply, scores):
+    write_split(tmp_path, "testB", [refcoco_row(0)])
+    replies = {("refcoco_plus/test_b", "0/0"): reply}
+    (points,) = replay(tmp_path, "[refcoco_plus.test_b]", replies).values()
+    (boxes,) = replay(tmp_path, "[refcoco_plus.test_b]\niou_50 = 1", replies, ask_for="box").values()
+    assert (accuracy(points), set(points.metrics)) == (scores[0], {"accuracy"})
+    assert (accuracy(boxes), accuracy(boxes, "iou_50")) == scores
+    assert len(boxes.checks[0].examples) == (boxes.verdict == "fail") == (scores[1] < 1)
+
+
+def test_each_expression_is_a_sample_and_the_captioning_question_is_never_sent(tmp_path, watched):
+    write_split(tmp_path, "test", [refcoco_row(7, ["left {dog}", "A brown dog."])], "00000-of-00002")
+    write_split(tmp_path, "test", [refcoco_row(8, file_name="COCO_train2014_000000000007_1.jpg")], "00001-of-00002")
+    write_split(tmp_path, "testA", [refcoco_row(9)])
+    replies = {("refcocog/test", sample): "(0.6, 0.6)" for sample in ("0/0", "0/1", "1/0")}
+    (result,) = replay(tmp_path, "[refcocog.test]", replies).values()
+    assert (accuracy(result), result.partial) == (1, "partial: 3 of 9602")
+    assert result.metrics["accuracy"].low == pytest.approx(0.025)  # They share one photo.
+
+    run(tmp_path, "[refcocog.test]", WATCHER)
+    run(tmp_path, "[refcocog.test]", WATCHER, ask_for="box")
+    assert watched[0].prompt.startswith("Please point out left {dog}. Your answer should be formatted")
+    assert watched[4].prompt.startswith(
+        "Please provide the bounding box coordinate of the region this sentence describes: A brown dog.\n"
+    )
+    assert not any("caption" in request.prompt for request in watched)
+
+
+def test_iou_cannot_be_gated_without_asking_for_boxes(tmp_path):
+    with pytest.raises(UsageError, match=r'iou_50 needs boxes.*ask_for = "box"'):
+        run(tmp_path, "[refcoco.overall]\niou_50 = 0.5", WATCHER)
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"bbox": (100, 50, 180, 90)}, "is 200 x 100, and its bbox [100.0, 50.0, 180.0, 90.0] leaves it"),
+        ({"bbox": (100, 50, 0, 9)}, "row 1, column bbox"),
+        ({"bbox": (1, 2, float("nan"), 4)}, "row 1, column bbox"),
+        ({"answer": []}, "row 1, column answer"),
+    ],
+)
+def test_a_row_that_makes_no_sense_is_an_error_before_the_model_is_asked(tmp_path, watched, columns, message):
+    write_split(tmp_path, "val", [refcoco_row(0, **columns)])
+    assert message in run(tmp_path, "[refcoco.val]", WATCHER)["refcoco/val"].error
+    assert not watched
+
+
+def test_the_report_says_where_a_split_is_not_the_papers(project):
+    for split in ("val", "testA", "testB"):
+        write_split(project.path / "data", split, [refcoco_row(0)])
+    project.thresholds("[refcoco.overall]\naccuracy = 0.5\n[refcoco_plus.val]\nsettings = { ask_for = 'box' }")
+    result = project.run("--data=refcoco_plus=data", reply="(0.6, 0.6)")
+    assert result.ret == 0
+    result.stdout.fnmatch_lines(["  iou_50 *0.000*", "note on refcoco/val: This is not the paper's split*"])
+    provenance = {task: one for gate in project.report["gates"].values() for task, one in gate["provenance"].items()}
+    assert [task for task, one in provenance.items() if one["notes"]] == ["refcoco/val"]
