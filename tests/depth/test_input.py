@@ -80,7 +80,7 @@ def test_one_file_gates_rgb_and_rgbd_and_the_report_shows_the_gain(project):
         [
             "depth: dataset for robospatial/context@rgbd",
             "robospatial/context@rgbd (RGB-D) *pass *0.750*",
-            "depth gained +0.500 on robospatial/context@rgbd: 0.750 against 0.250 on robospatial/context (3 *, 1 worse)",
+            "depth gained +0.500 on robospatial/context@rgbd: 0.750 against 0.250 on robospatial/context (3*1 worse)",
         ]
     )
     gates = project.report["gates"]

@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pytest
 import shapely
@@ -72,7 +70,7 @@ def test_real_context_rows_without_masks_get_their_recorded_verdicts(tmp_path, r
     for row in rows:
         replies = {("robospatial/context", str(one["row"])): one["reply"] if one is row else "" for one in rows}
         (result,) = replay(tmp_path, "[robospatial.context]", replies).values()
-        assert accuracy(result) * len(rows) == pytest.approx(row["recorded_correct"]), json.dumps(row)
+        assert accuracy(result) * len(rows) == pytest.approx(float(row["recorded_correct"]))
 
 
 def mask(pixels, rule=share_inside):

@@ -25,7 +25,7 @@ def _tokenizer(*special, **named):
     import transformers
 
     special = ["<pad>", "<s>", "</s>", "<unk>", *special, "<think>", "</think>"]
-    vocabulary = {token: index for index, token in enumerate([*special, *string.printable[:97]])}
+    vocabulary = {token: index for index, token in enumerate([*special, *string.printable[:95]])}
     characters = tokenizers.Tokenizer(tokenizers.models.BPE(vocabulary, [], unk_token="<unk>"))
     characters.decoder = tokenizers.decoders.Fuse()
     characters.add_special_tokens(special)
