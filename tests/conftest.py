@@ -49,6 +49,8 @@ def project(_hub_cache, modules_to_keep, pytester, monkeypatch):
     monkeypatch.setenv("COLUMNS", "160")
     # Unrelated plugins would add to the start of every run.
     monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:hypothesispytest -p no:anyio -p no:huggingface_hub")
+    # So would compiling this package each time.
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     # No test depends on the machine's GPUs, or on the xdist worker that runs it.
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "PYTEST_XDIST_WORKER", "PYTEST_XDIST_WORKER_COUNT"):

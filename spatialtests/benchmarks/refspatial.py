@@ -29,7 +29,7 @@ _SCENES = {"scene": ("indoor", "outdoor")}
 
 
 class RefSpatialRow(Row):
-    id: str
+    id: int | str
     image: LazyImage = Field(validation_alias=AliasChoices("image", "rgb"))
     mask: LazyImage
     object: str = Field(min_length=1)
@@ -69,7 +69,7 @@ def _sample(row: RefSpatialRow) -> Sample:
     question = Question(f"{row.prompt} {row.suffix}", (row.image,), Places(row.image), parts)
     mask = Mask(row.mask.digest, partial(mask_pixels, row.mask, row.image, channel="first"))
     slices = {"step": str(row.step), **({"scene": row.scene} if row.scene else {})}
-    return Sample(row.id, (question,), Target(mask, share_inside), row.image.digest, slices)
+    return Sample(str(row.id), (question,), Target(mask, share_inside), row.image.digest, slices)
 
 
 def _benchmark(name: str, sizes: dict[str, int], slices: dict[str, tuple[str, ...]]) -> Benchmark:

@@ -1,11 +1,15 @@
 """All that a model must do."""
 
 from collections.abc import Iterable, Mapping, Sequence, Set
-from operator import index
-from typing import Protocol
+from typing import Annotated, Protocol
+
+from pydantic import Field, TypeAdapter, ValidationError
 
 from spatialtests.errors import ModelError
 from spatialtests.records import NoReply, Receipt, Reply, Request, Size
+
+_Side = Annotated[int, Field(gt=0, lt=2**31)]
+_SIZE = TypeAdapter(tuple[_Side, _Side])
 
 
 class Model(Protocol):
@@ -37,12 +41,11 @@ def ask_each(model: Model, requests: Sequence[Request]) -> list[Reply | NoReply]
 
 
 def as_size(value: object) -> Size | None:
-    """None unless it is two whole numbers above 0."""
+    """None unless it is two whole numbers above 0, however they are written."""
     try:
-        size = Size(*map(index, value))  # type: ignore[call-overload]
-    except TypeError:
+        return Size(*_SIZE.validate_python(value))
+    except ValidationError:
         return None
-    return size if 0 < min(size) <= max(size) < 2**31 else None
 
 
 def _checked(reply: Reply) -> Reply:

@@ -60,7 +60,10 @@ class Recording(BaseModel):
         lines = {line.convention: line for (name, _), line in self._lines.items() if name == plain_name(gate)}
         if len(lines) > 1:
             numbers = " and ".join(str(line.number) for line in list(lines.values())[:2])
-            raise UsageError(f"{self.path}, lines {numbers}: {gate} is recorded in two frames or profiles. Keep one.")
+            raise UsageError(
+                f'{self.path}, lines {numbers}: they differ in "coordinates" or "profile". '
+                f"Give all lines of {gate} the same, or none."
+            )
         return next(iter(lines), None)
 
     def replies(self, gate: str, sample: Sample, *, depth: bool = False) -> tuple[Reply | NoReply, ...]:

@@ -121,7 +121,7 @@ def save_tiny_gemma3(folder):
     tokenizer = _tokenizer(*named.values(), extra_special_tokens=named)
     images = transformers.Gemma3ImageProcessor(size={"height": 32, "width": 32})
     processor = transformers.Gemma3Processor(images, tokenizer, _template_with_roles("<start_of_image>"), 4)
-    layers = {"sliding_window": 16, "layer_types": ["sliding_attention", "full_attention"]}
+    layers = {"sliding_window": 32, "layer_types": ["sliding_attention", "full_attention"]}
     config = transformers.Gemma3Config(
         text_config=_text(tokenizer, head_dim=16, tie_word_embeddings=False, **layers),
         vision_config={**_SIZES, "image_size": 32, "patch_size": 8},
