@@ -44,8 +44,10 @@ def main(rows_per_group=100):
         megabytes = sum(path.stat().st_size for path in folder.glob("data/*")) / 1e6
         began = time.monotonic()
         command = [sys.executable, "-m", "pytest", "-q", "--tb=no", "--model=replay:replies.jsonl", "--data=refcoco=."]
-        _, _, usage = os.wait4(subprocess.Popen(command, cwd=folder).pid, 0)
+        _, status, usage = os.wait4(subprocess.Popen(command, cwd=folder).pid, 0)
         seconds = time.monotonic() - began
+    if os.waitstatus_to_exitcode(status) != 1:
+        sys.exit("The run should have scored every reply, and failed the gate.")
     print(f"{megabytes:.0f} MB of parquet: peak memory {usage.ru_maxrss * 1024 / 1e6:.0f} MB, {seconds:.0f} s")
 
 

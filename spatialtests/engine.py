@@ -134,7 +134,7 @@ class ModelUnderTest:
             whole = task.benchmark.load(task.subset, task.source)
             rows = whole.limited(task.settings.limit)
             if not task.benchmark.generated:
-                rows.check_targets()
+                rows = rows.with_targets_checked()
             samples = self._poser.pose(task, rows.samples)
             if task.has_depth:
                 self._poser.depth.prepare(task, self._source.unanswered(task, samples), self._stop_if_told)

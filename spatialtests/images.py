@@ -121,9 +121,11 @@ def _open(content: bytes) -> Image.Image:
 
 
 def _turn_of(image: Image.Image) -> Image.Transpose | None:
-    if image.format == "TIFF":
-        image.load()  # Pillow turns a TIFF itself, and then drops the tag.
-    # A PNG's own getexif() decodes every pixel, in case a tag follows them.
+    file = getattr(image, "fp", None)
+    tag_may_follow = image.format == "PNG" and isinstance(file, io.BytesIO) and b"eXIf" in file.getvalue()
+    if tag_may_follow or image.format == "TIFF":  # Pillow turns a TIFF as it loads it, and drops the tag.
+        image.load()
+    # A PNG's own getexif() would always decode every pixel.
     return _TURNS.get(Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1))
 
 

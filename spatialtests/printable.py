@@ -29,6 +29,8 @@ def without_secrets(settings: Mapping[str, Any]) -> dict[str, Any]:
             return HIDDEN
         if isinstance(value, Mapping):
             return without_secrets(value)
+        if isinstance(value, list):
+            return [clean(name, item) for item in value]
         return _URL_PASSWORD.sub(HIDDEN, value) if isinstance(value, str) else value
 
     return {name: clean(name, value) for name, value in settings.items()}
@@ -39,6 +41,9 @@ def scrubbed(message: str, settings: Mapping[str, Any]) -> str:
     for name, value in settings.items():
         if isinstance(value, Mapping):
             message = scrubbed(message, value)
+        elif isinstance(value, list):
+            for item in value:
+                message = scrubbed(message, {name: item})
         elif _SECRET_NAME.search(name) and len(str(value)) > 3:
             message = message.replace(str(value), HIDDEN)
     return _URL_PASSWORD.sub(HIDDEN, message)

@@ -40,7 +40,7 @@ class Settings:
     prompt: str | None = None
     coordinates: str | None = None
     profile: str | None = None
-    ask_for: str = "point"
+    ask_for: str | None = None
     depth: str = NO_DEPTH
 
     def overridden_by(self, checked: Mapping[str, Any]) -> "Settings":
@@ -116,8 +116,7 @@ def _check(option: Option, value: object, place: str, base: Path) -> Any:
         case "template":
             return check_template(_text(value, place), place)
         case "depth":
-            source = _text(value, place)
-            return source.lower() if source.lower() in (NO_DEPTH, DATASET_DEPTH) else _spec(source, place, base)
+            return _depth(_text(value, place), place, base)
     if not isinstance(value, dict):
         raise UsageError(f"{place}: expected a table, {{ {option.metavar.replace('=', ' = ')} }}.")
     if option.kind == "folders":
@@ -170,6 +169,14 @@ def _spec(spec: str, place: str, base: Path) -> str:
     # `checkpoints/v7` is shaped like a hub id, so it is taken for a path if `checkpoints` exists.
     is_path = path.exists() or spec.startswith((".", "~")) or ("/" in spec and path.parent.exists())
     return str(path) if is_path else spec
+
+
+def _depth(source: str, place: str, base: Path) -> str:
+    if source.lower() in (NO_DEPTH, DATASET_DEPTH):
+        return source.lower()
+    if "/" not in (spec := _spec(source, place, base)):
+        raise UsageError(f"{place}: {unknown('depth', source, [NO_DEPTH, DATASET_DEPTH, 'a folder', 'a hub id'])}")
+    return spec
 
 
 def _data_name(name: str, place: str) -> str:

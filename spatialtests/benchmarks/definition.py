@@ -50,11 +50,17 @@ class Rows:
         ]
         return digest_of(sorted(rows, key=lambda row: row[0]))
 
-    def check_targets(self) -> None:
-        """Decode the masks and measure the photos, so that a bad one shows before any inference."""
+    def with_targets_checked(self) -> "Rows":
+        """Decodes the masks, so that a broken one shows before any inference, and notes those that look wrong."""
+        doubtful = defaultdict(list)
         for sample in self.samples:
-            if isinstance(sample.truth, Target):
-                _ = sample.questions[0].images[0].size, sample.truth.region.bounds
+            if isinstance(sample.truth, Target) and (doubt := sample.truth.doubt(sample.questions[0].images[0].size)):
+                doubtful[doubt].append(sample.id)
+        notes = (
+            f"The masks of {len(ids)} of {len(self.samples)} samples {doubt}, such as that of sample {ids[0]}."
+            for doubt, ids in doubtful.items()
+        )
+        return replace(self, notes=(*self.notes, *notes))
 
     def limited(self, limit: int | None) -> "Rows":
         """A fixed draw of `limit` samples that keeps the slices' proportions, and holds every smaller draw."""

@@ -15,7 +15,7 @@ from spatialtests.loading.hub import load_from_hub
 from spatialtests.loading.masks import mask_pixels
 from spatialtests.loading.tables import Row, Table, one_of
 from spatialtests.reading import Places, YesNo
-from spatialtests.reading.coordinates import find_coordinates
+from spatialtests.reading.syntaxes import places_in
 from spatialtests.records import Point, Question, Sample
 from spatialtests.scoring.metrics import Mean, Metric, pool
 from spatialtests.scoring.regions import Mask, Region, Shape
@@ -60,7 +60,7 @@ class ContextRow(_Asked):
         if self.mask:
             return Mask(self.mask.digest, partial(mask_pixels, self.mask, self.img, channel="grey"), nearest_pixel=True)
         # The points are samples of the region, in no order. Joined up as they are listed, they would cross.
-        found = find_coordinates(self.answer or "", boxes=False)
+        found = places_in(self.answer or "", boxes=False)
         return Shape.hull_of([Point(*place.numbers) for place in found if not place.is_box])
 
     @model_validator(mode="after")

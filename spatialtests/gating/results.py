@@ -67,10 +67,11 @@ class FrameHint(BaseModel):
     """The same replies would score far better in another frame."""
 
     task: str
+    metric: str
     frame: str
-    accuracy: float
+    value: float
     better_frame: str
-    better_accuracy: float
+    better_value: float
 
 
 class DepthGain(BaseModel):

@@ -69,7 +69,9 @@ class _GateReader:
             raise UsageError(f"{self.path}, [{name}]: a gate stands twice, in different spellings. Keep one.")
         for gate, own_settings in declared:
             tasks = [self._task(gate, own_settings, one, by_name) for one in benchmark.subsets_behind(gate.subset)]
-            if any(one.figure == "iou_50" for one in gate.thresholds) and not all(one.asks_for_boxes for one in tasks):
+            if any(one.figure == "iou_50" for one in gate.thresholds) and any(
+                one.settings.ask_for != "box" for one in tasks
+            ):
                 raise UsageError(
                     f"{self.path}, [{benchmark.name}.{gate.label}]: iou_50 needs boxes, and this gate asks for points. "
                     'Add settings = { ask_for = "box" }.'

@@ -1,13 +1,16 @@
 """Turns requests into a checkpoint's inputs. Importing this module imports torch."""
 
+import json
 from collections.abc import Sequence
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
+import jinja2
 import transformers
 
 from spatialtests.errors import ModelError, unknown
+from spatialtests.files import read_text
 from spatialtests.models.checkpoint import Arguments
 from spatialtests.records import Request, Size
 
@@ -81,14 +84,20 @@ class Processing:
 
     def _check_chat_settings(self) -> None:
         """So does a template, with a variable or a role that it does not know."""
-        template, system = str(self._processor.chat_template or ""), self._arguments.system_prompt
-        if strays := [name for name in self._arguments.chat_template_kwargs if name not in template]:
+        template, system = self._processor.chat_template or "", self._arguments.system_prompt
+        template = template.get("default", "") if isinstance(template, dict) else template
+        if strays := [name for name in self._arguments.chat_template_kwargs if name not in _names_in(template)]:
             raise ModelError(f"--model-arg chat_template_kwargs: the chat template has no {strays[0]!r}. Leave it out.")
         if system:
             turns, settings = self._conversation(Request("Where?", [], 1)), self._arguments.chat_template_kwargs
             rendered = self._processor.apply_chat_template(turns, **settings) if template else ""
             if system.strip() not in rendered or "Where?" not in rendered:
                 raise ModelError("--model-arg system_prompt: the chat template has no place for one. Use --prompt.")
+
+
+def _names_in(template: str) -> set[str]:
+    """By its tokens, since a template may have tags that plain Jinja cannot parse."""
+    return {text for _, kind, text in jinja2.Environment().lex(template) if kind == "name"}
 
 
 def _load(folder: Path, arguments: Arguments, adapter: Path | None) -> Any:
@@ -107,6 +116,14 @@ def _load(folder: Path, arguments: Arguments, adapter: Path | None) -> Any:
         processor.tokenizer = auto.AutoTokenizer.from_pretrained(adapter, **trust)
     if in_adapter("preprocessor_config.json"):
         processor.image_processor = auto.AutoImageProcessor.from_pretrained(adapter, **trust, **arguments.for_processor)
-    if in_adapter("chat_template.jinja") and "chat_template" not in arguments.for_processor:
-        processor.chat_template = (adapter / "chat_template.jinja").read_text(encoding="utf-8")
+    if "chat_template" not in arguments.for_processor:
+        processor.chat_template = _template_in(adapter) or processor.chat_template
     return processor
+
+
+def _template_in(folder: Path) -> str | None:
+    """Not the one in tokenizer_config.json, which processors pass over too: it often knows no images."""
+    if (path := folder / "chat_template.jinja").is_file():
+        return read_text(path, ModelError)
+    path = folder / "chat_template.json"
+    return json.loads(read_text(path, ModelError))["chat_template"] if path.is_file() else None

@@ -4,23 +4,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
 from spatialtests.errors import UsageError
 from spatialtests.files import read_json_lines
 from spatialtests.models.interface import as_size
-from spatialtests.posing.profiles import GENERIC
 from spatialtests.records import NoReply, Reply, Sample
 from spatialtests.settings import NO_DEPTH, known_name, plain_name
 
 _EXAMPLE = '{"gate": "sphere/size_only", "id": "2", "reply": "the blue dress"}'
-
-
-class RecordedConvention(NamedTuple):
-    frame: str
-    profile: str
+_POINTING_KEYS = ("coordinates", "profile", "ask_for")
 
 
 @dataclass(frozen=True)
@@ -28,8 +23,8 @@ class _Line:
     number: int
     replies: tuple[Reply | NoReply, ...]
     serves_every_order: bool
-    convention: RecordedConvention | None
-    had_depth: bool | None
+    pointing: tuple[tuple[str, str], ...]
+    depth: str | None
     """None where the line does not say."""
 
 
@@ -55,26 +50,27 @@ class Recording(BaseModel):
     def settings(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         return {}
 
-    def convention(self, gate: str) -> RecordedConvention | None:
-        """How the gate's points were asked for and read, if its lines say so, as a run's samples.jsonl does."""
-        lines = {line.convention: line for (name, _), line in self._lines.items() if name == plain_name(gate)}
+    def pointing(self, gate: str) -> dict[str, str]:
+        """The settings under which the gate's points were asked and read, where its lines name them."""
+        lines = {line.pointing: line for (name, _), line in self._lines.items() if name == plain_name(gate)}
         if len(lines) > 1:
             numbers = " and ".join(str(line.number) for line in list(lines.values())[:2])
             raise UsageError(
-                f'{self.path}, lines {numbers}: they differ in "coordinates" or "profile". '
+                f"{self.path}, lines {numbers}: they differ in one of {', '.join(_POINTING_KEYS)}. "
                 f"Give all lines of {gate} the same, or none."
             )
-        return next(iter(lines), None)
+        named = ((key, value, line.number) for line in lines.values() for key, value in line.pointing)
+        return {key: known_name(key, value, f"{self.path}, line {number}, {key}") for key, value, number in named}
 
-    def replies(self, gate: str, sample: Sample, *, depth: bool = False) -> tuple[Reply | NoReply, ...]:
+    def replies(self, gate: str, sample: Sample, *, depth: str = NO_DEPTH) -> tuple[Reply | NoReply, ...]:
         """One for each of the sample's questions."""
         orders = len(sample.questions)
         line = self._lines.get((plain_name(gate), sample.id.lower()))
         if line is None:
             return (NoReply(f"{self.path} has no line for this id under the gate {gate!r}. Add one."),) * orders
-        if line.had_depth not in (None, depth):
-            recorded, fix = ("with", "Set depth as in that run") if line.had_depth else ("without", "Pass --depth=none")
-            return (NoReply(f"{self.path} was recorded {recorded} depth, unlike this gate. {fix}."),) * orders
+        if line.depth and plain_name(line.depth) != plain_name(depth):
+            problem = f"was recorded with depth={line.depth}, and this gate has depth={depth}. Make them agree."
+            return (NoReply(f"{self.path} {problem}"),) * orders
         if line.serves_every_order:
             return line.replies * orders
         if len(line.replies) != orders:
@@ -113,16 +109,11 @@ def _line(record: Mapping[str, Any], number: int, place: str) -> _Line:
         raise UsageError(f'{place}: "replies" must be a list, with an item per option order.')
     entries = [_plain_keys(entry) if isinstance(entry, dict) else {"reply": entry} for entry in orders or ()]
     replies = (_reply(record, place),) if orders is None else tuple(_reply(entry, place) for entry in entries)
-    depth = record.get("depth")
-    had_depth = plain_name(depth) != NO_DEPTH if isinstance(depth, str) and depth.strip() else None
-    return _Line(number, replies, orders is None, _convention(record, place), had_depth)
-
-
-def _convention(record: Mapping[str, Any], place: str) -> RecordedConvention | None:
-    if not isinstance(frame := record.get("coordinates"), str) or not frame.strip():
-        return None
-    profile = known_name("profile", str(record.get("profile") or GENERIC), f"{place}, profile")
-    return RecordedConvention(known_name("coordinates", frame, f"{place}, coordinates"), profile)
+    texts = {key: value.strip() for key, value in record.items() if isinstance(value, str) and value.strip()}
+    pointing = tuple((key, plain_name(texts[key])) for key in _POINTING_KEYS if key in texts)
+    # Only in a run's own lines: another tool's may mean a distance by it.
+    depth = texts.get("depth") if "format" in record else None
+    return _Line(number, replies, orders is None, pointing, depth)
 
 
 def _reply(entry: Mapping[str, Any], place: str) -> Reply | NoReply:

@@ -11,7 +11,7 @@ from spatialtests.errors import ModelError
 from spatialtests.models.checkpoint import Arguments
 from spatialtests.models.processing import Processing
 from spatialtests.models.weights import free_memory, load_weights, pick_device, with_adapter
-from spatialtests.reading import coordinates, reasoning
+from spatialtests.reading import reasoning, syntaxes
 from spatialtests.records import Receipt, Reply, Request, Size
 
 _BATCH_SIZES = {"cuda": 16, "mps": 4, "cpu": 4}
@@ -38,6 +38,8 @@ class TransformersModel:
 
         # A checkpoint may ask for sampling, beams or a repetition penalty. Only its token ids are kept.
         shipped = self._model.generation_config
+        if adapter and (adapter / "generation_config.json").is_file():
+            shipped = transformers.GenerationConfig.from_pretrained(adapter)
         tokens = {name: getattr(shipped, name, None) for name in _TOKEN_SETTINGS}
         ends = tokens["eos_token_id"] if isinstance(tokens["eos_token_id"], list) else [tokens["eos_token_id"]]
         self._end_tokens = {token for token in [*ends, self._tokenizer.eos_token_id] if token is not None}
@@ -97,4 +99,4 @@ class TransformersModel:
 
 def _carries_meaning(special_token: str) -> bool:
     """Without its tags, thinking aloud would pass for an answer, and a box for two points."""
-    return reasoning.is_tag(special_token) or coordinates.is_markup(special_token)
+    return reasoning.is_tag(special_token) or syntaxes.is_markup(special_token)

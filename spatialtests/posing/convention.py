@@ -8,7 +8,7 @@ from spatialtests.models import Checkpoint, Recording, ResolvedModel, Service
 from spatialtests.posing.profiles import GENERIC, PROFILES, profile_for
 from spatialtests.posing.templates import fields_in, fill
 from spatialtests.reading import Places
-from spatialtests.reading.frames import FRAMES, UNIT, Frame
+from spatialtests.reading.frames import FRAMES, Frame
 from spatialtests.records import Question
 from spatialtests.running.task import Task
 
@@ -37,10 +37,13 @@ def convention_for(task: Task, model: ResolvedModel) -> Convention | None:
     settings = task.settings
     if task.definition.pointing is None:
         return None
-    found = _of_profile(settings.profile, f"the profile {settings.profile}") if settings.profile else _own(task, model)
+    found = _own(task, model)
+    if settings.profile:
+        found = replace(_of_profile(settings.profile, f"the profile {settings.profile}"), wanted=found.wanted)
     if settings.coordinates:
         found = replace(found, frame=FRAMES[settings.coordinates], reason="the coordinates setting")
-    return replace(found, wanted="box" if task.asks_for_boxes else "point")
+    boxes = (settings.ask_for or found.wanted) == "box" and task.definition.pointing.has_boxes
+    return replace(found, wanted="box" if boxes else "point")
 
 
 def check_convention(task: Task, model: ResolvedModel) -> None:
@@ -66,9 +69,11 @@ def check_convention(task: Task, model: ResolvedModel) -> None:
 def _own(task: Task, model: ResolvedModel) -> Convention:
     if isinstance(model, Checkpoint) and (profile := profile_for(model.architecture)):
         return _of_profile(profile, f"the checkpoint's architecture, {model.architecture}")
-    if isinstance(model, Recording) and (recorded := model.convention(task.name)):
-        return Convention(FRAMES[recorded.frame], "the recording", recorded.profile)
-    return Convention(UNIT, _BY_PROMPT, GENERIC)
+    recorded = model.pointing(task.name) if isinstance(model, Recording) else {}
+    profile = recorded.get("profile", GENERIC)
+    frame = FRAMES[recorded["coordinates"]] if "coordinates" in recorded else PROFILES[profile].frame
+    reason = "the recording" if recorded.keys() & {"coordinates", "profile"} else _BY_PROMPT
+    return Convention(frame, reason, profile, "box" if recorded.get("ask_for") == "box" else "point")
 
 
 def _of_profile(name: str, reason: str) -> Convention:

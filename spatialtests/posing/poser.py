@@ -30,8 +30,8 @@ class Poser:
 
     def labels(self, task: Task) -> dict[str, str]:
         """What a replay must know to read the task's replies as this run does."""
-        convention = convention_for(task, self._model)
-        pointing = {"coordinates": str(convention.frame), "profile": convention.profile} if convention else {}
+        found = convention_for(task, self._model)
+        pointing = {"coordinates": str(found.frame), "profile": found.profile, "ask_for": found.wanted} if found else {}
         return {"depth": task.settings.depth, **pointing}
 
     def pose(self, task: Task, samples: Sequence[Sample]) -> list[Sample]:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from spatialtests.images import LazyImage
-from spatialtests.reading.coordinates import Written, find_coordinates
+from spatialtests.reading.coordinates import find_coordinates
 from spatialtests.reading.frames import UNIT, Frame
+from spatialtests.reading.syntaxes import Written
 from spatialtests.records import Box, Place, Size
 
 

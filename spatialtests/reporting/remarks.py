@@ -31,8 +31,8 @@ def on_run(results: Collection[GateResult]) -> Iterator[str]:
 
 def _frame_hint(hint: FrameHint) -> str:
     return (
-        f"WRONG FRAME? {hint.task} scores {hint.accuracy:.3f} as {hint.frame}, and would score "
-        f"{hint.better_accuracy:.3f} as {hint.better_frame}. If that is the model's frame, pass "
+        f"WRONG FRAME? {hint.task} has {hint.metric} {hint.value:.3f} as {hint.frame}, and would have "
+        f"{hint.better_value:.3f} as {hint.better_frame}. If that is the model's frame, pass "
         f"--coordinates={hint.better_frame}, or set it for the gate."
     )
 

@@ -94,7 +94,7 @@ class RecordedReplies:
         replies = {}
         for task in tasks:
             samples = self._samples[task.name]
-            replies[task.name] = [self._recording.replies(task.name, one, depth=task.has_depth) for one in samples]
+            replies[task.name] = [self._recording.replies(task.name, one, depth=task.settings.depth) for one in samples]
             requests = sum(len(sample.questions) for sample in samples)
             self._board.log("asked", (f"{task.name}:{number}" for number in range(requests)))
         return replies

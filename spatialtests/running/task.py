@@ -38,8 +38,3 @@ class Task:
     @property
     def has_depth(self) -> bool:
         return self.settings.depth != NO_DEPTH
-
-    @property
-    def asks_for_boxes(self) -> bool:
-        pointing = self.definition.pointing
-        return self.settings.ask_for == "box" and pointing is not None and pointing.has_boxes

@@ -10,7 +10,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from spatialtests.records import Box, Point
+from spatialtests.records import Box, Point, Size
 
 _ROUNDING = 1e-9
 """So that pixel 29 of 100 is pixel 29 again after the trip through 0.29."""
@@ -45,6 +45,11 @@ class Mask:
     @property
     def stored(self) -> dict[str, Any]:
         return {"mask": self.digest}
+
+    @property
+    def size(self) -> Size:
+        bits, width = self._packed
+        return Size(width, len(bits))
 
     @property
     def area(self) -> float:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from spatialtests.records import Box, Place, Point
-from spatialtests.scoring.regions import Region, iou
+from spatialtests.records import Box, Place, Point, Size
+from spatialtests.scoring.regions import Mask, Region, iou
 
 _HALF = 0.5 - 1e-9
 
@@ -41,6 +41,16 @@ class Target:
 
     def score(self, places: Sequence[Place]) -> float:
         return self.rule(places, self.region)
+
+    def doubt(self, photo: Size) -> str | None:
+        """What is odd about a mask. The official scorers take each as it is, and so it is no error."""
+        area = self.region.area
+        if not isinstance(self.region, Mask):
+            return None
+        if area in (0, 1):
+            return "cover the whole image" if area else "are empty"
+        stretch = self.region.size.width / self.region.size.height * photo.height / photo.width
+        return None if 0.9 < stretch < 1.1 else "are of another shape than their photo, and were stretched"
 
     def __str__(self) -> str:
         bounds = self.region.bounds

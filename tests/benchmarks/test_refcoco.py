@@ -1,8 +1,13 @@
+import tracemalloc
+from random import Random
+
 import pytest
 
+from spatialtests.benchmarks import Source
+from spatialtests.benchmarks.refcoco import REFCOCO
 from spatialtests.errors import UsageError
 from tests.support.engine import WATCHER, accuracy, replay, run
-from tests.support.layouts import refcoco_row, write_split
+from tests.support.layouts import SHEET_SIZE, picture, refcoco_row, write_split
 
 # The true box is (0.5, 0.5) to (0.9, 0.9).
 REPLIES = {
@@ -76,3 +81,28 @@ def test_the_report_says_where_a_split_is_not_the_papers(project):
     result.stdout.fnmatch_lines(["  iou_50 *0.000*", "note on refcoco/val: This is not the paper's split*"])
     provenance = {task: one for gate in project.report["gates"].values() for task, one in gate["provenance"].items()}
     assert [task for task, one in provenance.items() if one["notes"]] == ["refcoco/val"]
+
+
+def test_a_wrong_frame_is_named_where_only_iou_shows_it(tmp_path):
+    write_split(tmp_path, "val", [refcoco_row(0, bbox=(200, 100, 300, 300), size=(640, 480))])
+    line = {"reply": "[200, 100, 500, 400]", "ask_for": "box"}
+    (result,) = replay(tmp_path, "[refcoco.val]", {("refcoco/val", "0/0"): line}, coordinates="thousand").values()
+    (hint,) = result.frame_hints
+    assert (accuracy(result), hint.metric, hint.value, hint.better_frame, hint.better_value) == (
+        1,
+        "iou_50",
+        0,
+        "pixel",
+        1,
+    )
+
+
+def test_loaded_rows_hold_no_image(tmp_path):
+    photo, padding = picture("dog", SHEET_SIZE), 200_000
+    write_split(tmp_path, "val", [refcoco_row(n, image=photo + Random(n).randbytes(padding)) for n in range(100)])
+    REFCOCO.load("val", Source(tmp_path))  # Imports aside.
+    tracemalloc.start()
+    rows = REFCOCO.load("val", Source(tmp_path)).with_targets_checked()
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held < len(rows.samples) * padding / 10

@@ -97,7 +97,7 @@ def test_one_file_gates_rgb_and_rgbd_and_the_report_shows_the_gain(project):
     assert not any(gate["depth_gain"] for gate in project.report["gates"].values())
     result = project.run("--model=replay:own.jsonl", "--depth=dataset")
     assert project.verdicts == {"robospatial/context": "error", "robospatial/context@rgbd": "pass"}
-    result.stdout.fnmatch_lines(["*was recorded without depth, unlike this gate*"])
+    result.stdout.fnmatch_lines(["*was recorded with depth=none, and this gate has depth=dataset*"])
 
 
 def test_no_gain_is_shown_between_gates_that_differ_in_more_than_depth(tmp_path):
@@ -116,6 +116,11 @@ def test_a_replay_needs_no_depth_model(tmp_path):
     replies = {("robospatial/context", str(number)): "(0.75, 0.75)" for number in range(4)}
     (result,) = replay(tmp_path, "[robospatial.context]", replies, depth=tmp_path / "absent").values()
     assert (accuracy(result), result.has_depth) == (0.75, True)
+    own = {sample: {"format": 1, "reply": reply, "depth": "dataset"} for sample, reply in replies.items()}
+    (result,) = replay(tmp_path, "[robospatial.context]", own, depth=tmp_path / "absent").values()
+    assert "was recorded with depth=dataset" in result.error
+    with pytest.raises(UsageError, match=r"unknown depth 'datset'.*Did you mean 'dataset'"):
+        replay(tmp_path, "[robospatial.context]", replies, depth="datset")
 
 
 @pytest.mark.parametrize("workers", ["0", "2"])

@@ -102,7 +102,7 @@ def test_resized_is_the_size_that_the_processor_used(tiny, tmp_path, monkeypatch
     assert "Locate cup 0 in this image and output the point coordinates in JSON format." in prompt
 
     (result,) = run(tmp_path, "[refspatial.location]", tiny("qwen2_5_vl"), coordinates="thousand", **options).values()
-    assert (accuracy(result), result.frame_hints[0].better_accuracy, len(prompts)) == (0, 1, 1)
+    assert (accuracy(result), result.frame_hints[0].better_value, len(prompts)) == (0, 1, 1)
 
 
 def test_sizes_are_told_per_request_and_only_for_a_plain_resize(tiny):
@@ -139,8 +139,9 @@ def test_a_system_prompt_and_template_arguments_reach_the_model_and_the_cache_ke
 
 
 def test_chat_settings_that_a_template_would_ignore_are_errors(tiny):
-    with pytest.raises(ModelError, match="has no 'enable_thinkng'"):
-        load(tiny("qwen3_vl"), chat_template_kwargs={"enable_thinkng": False})
+    for stray in ("thinking", "think"):
+        with pytest.raises(ModelError, match=f"has no '{stray}'"):
+            load(tiny("qwen3_vl"), chat_template_kwargs={stray: False})
     for name in ("llava", "paligemma"):
         with pytest.raises(ModelError, match="has no place for one"):
             load(tiny(name), system_prompt="Be brief.")
@@ -176,9 +177,12 @@ def test_an_adapters_identity_follows_both_its_weights_and_its_base(adapter):
     assert len({*seen, weights(adapter)}) == 4
 
 
-def test_a_template_that_was_saved_with_the_adapter_is_used(adapter, monkeypatch):
-    template = (adapter.with_name("base") / "chat_template.jinja").read_text()
-    (adapter / "chat_template.jinja").write_text("Tuned " + template)
+@pytest.mark.parametrize("kind", ["jinja", "json"])
+def test_a_template_that_was_saved_with_the_adapter_is_used(adapter, monkeypatch, kind):
+    template = "Tuned " + (adapter.with_name("base") / "chat_template.jinja").read_text()
+    (adapter / f"chat_template.{kind}").write_text(
+        template if kind == "jinja" else json.dumps({"chat_template": template})
+    )
     prompts = says(monkeypatch, adapter.with_name("base"), "A")
     load(adapter).generate(REQUESTS[:1])
     assert prompts[0].startswith("Tuned user:")

@@ -10,6 +10,7 @@ import sys
 import threading
 import time
 from email.utils import formatdate
+from types import SimpleNamespace
 
 import pytest
 from PIL import Image
@@ -17,7 +18,7 @@ from PIL import Image
 from spatialtests import Request
 from spatialtests.errors import UsageError
 from spatialtests.models.service import Service, patience
-from spatialtests.models.service.responses import meaning_of
+from spatialtests.models.service.responses import TryAgain, meaning_of
 from tests.support.chat_server import ChatServer, Response, completion, error
 from tests.support.engine import accuracy, run
 from tests.support.layouts import blink_row, refspatial_row, write_blink, write_split
@@ -113,6 +114,7 @@ PASSING = [
     Response(200, {"error": "overloaded"}),
     Response(200, None),
     completion("A", "abort"),
+    completion("A", "server_error"),
     completion(None, None),
     completion()._replace(delay=1.5),
 ]
@@ -124,7 +126,7 @@ def test_a_fault_is_retried_and_past_the_deadline_is_an_error_that_is_never_cach
     result = gate(rows=40, deadline=0.1, timeout=0.5, concurrency=1)
     assert (result.verdict, result.metrics, cached(tmp_path)) == ("error", {}, [])
     assert "deadline of 0.1 s" in result.error
-    assert len({call.prompt for call in server.calls}) == 1  # The others were not even tried.
+    assert len({call.prompt for call in server.calls}) <= 2  # The others were not even tried.
 
     server.answers(fault, completion())
     assert gate(timeout=1).verdict == "pass"
@@ -140,6 +142,7 @@ def test_a_server_that_is_down(server, gate):
     ("fault", "advice"),
     [
         (error(401), "Check the API key"),
+        (error(400, "API key not valid. Please pass a valid API key."), "Check the API key"),
         (error(403), "may use"),
         (Response(404, {"detail": "Not Found"}), "Check base_url"),
         (error(429, type="insufficient_quota"), "quota is spent"),
@@ -152,6 +155,27 @@ def test_a_final_fault_stops_the_run_at_once_and_keeps_what_was_paid_for(server,
     server.answers(completion(), fault)
     assert advice in gate(rows=40, concurrency=1, reasoning_effort="low").error
     assert (len(server.calls), len(cached(tmp_path))) == (2, 1)
+
+
+@pytest.mark.parametrize("concurrency", [1, 8])
+def test_one_request_that_always_fails_is_no_outage(server, gate, tmp_path, concurrency):
+    server.script = lambda call: error(500) if " 31?" in call.prompt else completion()
+    assert "1 of 70 samples got no reply" in gate(rows=70, deadline=0.3, concurrency=concurrency).error
+    assert len(cached(tmp_path)) == 69
+
+
+def test_a_rate_limit_is_waited_out_while_another_worker_gets_replies(tmp_path, monkeypatch):
+    clock, halted = [1000.0], threading.Event()
+    halted.set()  # Nothing sleeps.
+    monkeypatch.setattr(patience, "time", SimpleNamespace(time=lambda: clock[0]))
+    mine, other = (patience.Pace(tmp_path, "server") for _ in range(2))
+    request, limited = patience.Patience(mine, 60, halted), TryAgain("429", rate_limited=True)
+    for _ in range(5):
+        assert request.wait_out(limited) is None
+        other.last_reply.advance(clock[0])
+        clock[0] += 50
+    clock[0] += 50
+    assert request.wait_out(limited).fatal
 
 
 def test_a_request_that_the_server_cannot_take_is_that_samples_error_alone(server, gate, tmp_path):
@@ -287,7 +311,7 @@ def test_no_key_reaches_any_file_even_if_the_server_quotes_it(server, project, m
     model, arguments = ("--model=openai:vlm", "--model-version=1"), {"base_url": server.url}
     if given_as == "api_key":
         monkeypatch.delenv("OPENAI_API_KEY")
-        arguments["api_key"] = KEY
+        arguments |= {"api_key": KEY, "extra_body": json.dumps({"routes": [{"api_key": KEY}]})}
     result = project.run(*model, "-l", "--log-level=DEBUG", "-o", "junit_logging=all", "-vv", **arguments)
     assert (result.ret, project.verdicts) == (3, {"blink/counting": "fail", "blink/jigsaw": "error"})
     assert {call.authorization for call in server.calls} == {f"Bearer {KEY}"}

@@ -56,8 +56,8 @@ def test_true_places_score_in_full_in_their_frame_and_another_frame_names_it(dat
                 assert result.verdict == ("pass" if gate in results else "fail")  # Its tokens say their own scale.
             elif gate in results:
                 (hint,) = result.frame_hints
-                assert (result.verdict, hint.better_frame, hint.better_accuracy) == ("fail", family.frame, 1)
-                assert hint.accuracy == accuracy(result) < 0.5
+                assert (result.verdict, hint.better_frame, hint.better_value) == ("fail", family.frame, 1)
+                assert hint.value == accuracy(result) < 0.5
 
 
 def test_a_model_that_just_points_badly_gets_no_hint(data):
@@ -72,7 +72,7 @@ def test_a_wrong_frame_as_a_user_meets_it(project):
     project.thresholds("[refspatial.location]\naccuracy = 0.5\n[refcoco.test_a]")
     result = project.run("--model=replay:gemini.jsonl")
     assert result.ret == 1
-    hint = "scores 0.000 as unit, and would score 1.000 as thousand-yx. *--coordinates=thousand-yx*"
+    hint = "has accuracy 0.000 as unit, and would have 1.000 as thousand-yx. *--coordinates=thousand-yx*"
     result.stdout.fnmatch_lines(
         [
             "coordinates: unit, from what the prompt asks for*",

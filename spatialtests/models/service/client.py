@@ -40,7 +40,7 @@ class ChatClient:
         self._client = openai.OpenAI(
             base_url=arguments.base_url, api_key=self._key or "none", timeout=timeout, max_retries=0
         )
-        self._pace = Pace(shared_folder and shared_folder / f"pause-{digest_of(arguments.base_url)}")
+        self._pace = Pace(shared_folder, digest_of(arguments.base_url))
         self._refused: frozenset[str] = frozenset()
 
     def generate(self, requests: Sequence[Request]) -> list[Reply | NoReply]:
@@ -56,7 +56,10 @@ class ChatClient:
         if halt.is_set():
             return halt.cause
         outcome = self._persist(request, halt)
-        if isinstance(outcome, NoReply) and outcome.fatal and not halt.is_set():
+        if isinstance(outcome, Reply):
+            return outcome
+        outcome = replace(outcome, reason=scrubbed(outcome.reason, self._arguments.extra_body))
+        if outcome.fatal and not halt.is_set():
             halt.cause = outcome
             halt.set()
         return outcome
@@ -71,7 +74,8 @@ class ChatClient:
             match self._send(messages, self._fields(request, refused)):
                 case Reply() as reply:
                     # Only a reply proves that the fields were the cause.
-                    self._pace.last_reply, self._refused = time.monotonic(), self._refused | refused
+                    self._refused |= refused
+                    self._pace.last_reply.advance(time.time())
                     receipt = replace(reply.receipt or Receipt(), adaptations=_adaptations(refused))
                     return replace(reply, input_size=size, receipt=receipt)
                 case TryAgain() as failure:
@@ -98,7 +102,7 @@ class ChatClient:
             return TryAgain(f"no response came within {self._arguments.timeout:g} s (--model-arg timeout)")
         except openai.APIConnectionError as error:
             cause = f"cannot reach {self._arguments.base_url}: {describe(error.__cause__ or error)}"
-            return TryAgain(self._without_key(scrubbed(cause, {})))
+            return TryAgain(self._without_key(cause))
         return meaning_of(response.status_code, response.headers, self._without_key(response.text), fields=fields)
 
     def _without_key(self, text: str) -> str:

@@ -13,52 +13,66 @@ from spatialtests.records import NoReply
 _FIRST_WAIT, _LONGEST_WAIT = 0.5, 8.0
 
 
-class Pace:
-    """What all requests know of the server. Through a file, a pause holds for the run's other workers too."""
+class _Moment:
+    """A time that only moves forward. Through a file, the run's other workers see it too."""
 
     def __init__(self, shared: Path | None) -> None:
-        self.last_reply = 0.0
-        self._shared, self._paused_until = shared, 0.0
+        self._shared, self._time = shared, 0.0
 
-    def pause(self, seconds: float) -> None:
-        self._paused_until = max(self._resumes_at(), time.time() + seconds)
-        if self._shared:
-            with suppress(OSError):
-                write_atomically(self._shared, [repr(self._paused_until)])
-
-    def wait(self, halted: threading.Event) -> None:
-        while (left := self._resumes_at() - time.time()) > 0 and not halted.wait(left):
-            pass
-
-    def _resumes_at(self) -> float:
+    def get(self) -> float:
         with suppress(OSError, ValueError):
             if self._shared:
-                return max(self._paused_until, float(self._shared.read_text()))
-        return self._paused_until
+                return max(self._time, float(self._shared.read_text()))
+        return self._time
+
+    def advance(self, to: float) -> None:
+        self._time = max(self.get(), to)
+        if self._shared:
+            with suppress(OSError):
+                write_atomically(self._shared, [repr(self._time)])
+
+
+class Pace:
+    """What all requests know of the server."""
+
+    def __init__(self, shared_folder: Path | None, server: str) -> None:
+        self.paused_until = _Moment(shared_folder and shared_folder / f"pause-{server}")
+        self.last_reply = _Moment(shared_folder and shared_folder / f"reply-{server}")
+        self.last_given_up = _Moment(None)
+
+    def wait(self, halted: threading.Event) -> None:
+        while (left := self.paused_until.get() - time.time()) > 0 and not halted.wait(left):
+            pass
 
 
 class Patience:
-    """One request's retries. The deadline runs from its first failure."""
+    """One request's retries. None starts after the deadline, which runs from its first failure."""
 
     def __init__(self, pace: Pace, deadline: float, halted: threading.Event) -> None:
         self._pace, self._deadline, self._halted = pace, deadline, halted
+        self._began, self._backoff = time.time(), _FIRST_WAIT
         self._failing_since: float | None = None
-        self._backoff = _FIRST_WAIT
 
     def wait_out(self, failure: TryAgain) -> NoReply | None:
         """Sleep until the next try is due, or say why there is none."""
-        now = time.monotonic()
+        now = time.time()
         since = self._failing_since = self._failing_since or now
         if failure.rate_limited:
-            since = max(since, self._pace.last_reply)  # While others get through, this is a queue and no outage.
+            since = max(since, self._pace.last_reply.get())  # While others get through, this is a queue.
         left = since + self._deadline - now
         if (failure.wait or 0) >= left:
-            asked = f" It asks for a wait of {failure.wait:.0f} s." if failure.wait else ""
-            reason = f"{failure.reason}\nGave up at the deadline of {self._deadline:g} s (--model-arg deadline).{asked}"
-            return NoReply(reason, fatal=self._pace.last_reply < now - self._deadline / 2 or bool(failure.wait))
+            return self._give_up(failure)
         wait = max(failure.wait or 0, min(self._backoff * random.uniform(0.75, 1), left))
         self._backoff = min(2 * self._backoff, _LONGEST_WAIT)
         if failure.rate_limited or failure.wait:
-            self._pace.pause(failure.wait or wait)
+            self._pace.paused_until.advance(now + (failure.wait or wait))
         self._halted.wait(wait)
         return None
+
+    def _give_up(self, failure: TryAgain) -> NoReply:
+        # One request may be all that a server chokes on. Two in a row, with no reply to any other, are an outage.
+        outage = self._pace.last_reply.get() < min(self._began, self._pace.last_given_up.get())
+        self._pace.last_given_up.advance(time.time())
+        asked = f" It asks for a wait of {failure.wait:.0f} s." if failure.wait else ""
+        reason = f"{failure.reason}\nGave up at the deadline of {self._deadline:g} s (--model-arg deadline).{asked}"
+        return NoReply(reason, fatal=outage or failure.rate_limited or bool(failure.wait))

@@ -21,6 +21,8 @@ _FINAL = {
     404: "Check base_url, which often ends in /v1, and the model's name.",
     405: "Check base_url, which often ends in /v1.",
 }
+_BROKE_OFF = re.compile(r"abort|error|fail|cancel|time_?out|insufficient", re.IGNORECASE)
+_BAD_KEY = re.compile(r"API[ _]key[ _](?:not valid|invalid|expired)|valid API key", re.IGNORECASE)
 _SPENT_QUOTA = re.compile(r"insufficient_quota|PerDay")
 _REFUSES = re.compile(
     r"unsupported|not support|unknown|unexpected|unrecogni[sz]ed|not (?:permitted|allowed)|extra_forbidden|deprecated",
@@ -55,6 +57,7 @@ def meaning_of(status: int, headers: Mapping[str, str], text: str, *, fields: Co
     reason = f"the server answered {status}: {shortened(str(error.get('message') or text), 400) or 'nothing'}"
     if 200 <= status < 300:
         return _completion(body) or TryAgain(f"{reason}, which holds no reply")
+    status = 401 if status == 400 and _BAD_KEY.search(text) else status  # As Gemini has it.
     if status in _FINAL:
         return NoReply(f"{reason}\n{_FINAL[status]}", fatal=True)
     if status == 429 and _SPENT_QUOTA.search(text):
@@ -89,7 +92,7 @@ def _completion(body: Any) -> Reply | None:
     finish, text, receipt = choice.get("finish_reason"), _text_of(message.get("content")), _receipt(body)
     if message.get("refusal") or str(finish).startswith("content_filter"):
         return Reply(_text_of(message.get("refusal")) or text, refused=True, receipt=receipt)
-    if finish in ("abort", "error"):
+    if _BROKE_OFF.search(str(finish)):
         return None
     # With no text, only a reason that is known shows that the model itself said nothing.
     if not text and (finish is None or finish not in (*_ENDED, "length") or not (message or finish == "length")):

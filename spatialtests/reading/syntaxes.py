@@ -1,0 +1,102 @@
+"""The ways in which model families write points and boxes. What the numbers measure is the frame's job."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+_LARGEST = 1e9
+_PALIGEMMA_BINS = 1024
+
+_NUMBER = r"[-+]?(?:\d++(?:\.\d*+)?+|\.\d++)(?:e[-+]?\d++)?+"
+_VALUE = rf"""\s*+["']?{_NUMBER}["']?\s*+"""
+_PAIR = rf"[(\[]{_VALUE},{_VALUE}[)\]]"
+_TIGHT_PAIR = r"\(\d++,\d++\)"
+_IS = rf"""["']?\s*+[=:]{_VALUE}"""
+_THEN = r""",\s*+["']?"""
+_EXTENT = r"(?:size|dimensions?|resolution|range|image.shape)(?: is| of| are)?"
+_ASIDES = (
+    rf"""(?<![a-z])(?:{_EXTENT}|origin(?: is)?(?: at)?)["':=\s]{{0,4}}{_PAIR}""",
+    r"\b(?:in|within|to) [(\[]0, ?1(?:00|000)?[)\]]",
+    rf"\b(?:between|from) [(\[]0, ?0[)\]] (?:and|to) {_PAIR}",
+)
+"""Neither "the image size is (640, 480)" nor "normalised to [0, 1]" is a place."""
+_SYNTAXES = {
+    "aside": "|".join(_ASIDES),
+    "bins": r"(?:<loc\d{4}>){4}",
+    "numbered": r"""<points\s[^<>]{0,200}?coords=["'][^"'<>]*+["']""",
+    # Molmo's points have the same names, but no commas.
+    "named_box": rf"\bx1{_IS}{_THEN}y1{_IS}{_THEN}x2{_IS}{_THEN}y2{_IS}(?!{_THEN}x3)",
+    "named": rf"""\bx(?P<nth>\d*+){_IS},?\s*+["']?y(?P=nth){_IS}(?!["']?{_THEN}w(?:idth)?\b)""",
+    "named_y_first": rf"\by{_IS}{_THEN}x{_IS}",
+    "corners": rf"(?:<\|box_start\|>|<box>)\s*+{_PAIR}\s*+,\s*+{_PAIR}",
+    # Qwen2-VL's box once its markers are stripped: two pairs with no space, in no list.
+    "tight": rf"(?<![\[,]){_TIGHT_PAIR},{_TIGHT_PAIR}(?!\s*+\]|,\s*+\()",
+    "bracketed": rf"[(\[]{_VALUE}(?:,{_VALUE}){{1,3}},?\s*+[)\]]",
+    "alone": rf"\A{_VALUE},{_VALUE}(?:,{_VALUE},{_VALUE})?\.?\Z",
+}
+_PLACE = re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in _SYNTAXES.items()), re.I)
+_NUMBERS = re.compile(rf"(?<![a-z\d]){_NUMBER}", re.I)
+_NEAR_MISS = r"[(\[]\s*+(?:[-+.\d]|nan|inf|null|none)[^()\[\]\0]{0,80}+[)\]]"
+_LISTED_NEAR_MISS = re.compile(rf"\0\s*+,\s*+{_NEAR_MISS}|{_NEAR_MISS}\s*+,\s*+\0", re.I)
+"""In a text whose places have been replaced by NUL."""
+_MARKUP_TOKEN = re.compile(r"<\|box_(?:start|end)\|>|<loc\d{4}>")
+
+
+class Written(NamedTuple):
+    """A point (two numbers) or a box (two corners), as the reply wrote it."""
+
+    numbers: tuple[float, ...]
+    x_first: bool = False
+    """The reply names its axes, so no frame swaps them."""
+    out_of: int | None = None
+    """The syntax has a scale of its own."""
+
+    @property
+    def is_box(self) -> bool:
+        return len(self.numbers) == 4
+
+    @property
+    def is_inverted(self) -> bool:
+        return self.is_box and (self.numbers[0] > self.numbers[2] or self.numbers[1] > self.numbers[3])
+
+
+def places_in(text: str, *, boxes: bool = True) -> tuple[Written, ...]:
+    """All of them in order, or none: leaving out a malformed one would raise the share of the others."""
+    matches = [match for match in _PLACE.finditer(text) if match.lastgroup != "aside"]
+    # Two bare pairs are a box only where boxes count, and where the reply writes its places in no other way.
+    corners = boxes and all(match.lastgroup == "tight" for match in matches)
+    found = tuple(place for match in matches for place in _places(match, tight_is_box=corners))
+    sound = all(place.numbers and max(map(abs, place.numbers)) < _LARGEST for place in found)
+    return found if found and sound and not _LISTED_NEAR_MISS.search(_PLACE.sub("\0", text)) else ()
+
+
+def is_markup(token: str) -> bool:
+    """Whether a tokenizer's special token is a part of some syntax, and so must stay in a reply."""
+    return bool(_MARKUP_TOKEN.fullmatch(token))
+
+
+def _places(match: re.Match[str], *, tight_is_box: bool) -> Iterator[Written]:
+    numbers = tuple(map(float, _NUMBERS.findall(match[0])))
+    match match.lastgroup:
+        case "bins":
+            top, left, bottom, right = map(float, re.findall(r"\d+", match[0]))
+            yield Written((left, top, right, bottom), x_first=True, out_of=_PALIGEMMA_BINS)
+        case "numbered":
+            yield from _numbered(match[0].lower().partition("coords=")[2])
+        case "named" | "named_box":
+            yield Written(numbers, x_first=True)
+        case "named_y_first":
+            yield Written(numbers[::-1], x_first=True)
+        case "tight" if not tight_is_box or Written(numbers).is_inverted:
+            yield from (Written(numbers[:2]), Written(numbers[2:]))
+        case _:
+            yield Written(numbers[:2] if len(numbers) == 3 else numbers)  # A third number is depth.
+
+
+def _numbered(coords: str) -> Iterator[Written]:
+    """Molmo2: for each image its number, then each point's number, x and y."""
+    for image in re.split(r"[;\t]", coords):
+        numbers = tuple(map(float, _NUMBERS.findall(image)))[1:]
+        if len(numbers) % 3:
+            yield Written(())
+        yield from (Written(numbers[start + 1 : start + 3]) for start in range(0, len(numbers) - 2, 3))
