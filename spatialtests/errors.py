@@ -27,9 +27,15 @@ class ModelError(RunError):
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     """Say that `name` is no `kind`, with the likeliest fix."""
     choices = list(known)
-    closest = difflib.get_close_matches(name, choices, n=1)
+    # testA is test_a, although it has as many letters in common with test_b.
+    alike = [choice for choice in choices if _letters(choice) == _letters(name)]
+    closest = alike or difflib.get_close_matches(name, choices, n=1)
     guess = f" Did you mean {closest[0]!r}?" if closest else ""
     return f"unknown {kind} {name!r}.{guess} Choose from: {', '.join(choices) or 'none'}."
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalnum, name.lower().replace("+", "plus")))
 
 
 def describe(error: BaseException) -> str:

@@ -31,6 +31,10 @@ class Point(NamedTuple):
     def centre(self) -> Point:
         return self
 
+    @property
+    def on_image(self) -> bool:
+        return 0 <= self.x <= 1 and 0 <= self.y <= 1
+
     def __str__(self) -> str:
         return f"({self.x:.3f}, {self.y:.3f})"
 

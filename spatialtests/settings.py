@@ -18,6 +18,7 @@ from spatialtests.posing.templates import check_template
 from spatialtests.reading.frames import FRAMES
 
 NO_DEPTH, DATASET_DEPTH = "none", "dataset"
+IN_THE_GATE = "the gate's own settings"
 _NAMES = {"coordinates": tuple(FRAMES), "profile": tuple(PROFILES), "ask_for": ("point", "box")}
 _BY_KEY = {option.key: option for option in OPTIONS if option.key != "thresholds"}
 
@@ -42,11 +43,13 @@ class Settings:
     profile: str | None = None
     ask_for: str | None = None
     depth: str = NO_DEPTH
+    origins: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """Where each key was last set."""
 
-    def overridden_by(self, checked: Mapping[str, Any]) -> "Settings":
+    def overridden_by(self, checked: Mapping[str, Any], origin: str = "the settings") -> "Settings":
         """Tables merge key by key; other values are replaced."""
         merged = {key: {**getattr(self, key), **checked[key]} for key in checked if _BY_KEY[key].takes_pairs}
-        return replace(self, **{**checked, **merged})
+        return replace(self, **{**checked, **merged}, origins={**self.origins, **dict.fromkeys(checked, origin)})
 
 
 def plain_name(name: str) -> str:

@@ -1,8 +1,11 @@
+import io
+
 import pytest
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageOps
 
 from spatialtests.errors import DataError
 from spatialtests.images import LazyImage
+from tests.support.layouts import encoded, mask_of
 
 
 def decoded(image, path, **options):
@@ -36,3 +39,17 @@ def test_every_mode_becomes_rgb_and_keeps_its_range(tmp_path, image, name, colou
 def test_an_enormous_image_is_refused(tmp_path):
     with pytest.raises(DataError, match="more than 80,000,000 pixels"):
         decoded(Image.new("1", (9000, 9000)), tmp_path / "a.png")
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "PNG with the tag last", "TIFF", "WEBP"])
+def test_size_and_pixels_agree_with_pillows_own_turn(kind, orientation):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    content = encoded(mask_of((0, 0, 8, 8), (40, 24)).convert("RGB"), kind.split()[0], exif=exif)
+    if "last" in kind:
+        start, end = content.index(b"eXIf") - 4, content.index(b"IDAT") - 4
+        content = content[:start] + content[end:-12] + content[start:end] + content[-12:]
+    expected = ImageOps.exif_transpose(Image.open(io.BytesIO(content)))
+    image = LazyImage.from_content("", content, lambda: content)
+    assert (image.size, image.decode().tobytes()) == (expected.size, expected.tobytes())

@@ -7,6 +7,7 @@ from typing import Any
 from spatialtests.benchmarks import Subset
 from spatialtests.errors import UsageError, unknown
 from spatialtests.gating.gate import SAMPLES, SHARES, Gate, Threshold
+from spatialtests.options import OPTIONS
 from spatialtests.settings import plain_name, whole_number
 
 BUDGETS = {f"max_{share}": share for share in SHARES} | {"min_samples": SAMPLES}
@@ -36,6 +37,10 @@ def read_thresholds(
             yield Threshold(SAMPLES, "min", whole_number(value, here, least=1), where)
         elif key in BUDGETS:
             yield Threshold(BUDGETS[key], "max", _fraction(value, here), where)
+        elif key in {option.key for option in OPTIONS}:
+            raise UsageError(
+                f"{place}: {key} is a setting. Put it under [settings], or in a gate's settings = {{...}}."
+            )
         else:
             tables = ["settings", "where"] if metrics and not where else []
             raise UsageError(f"{place}: {unknown('key', key, [*metrics, *BUDGETS, *tables])}")

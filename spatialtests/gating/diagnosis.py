@@ -13,6 +13,8 @@ from spatialtests.scoring.samples import accuracy, iou_50, score_sample
 _CLEAR_GAIN = 0.2
 _LEAST_GAIN = 0.08
 """Enough where it also doubles the score: good models get 0.1 to 0.3 on placement."""
+_BEYOND_LUCK = 5
+"""Samples gained. One of nine wrong frames often hits two or three."""
 
 Measure = Callable[[Score], float | None]
 
@@ -24,11 +26,11 @@ def better_frame(task: str, scores: Sequence[Score]) -> FrameHint | None:
         return None
     # IoU first: a misread box often keeps its centre on a large object.
     for measure in (iou_50, accuracy) if form.wanted == "box" else (accuracy,):
-        if not _far_better(1, own := fmean(measure(score) or 0 for score in scores)):
+        if not _far_better(1, own := fmean(measure(score) or 0 for score in scores), len(scores)):
             continue
         columns = zip(*(_in_every_frame(score, measure) for score in scores), strict=True)
         best, value = max(zip(FRAMES, map(fmean, columns), strict=True), key=lambda pair: pair[1])
-        if _far_better(value, own):
+        if _far_better(value, own, len(scores)):
             return FrameHint(
                 task=task,
                 metric=measure.__name__,
@@ -47,5 +49,7 @@ def _in_every_frame(score: Score, measure: Measure) -> list[float]:
     return [measure(score_sample(score.sample, [reading])) or 0 for reading in readings]
 
 
-def _far_better(other: float, own: float) -> bool:
-    return other - own >= _CLEAR_GAIN - 1e-9 or (other - own >= _LEAST_GAIN and other >= 2 * own)
+def _far_better(other: float, own: float, samples: int) -> bool:
+    gain = round(other - own, 9)
+    large = gain >= _CLEAR_GAIN or (gain >= _LEAST_GAIN and other >= 2 * own)
+    return large and gain * samples >= min(_BEYOND_LUCK, samples / 2) - 1e-6

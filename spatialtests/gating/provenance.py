@@ -32,7 +32,7 @@ def provenance_of(
         limit=task.settings.limit,
         model_settings=model.settings(task.settings.model_arg),
         prompt=task.settings.prompt,
-        coordinates=_coordinates(task, rows, model),
+        coordinates=_coordinates(task, scores, model),
         depth=task.settings.depth,
         depth_weights=depth_weights,
         tokens=Tokens.sum_of(receipts),
@@ -41,10 +41,12 @@ def provenance_of(
     )
 
 
-def _coordinates(task: Task, rows: Rows, model: ResolvedModel) -> Coordinates | None:
+def _coordinates(task: Task, scores: Sequence[Score], model: ResolvedModel) -> Coordinates | None:
     if (convention := convention_for(task, model)) is None:
         return None
-    targets = [sample.truth for sample in rows.samples if isinstance(sample.truth, Target)]
+    targets = [score.sample.truth for score in scores if isinstance(score.sample.truth, Target)]
+    answers = (reading.answer for score in scores for reading in score.readings)
+    off_image = [not place.centre.on_image for answer in answers if isinstance(answer, tuple) for place in answer]
     return Coordinates(
         frame=str(convention.frame),
         source=convention.reason,
@@ -52,4 +54,5 @@ def _coordinates(task: Task, rows: Rows, model: ResolvedModel) -> Coordinates | 
         asked_for=convention.wanted,
         rule=targets[0].rule.__name__,
         chance=fmean(target.region.area for target in targets),
+        off_image=fmean(off_image) if off_image else 0,
     )

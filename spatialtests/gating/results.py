@@ -61,6 +61,8 @@ class Coordinates(BaseModel):
     rule: str
     chance: float
     """What one point at random scores: the targets' mean share of the image."""
+    off_image: float
+    """Of the places that were read, the share whose centre is not on the image."""
 
 
 class FrameHint(BaseModel):

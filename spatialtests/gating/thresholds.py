@@ -13,7 +13,7 @@ from spatialtests.files import read_text
 from spatialtests.gating.bounds import entries, read_slices, read_thresholds
 from spatialtests.gating.gate import Gate, Threshold
 from spatialtests.running.task import Task
-from spatialtests.settings import Settings, check_options, check_table, plain_name
+from spatialtests.settings import IN_THE_GATE, Settings, check_options, check_table, plain_name
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ def load_thresholds(path: Path, options: Mapping[str, Any] | None = None) -> Thr
     """`options` override `[settings]`, and a gate's own settings override both."""
     tables = entries(_parse(path), str(path))
     in_file = check_table(tables.pop("settings", {}), place=f"{path}, [settings]", base=path.parent)
-    settings = Settings().overridden_by(in_file).overridden_by(check_options(options or {}))
+    settings = Settings().overridden_by(in_file, "[settings]").overridden_by(check_options(options or {}), "the option")
     place = f"{path}, [defaults]"
     defaults = read_thresholds(entries(tables.pop("defaults", {}), place), place, metrics={}, where={})
     reader = _GateReader(path, settings, [replace(default, from_defaults=True) for default in defaults])
@@ -69,14 +69,16 @@ class _GateReader:
             raise UsageError(f"{self.path}, [{name}]: a gate stands twice, in different spellings. Keep one.")
         for gate, own_settings in declared:
             tasks = [self._task(gate, own_settings, one, by_name) for one in benchmark.subsets_behind(gate.subset)]
-            if any(one.figure == "iou_50" for one in gate.thresholds) and any(
-                one.settings.ask_for != "box" for one in tasks
-            ):
-                raise UsageError(
-                    f"{self.path}, [{benchmark.name}.{gate.label}]: iou_50 needs boxes, and this gate asks for points. "
-                    'Add settings = { ask_for = "box" }.'
-                )
-            yield replace(gate, tasks=tuple(tasks))
+            self._check_boxes(gate := replace(gate, tasks=tuple(tasks)), own_settings)
+            yield gate
+
+    def _check_boxes(self, gate: Gate, own_settings: Mapping[str, Any]) -> None:
+        place = f"{self.path}, [{gate.benchmark.name}.{gate.label}]"
+        if own_settings.get("ask_for") == "box" and "iou_50" not in gate.definition.metrics:
+            raise UsageError(f"{place}: {gate.benchmark.name} has no true boxes. Leave ask_for out.")
+        asks_for_points = any(task.settings.ask_for != "box" for task in gate.tasks)
+        if asks_for_points and any(threshold.figure == "iou_50" for threshold in gate.thresholds):
+            raise UsageError(f'{place}: iou_50 needs boxes. Add settings = {{ ask_for = "box" }}.')
 
     def _gate(self, benchmark: Benchmark, label: str, written: object) -> tuple[Gate, dict[str, Any]]:
         """The gate without its tasks, and the settings that it sets itself."""
@@ -91,7 +93,7 @@ class _GateReader:
         table = entries(written, place)
         own_table = table.pop("settings", {})
         own = check_table(own_table, place=f"{place}, settings", base=self.path.parent, per_gate=True)
-        gate = Gate(benchmark, subset, variant, self.settings.overridden_by(own))
+        gate = Gate(benchmark, subset, variant, self.settings.overridden_by(own, IN_THE_GATE))
         sliced = list(read_slices(table.pop("where"), place, gate)) if "where" in table else []
         whole = list(read_thresholds(table, place, metrics=gate.definition.metrics, where={}))
         inherited = [default for default in self.defaults if all(default.figure != one.figure for one in whole)]
@@ -109,6 +111,6 @@ class _GateReader:
         if settings.depth != gate.settings.depth:
             raise UsageError(
                 f"{self.path}: {gate.name} takes in {task.name}, but their depth differs, and one score must not mix "
-                f'RGB with RGB-D. Make the gate with depth a variant, as in [{gate.benchmark.name}."{subset}@rgbd"].'
+                "RGB with RGB-D. Set the same depth in the settings of both, or put them under different variants."
             )
         return replace(task, settings=settings)

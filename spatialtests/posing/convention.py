@@ -41,7 +41,8 @@ def convention_for(task: Task, model: ResolvedModel) -> Convention | None:
     if settings.profile:
         found = replace(_of_profile(settings.profile, f"the profile {settings.profile}"), wanted=found.wanted)
     if settings.coordinates:
-        found = replace(found, frame=FRAMES[settings.coordinates], reason="the coordinates setting")
+        origin = settings.origins.get("coordinates", "the settings").replace("the option", "--coordinates")
+        found = replace(found, frame=FRAMES[settings.coordinates], reason=origin)
     boxes = (settings.ask_for or found.wanted) == "box" and task.definition.pointing.has_boxes
     return replace(found, wanted="box" if boxes else "point")
 

@@ -1,12 +1,13 @@
-"""Prompt templates. Only a bare word in braces is a field, so JSON in a prompt needs no escaping."""
+"""Prompt templates. Only a field's name in braces is replaced, so JSON in a prompt needs no escaping."""
 
+import difflib
 import re
 from collections.abc import Mapping
 
 from spatialtests.errors import UsageError, unknown
 
 FIELDS = ("prompt", "question", "object")
-_FIELD = re.compile(r"\{\s*(\w+)\s*\}")
+_FIELD = re.compile(rf"\{{\s*({'|'.join(FIELDS)})\s*\}}", re.IGNORECASE)
 
 
 def fields_in(template: str) -> set[str]:
@@ -14,8 +15,9 @@ def fields_in(template: str) -> set[str]:
 
 
 def check_template(template: str, place: str) -> str:
-    if strays := sorted(fields_in(template) - set(FIELDS)):
-        raise UsageError(f"{place}: {unknown('field', strays[0], FIELDS)}")
+    for word in re.findall(r"\{(\w+)\}", _FIELD.sub("", template)):
+        if difflib.get_close_matches(word, FIELDS, cutoff=0.75):
+            raise UsageError(f"{place}: {unknown('field', word, FIELDS)}")
     if not fields_in(template):
         raise UsageError(f"{place}: every sample would get the same text. Add {{prompt}}, {{question}} or {{object}}.")
     return template

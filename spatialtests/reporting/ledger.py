@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from spatialtests.files import write_atomically
 from spatialtests.gating.results import GateResult, Tokens
+from spatialtests.models.service.patience import TROUBLE_FILE
 from spatialtests.records import Receipt, Score
 from spatialtests.reporting.samples import sample_line
 from spatialtests.running.board import Board
@@ -55,6 +56,14 @@ class Ledger:
         """What this run's requests cost."""
         entries = (entry.split(":") for entry in self._board.logged("tokens"))
         return Tokens.sum_of(Receipt(int(prompt), int(completion)) for _, prompt, completion in entries)
+
+    @property
+    def trouble(self) -> str | None:
+        """Why a server's requests are being retried just now."""
+        try:
+            return (self._board.folder / TROUBLE_FILE).read_text(encoding="utf-8")
+        except OSError:
+            return None
 
     @property
     def estimated(self) -> int:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from datetime import timedelta
 
+from spatialtests.printable import shortened
 from spatialtests.reporting.ledger import Ledger
 
 _POLL_SECONDS = 0.5
@@ -94,7 +95,8 @@ class Progress:
             # Timed to the last reply, or the estimate would climb all through a slow batch.
             if (settled := min(self._ledger.settled, plan.to_ask)) > done:
                 done, seconds = settled, time.monotonic() - began
-            yield _status(done, plan.to_ask, seconds=seconds)
+            retrying = f"; retrying, since {shortened(trouble, 120)}" if (trouble := self._ledger.trouble) else ""
+            yield _status(done, plan.to_ask, seconds=seconds) + retrying
 
     def _write(self, text: str) -> None:
         with suppress(OSError):  # The reader of a pipe may have gone.

@@ -1,25 +1,26 @@
-"""What a reader must know beside the scores: frames, depth, and notes on the data."""
+"""What a reader must know beside the scores: frames, depth, lost replies, and notes on the data."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 
-from spatialtests.gating.results import DepthGain, FrameHint, GateResult
+from spatialtests.gating.results import DepthGain, GateResult
 from spatialtests.printable import printable
+from spatialtests.settings import IN_THE_GATE
 
 _GATES_NAMED = 3
+_MOSTLY_OFF_IMAGE = 0.5
 
 
 def on_failure(result: GateResult) -> Iterator[str]:
     pointing = (one.coordinates for one in result.provenance.values() if one.coordinates)
     yield from dict.fromkeys(f"  read in the frame {one.frame}, from {one.source}" for one in pointing)
-    yield from map(_frame_hint, result.frame_hints)
-    if (truncated := result.shares.get("truncated")) and truncated.value:
-        yield "  For replies that hit the token cap, raise --thinking-budget or --max-new-tokens."
+    yield from _on_frames(result)
 
 
 def on_run(results: Collection[GateResult]) -> Iterator[str]:
     """For every gate: one that only measures, or has a low floor, can be in a wrong frame too."""
-    yield from dict.fromkeys(_frame_hint(hint) for result in results for hint in result.frame_hints)
+    yield from dict.fromkeys(line for result in results for line in _on_frames(result))
+    yield from (line for result in results for line in _on_lost_replies(result))
     yield from (_depth_gain(result.name, result.depth_gain) for result in results if result.depth_gain)
     tasks = defaultdict(list)
     for task, provenance in {task: one for result in results for task, one in result.provenance.items()}.items():
@@ -29,12 +30,29 @@ def on_run(results: Collection[GateResult]) -> Iterator[str]:
         yield printable(f"note on {', '.join(names) if len(names) <= _GATES_NAMED else f'{len(names)} gates'}: {note}")
 
 
-def _frame_hint(hint: FrameHint) -> str:
-    return (
-        f"WRONG FRAME? {hint.task} has {hint.metric} {hint.value:.3f} as {hint.frame}, and would have "
-        f"{hint.better_value:.3f} as {hint.better_frame}. If that is the model's frame, pass "
-        f"--coordinates={hint.better_frame}, or set it for the gate."
-    )
+def _on_frames(result: GateResult) -> Iterator[str]:
+    hints = {hint.task: hint for hint in result.frame_hints}
+    for task, used in ((task, one.coordinates) for task, one in result.provenance.items() if one.coordinates):
+        if hint := hints.get(task):
+            fix = f"pass --coordinates={hint.better_frame}"
+            if used.source == IN_THE_GATE:
+                fix += f" and take coordinates out of {IN_THE_GATE}, which override it; or change it there"
+            yield (
+                f"WRONG FRAME? {task} has {hint.metric} {hint.value:.3f} as {hint.frame}, and would have "
+                f"{hint.better_value:.3f} as {hint.better_frame}. If that is the model's frame, {fix}."
+            )
+        elif used.off_image > _MOSTLY_OFF_IMAGE:
+            yield (
+                f"WRONG FRAME? {task} has {used.off_image:.0%} of its places off the image as {used.frame}. Check "
+                "--coordinates; pixels of a resized image can be tried only where their size is known."
+            )
+
+
+def _on_lost_replies(result: GateResult) -> Iterator[str]:
+    """The table has a column for unparsed replies alone."""
+    for outcome, advice in (("truncated", " Raise --thinking-budget or --max-new-tokens."), ("refused", "")):
+        if (share := result.shares.get(outcome)) and share.value:
+            yield f"{result.name}: {share.value:.1%} of the replies were {outcome}, and scored 0.{advice}"
 
 
 def _depth_gain(gate: str, gain: DepthGain) -> str:

@@ -67,7 +67,7 @@ class Mask:
     def holds(self, point: Point) -> bool:
         bits, width = self._packed
         column, row = self._index(point.x, width), self._index(point.y, len(bits))
-        if not (_on_image(point) and column < width and row < len(bits)):
+        if not (point.on_image and column < width and row < len(bits)):
             return False
         return bool(np.unpackbits(bits[row])[column])
 
@@ -113,7 +113,7 @@ class Shape:
         return None if self._geometry.is_empty else Box(*self._geometry.bounds)
 
     def holds(self, point: Point) -> bool:
-        return _on_image(point) and bool(shapely.dwithin(self._geometry, shapely.Point(point), _ROUNDING))
+        return point.on_image and bool(shapely.dwithin(self._geometry, shapely.Point(point), _ROUNDING))
 
     def share_of(self, box: Box) -> float:
         return float(self._geometry.intersection(shapely.box(*box)).area / box.area)
@@ -129,10 +129,6 @@ def iou(one: Box, other: Box) -> float:
         return 0.0
     shared = float(shapely.box(*one).intersection(shapely.box(*other)).area)
     return min(shared / (one.area + other.area - shared), 1.0)
-
-
-def _on_image(point: Point) -> bool:
-    return 0 <= point.x <= 1 and 0 <= point.y <= 1
 
 
 def _shares_by_pixel(start: float, end: float, pixels: int) -> NDArray[np.float64]:

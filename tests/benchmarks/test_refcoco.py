@@ -55,6 +55,10 @@ def test_each_expression_is_a_sample_and_the_captioning_question_is_never_sent(t
 def test_iou_cannot_be_gated_without_asking_for_boxes(tmp_path):
     with pytest.raises(UsageError, match=r'iou_50 needs boxes.*ask_for = "box"'):
         run(tmp_path, "[refcoco.overall]\niou_50 = 0.5", WATCHER)
+    with pytest.raises(UsageError, match="ask_for is a setting"):
+        run(tmp_path, "[refcoco.val]\nask_for = 'box'", WATCHER)
+    with pytest.raises(UsageError, match="refspatial has no true boxes"):
+        run(tmp_path, "[refspatial.location]\nsettings = { ask_for = 'box' }", WATCHER)
 
 
 @pytest.mark.parametrize(

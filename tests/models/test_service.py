@@ -10,6 +10,7 @@ import sys
 import threading
 import time
 from email.utils import formatdate
+from itertools import accumulate
 from types import SimpleNamespace
 
 import pytest
@@ -19,6 +20,7 @@ from spatialtests import Request
 from spatialtests.errors import UsageError
 from spatialtests.models.service import Service, patience
 from spatialtests.models.service.responses import TryAgain, meaning_of
+from spatialtests.reporting.remarks import on_run
 from tests.support.chat_server import ChatServer, Response, completion, error
 from tests.support.engine import accuracy, run
 from tests.support.layouts import blink_row, refspatial_row, write_blink, write_split
@@ -135,7 +137,7 @@ def test_a_fault_is_retried_and_past_the_deadline_is_an_error_that_is_never_cach
 def test_a_server_that_is_down(server, gate):
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
-        assert "cannot reach" in gate(base_url=f"http://127.0.0.1:{silent.getsockname()[1]}", deadline=0.05).error
+        assert "the connection to" in gate(base_url=f"http://127.0.0.1:{silent.getsockname()[1]}", deadline=0.05).error
 
 
 @pytest.mark.parametrize(
@@ -262,6 +264,9 @@ def test_outcomes(server, gate, response, outcome):
     result = gate()
     assert [name for name, share in result.shares.items() if share.value] == ([outcome] if outcome else [])
     assert (accuracy(result), len(server.calls)) == (outcome is None, 1)
+    assert (f"100.0% of the replies were {outcome}" in "".join(on_run([result]))) == (
+        outcome in ("truncated", "refused")
+    )
 
 
 def test_resized_pixels_need_the_resize_to_be_done_here(server, tmp_path):
@@ -285,6 +290,7 @@ def test_resized_pixels_need_the_resize_to_be_done_here(server, tmp_path):
         ({"base_url": "localhost:8000"}, "expected an address"),
         ({"base_url": f"http://127.0.0.1/v1?key={KEY}"}, "api_key_env"),
         ({"concurency": 2}, "Did you mean 'concurrency'"),
+        ({"max_tokens": 9}, "--max-new-tokens"),
         ({"timeout": 0}, "timeout"),
         ({"extra_body": {"max_tokens": 9}}, "--max-new-tokens"),
         ({"api_key_env": KEY}, "is not set"),
@@ -324,15 +330,25 @@ def test_no_key_reaches_any_file_even_if_the_server_quotes_it(server, project, m
     assert [path for path in files if b"0123456789abcdef" in path.read_bytes()] == []
 
 
-def test_ctrl_c_does_not_wait_for_the_server(server, project):
+def test_a_401_says_when_no_key_is_set(server, gate, monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY")
+    server.answers(error(401))
+    assert "None is set: export OPENAI_API_KEY" in gate().error
+
+
+def test_retries_show_their_cause_and_ctrl_c_does_not_wait_for_the_server(server, project):
     released = threading.Event()
-    server.script = lambda call: released.wait(120) and completion()
+    server.script = lambda call: (
+        error(503, "Loading") if " counting_0?" in call.prompt else released.wait(120) and completion()
+    )
     project.blink("counting", "AA")
     project.thresholds("[blink.counting]\naccuracy = 1")
     command = [sys.executable, "-m", "pytest", *project.arguments("--model=openai:vlm", base_url=server.url)]
-    with subprocess.Popen(command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
+    options = {"stdout": subprocess.PIPE, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with subprocess.Popen(command, text=True, **options) as process:
         try:
-            wait_for(lambda: server.calls)
+            shown = accumulate(iter(lambda: process.stdout.read(1), ""))
+            assert any(text.endswith("retrying, since the server answered 503: Loading") for text in shown)
             process.send_signal(signal.SIGINT)
             assert process.wait(60) == 2
         finally:

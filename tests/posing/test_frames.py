@@ -5,6 +5,7 @@ import json
 import pytest
 
 from spatialtests.errors import UsageError
+from spatialtests.reporting.terminal import failure_text
 from tests.support.engine import WATCHER, accuracy, replay, run
 from tests.support.families import FAMILIES, RESIZED
 from tests.support.layouts import refcoco_row, refspatial_row, robospatial_row, write_lines, write_split
@@ -65,6 +66,26 @@ def test_a_model_that_just_points_badly_gets_no_hint(data):
     assert [(result.verdict, result.frame_hints) for result in results.values()] == [("fail", [])] * 3
 
 
+def test_a_few_lucky_hits_are_no_hint(tmp_path):
+    write_split(tmp_path, "location", [refspatial_row(number) for number in range(24)])
+    for lucky, hints in ((4, 0), (5, 1)):
+        replies = {("refspatial/location", str(n)): "(75, 75)" if n < lucky else "(0.1, 0.1)" for n in range(24)}
+        assert len(replay(tmp_path, "[refspatial.location]", replies)["refspatial/location"].frame_hints) == hints
+
+
+def test_the_advice_fits_where_the_frame_was_set_and_is_given_even_if_no_frame_fits(data):
+    def advice(family, settings):
+        lines = {sample: line["reply"] for sample, line in replies_of(FAMILIES[family]).items()}
+        gate = f"[refspatial.location]\naccuracy = 0.5\nsettings = {{ {settings} }}"
+        return failure_text(replay(data, gate, lines, coordinates="unit")["refspatial/location"])
+
+    assert advice("Qwen3-VL", "").endswith("pass --coordinates=thousand.")
+    assert "out of the gate's own settings, which override it" in advice("Qwen3-VL", "coordinates = 'percent'")
+    unknown_size = advice("Qwen2.5-VL", "")
+    assert "frame unit, from --coordinates" in unknown_size
+    assert "has 100% of its places off the image as unit" in unknown_size
+
+
 def test_a_wrong_frame_as_a_user_meets_it(project):
     write_data(project.path / "data")
     lines = [{"gate": gate, "id": one, **line} for (gate, one), line in replies_of(FAMILIES["Gemini"]).items()]
@@ -121,8 +142,8 @@ def test_a_profile_brings_wording_and_frame_and_the_coordinates_setting_only_a_f
 
 
 def test_a_prompt_of_the_users_own(data, watched):
-    own = {"prompt": 'Find {object}, as {"point": [x, y]}.', "coordinates": "pixel"}
-    assert sent(data, watched, "refcoco.test_a", own) == ('Find left dog, as {"point": [x, y]}.', "pixel")
+    own = {"prompt": 'Find {object}, as {"point": [{x}, {y}]}.', "coordinates": "pixel"}
+    assert sent(data, watched, "refcoco.test_a", own) == ('Find left dog, as {"point": [{x}, {y}]}.', "pixel")
     assert sent(data, watched, "refspatial.location", prompt="{prompt} Think.")[0].endswith("tuples. Think.")
     prompt, frame = sent(data, watched, "tabletop.counting_easy", prompt="Look. {prompt}", limit=1, thinking_budget=900)
     assert (prompt.startswith("Look. How many"), frame, watched[0].max_new_tokens) == (True, None, 1000)
@@ -137,6 +158,8 @@ def test_a_prompt_of_the_users_own(data, watched):
         ("robospatial.context", {"prompt": "{object}"}, "has only {prompt} and {question}"),
         ("tabletop.size_easy", {"prompt": "{question}"}, "has only {prompt}"),
         ("refspatial.location", {"coordinates": "thousands"}, "Did you mean 'thousand'"),
+        ("refcoco.testA", {}, "Did you mean 'test_a'"),
+        ('"refcoco+".val', {}, "Did you mean 'refcoco_plus'"),
         ("refspatial.location", {"profile": "qwen"}, "qwen3_vl"),
     ],
 )

@@ -40,6 +40,8 @@ class ServiceArguments(ChatArguments):
         # There is no default host: a forgotten option must not send a team's photos to another company.
         if not (base_url := arguments.get("base_url") or os.environ.get("OPENAI_BASE_URL")):
             raise UsageError("an openai: model needs its server. Pass --model-arg base_url=http://HOST:PORT/v1.")
+        if caps := [name for name in CAPS if name in arguments]:
+            raise UsageError(f"--model-arg {caps[0]}: the cap on a reply is set with --max-new-tokens.")
         return check_arguments(cls, {**arguments, "base_url": base_url})
 
     @field_validator("api_key", mode="before")

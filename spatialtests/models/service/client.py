@@ -1,7 +1,6 @@
 """Asks a chat server, several requests at a time."""
 
 import threading
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from multiprocessing.pool import ThreadPool
@@ -58,7 +57,7 @@ class ChatClient:
         outcome = self._persist(request, halt)
         if isinstance(outcome, Reply):
             return outcome
-        outcome = replace(outcome, reason=scrubbed(outcome.reason, self._arguments.extra_body))
+        outcome = replace(outcome, reason=self._shown(outcome.reason))
         if outcome.fatal and not halt.is_set():
             halt.cause = outcome
             halt.set()
@@ -75,10 +74,11 @@ class ChatClient:
                 case Reply() as reply:
                     # Only a reply proves that the fields were the cause.
                     self._refused |= refused
-                    self._pace.last_reply.advance(time.time())
+                    self._pace.tell_reply()
                     receipt = replace(reply.receipt or Receipt(), adaptations=_adaptations(refused))
                     return replace(reply, input_size=size, receipt=receipt)
                 case TryAgain() as failure:
+                    self._pace.tell_trouble(self._shown(failure.reason))
                     if given_up := patience.wait_out(failure):
                         return given_up
                 case FieldRefused(field) if field in (CAPS[0], *_MAY_BE_LEFT_OUT):
@@ -101,9 +101,15 @@ class ChatClient:
         except openai.APITimeoutError:
             return TryAgain(f"no response came within {self._arguments.timeout:g} s (--model-arg timeout)")
         except openai.APIConnectionError as error:
-            cause = f"cannot reach {self._arguments.base_url}: {describe(error.__cause__ or error)}"
+            cause = f"the connection to {self._arguments.base_url} failed: {describe(error.__cause__ or error)}"
             return TryAgain(self._without_key(cause))
-        return meaning_of(response.status_code, response.headers, self._without_key(response.text), fields=fields)
+        meaning = meaning_of(response.status_code, response.headers, self._without_key(response.text), fields=fields)
+        if isinstance(meaning, NoReply) and response.status_code == 401 and not self._key:
+            return replace(meaning, reason=f"{meaning.reason} None is set: export OPENAI_API_KEY.")
+        return meaning
+
+    def _shown(self, reason: str) -> str:
+        return scrubbed(reason, self._arguments.extra_body)
 
     def _without_key(self, text: str) -> str:
         """Servers quote the key that they refuse, in JSON that may escape its slashes."""

@@ -10,6 +10,8 @@ from spatialtests.files import write_atomically
 from spatialtests.models.service.responses import TryAgain
 from spatialtests.records import NoReply
 
+TROUBLE_FILE = "server-trouble"
+"""In the shared folder: why requests are being retried, until one gets its reply."""
 _FIRST_WAIT, _LONGEST_WAIT = 0.5, 8.0
 
 
@@ -39,6 +41,17 @@ class Pace:
         self.paused_until = _Moment(shared_folder and shared_folder / f"pause-{server}")
         self.last_reply = _Moment(shared_folder and shared_folder / f"reply-{server}")
         self.last_given_up = _Moment(None)
+        self._trouble = shared_folder and shared_folder / TROUBLE_FILE
+
+    def tell_reply(self) -> None:
+        self.last_reply.advance(time.time())
+        if self._trouble:
+            self._trouble.unlink(missing_ok=True)
+
+    def tell_trouble(self, reason: str) -> None:
+        if self._trouble:
+            with suppress(OSError):
+                write_atomically(self._trouble, [reason])
 
     def wait(self, halted: threading.Event) -> None:
         while (left := self.paused_until.get() - time.time()) > 0 and not halted.wait(left):
@@ -73,6 +86,6 @@ class Patience:
         # One request may be all that a server chokes on. Two in a row, with no reply to any other, are an outage.
         outage = self._pace.last_reply.get() < min(self._began, self._pace.last_given_up.get())
         self._pace.last_given_up.advance(time.time())
-        asked = f" It asks for a wait of {failure.wait:.0f} s." if failure.wait else ""
-        reason = f"{failure.reason}\nGave up at the deadline of {self._deadline:g} s (--model-arg deadline).{asked}"
+        why = f"It asks for a wait of {failure.wait:.0f} s, which would pass" if failure.wait else "Gave up at"
+        reason = f"{failure.reason}\n{why} the deadline of {self._deadline:g} s (--model-arg deadline)."
         return NoReply(reason, fatal=outage or failure.rate_limited or bool(failure.wait))

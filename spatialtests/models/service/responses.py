@@ -56,7 +56,7 @@ def meaning_of(status: int, headers: Mapping[str, str], text: str, *, fields: Co
     error = _error_in(body)
     reason = f"the server answered {status}: {shortened(str(error.get('message') or text), 400) or 'nothing'}"
     if 200 <= status < 300:
-        return _completion(body) or TryAgain(f"{reason}, which holds no reply")
+        return _completion(body) or TryAgain(f"{reason}, which is no finished reply")
     status = 401 if status == 400 and _BAD_KEY.search(text) else status  # As Gemini has it.
     if status in _FINAL:
         return NoReply(f"{reason}\n{_FINAL[status]}", fatal=True)
