@@ -46,10 +46,11 @@ class Settings:
     origins: Mapping[str, str] = field(default_factory=dict, compare=False)
     """Where each key was last set."""
 
-    def overridden_by(self, checked: Mapping[str, Any], origin: str = "the settings") -> "Settings":
-        """Tables merge key by key; other values are replaced."""
+    def overridden_by(self, checked: Mapping[str, Any], origin: str | None = None) -> "Settings":
+        """Tables merge key by key; other values are replaced. Without an `origin`, they are options."""
         merged = {key: {**getattr(self, key), **checked[key]} for key in checked if _BY_KEY[key].takes_pairs}
-        return replace(self, **{**checked, **merged}, origins={**self.origins, **dict.fromkeys(checked, origin)})
+        origins = {key: origin or f"--{_BY_KEY[key].name}" for key in checked}
+        return replace(self, **{**checked, **merged}, origins={**self.origins, **origins})
 
 
 def plain_name(name: str) -> str:
@@ -166,8 +167,6 @@ def _spec(spec: str, place: str, base: Path) -> str:
     """The spec with any path in it made absolute."""
     if spec.startswith("replay:"):
         return f"replay:{_path(spec.removeprefix('replay:'), place, base)}"
-    if spec.startswith("openai:"):
-        return spec
     path = _path(spec, place, base)
     # `checkpoints/v7` is shaped like a hub id, so it is taken for a path if `checkpoints` exists.
     is_path = path.exists() or spec.startswith((".", "~")) or ("/" in spec and path.parent.exists())

@@ -8,14 +8,13 @@ import shapely
 from pydantic import Field, FiniteFloat, field_validator
 
 from spatialtests.benchmarks.definition import Benchmark, Pointing, Rows, Source, Subset
-from spatialtests.benchmarks.refspatial import SUFFIX
+from spatialtests.benchmarks.refspatial import point_out
 from spatialtests.errors import DataError
 from spatialtests.images import LazyImage
 from spatialtests.loading.folders import DataFolder
 from spatialtests.loading.hub import load_from_hub
 from spatialtests.loading.tables import Row
-from spatialtests.reading import Places
-from spatialtests.records import Question, Sample
+from spatialtests.records import Sample
 from spatialtests.scoring.metrics import Mean, Metric, pool
 from spatialtests.scoring.regions import Shape
 from spatialtests.scoring.samples import iou_50
@@ -69,10 +68,8 @@ def load(name: str, subset: str, source: Source) -> Rows:
 
 def _samples(number: int, row: RefCocoRow) -> Iterator[Sample]:
     target = Target(Shape({"xywh": row.bbox}, partial(_rectangle, row.bbox, row.image)), centres_inside)
-    form = Places(row.image)
     for index, expression in enumerate(row.answer):
-        parts = {"question": f"Please point out {expression.strip().rstrip('.')}.", "object": expression.strip()}
-        question = Question(f"{parts['question']} {SUFFIX}", (row.image,), form, parts)
+        question = point_out(expression.strip(), row.image)
         yield Sample(f"{number}/{index}", (question,), target, row.photo)
 
 

@@ -72,6 +72,12 @@ def _sample(row: RefSpatialRow) -> Sample:
     return Sample(str(row.id), (question,), Target(mask, share_inside), row.image.digest, slices)
 
 
+def point_out(phrase: str, image: LazyImage) -> Question:
+    """A question in this benchmark's words, for others that have no prompt of their own."""
+    request = f"Please point out {phrase.rstrip('.')}."
+    return Question(f"{request} {SUFFIX}", (image,), Places(image), {"question": request, "object": phrase})
+
+
 def _benchmark(name: str, sizes: dict[str, int], slices: dict[str, tuple[str, ...]]) -> Benchmark:
     # `unseen` repeats rows of these two, so no average takes it in.
     tasks = {subset: pool(subset) for subset in ("location", "placement")}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Literal
 
 import numpy as np
@@ -38,7 +38,12 @@ class DepthMap:
     @property
     def picture(self) -> LazyImage:
         digest = digest_of("depth picture", PICTURE_VERSION, self.digest)
-        return LazyImage(self.name, digest, lambda: as_picture(self.load(), in_metres=self.unit == "metres"))
+        return LazyImage(self.name, digest, lambda: as_picture(depths_of(self), in_metres=self.unit == "metres"))
+
+
+@lru_cache(maxsize=1)  # A request needs the map's picture, and then its array.
+def depths_of(depth: DepthMap) -> Depths:
+    return depth.load()
 
 
 def as_picture(depths: Depths, *, in_metres: bool = False) -> Image.Image:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, computed_field
 
 from spatialtests.records import Outcome, Receipt
+from spatialtests.settings import NO_DEPTH
 
 Verdict = Literal["pass", "fail", "measured", "error"]
 
@@ -115,7 +116,7 @@ class Provenance(BaseModel):
     prompt: str | None = None
     """The user's template."""
     coordinates: Coordinates | None = None
-    depth: str = "none"
+    depth: str = NO_DEPTH
     depth_weights: str | None = None
     tokens: Tokens | None = None
     """Of all the replies, cached ones too."""
@@ -138,7 +139,7 @@ class GateResult(Figures):
 
     @property
     def has_depth(self) -> bool:
-        return any(one.depth != "none" for one in self.provenance.values())
+        return any(one.depth != NO_DEPTH for one in self.provenance.values())
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -28,7 +28,7 @@ def load_thresholds(path: Path, options: Mapping[str, Any] | None = None) -> Thr
     """`options` override `[settings]`, and a gate's own settings override both."""
     tables = entries(_parse(path), str(path))
     in_file = check_table(tables.pop("settings", {}), place=f"{path}, [settings]", base=path.parent)
-    settings = Settings().overridden_by(in_file, "[settings]").overridden_by(check_options(options or {}), "the option")
+    settings = Settings().overridden_by(in_file, "[settings]").overridden_by(check_options(options or {}))
     place = f"{path}, [defaults]"
     defaults = read_thresholds(entries(tables.pop("defaults", {}), place), place, metrics={}, where={})
     reader = _GateReader(path, settings, [replace(default, from_defaults=True) for default in defaults])

@@ -40,10 +40,6 @@ class PythonFactory(BaseModel):
     def spec(self) -> str:
         return f"python:{self.module}:{self.factory}"
 
-    @property
-    def facts(self) -> dict[str, Any]:
-        return {}
-
     def settings(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         return without_secrets(arguments)
 

@@ -43,16 +43,13 @@ class Recording(BaseModel):
     def spec(self) -> str:
         return f"replay:{self.path}"
 
-    @property
-    def facts(self) -> dict[str, Any]:
-        return {}
-
     def settings(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         return {}
 
     def pointing(self, gate: str) -> dict[str, str]:
         """The settings under which the gate's points were asked and read, where its lines name them."""
-        lines = {line.pointing: line for (name, _), line in self._lines.items() if name == plain_name(gate)}
+        wanted = plain_name(gate)
+        lines = {line.pointing: line for (name, _), line in self._lines.items() if name == wanted}
         if len(lines) > 1:
             numbers = " and ".join(str(line.number) for line in list(lines.values())[:2])
             raise UsageError(

@@ -6,12 +6,13 @@ from typing import Any
 
 import pytest
 
-from spatialtests.errors import RunError, UsageError
+from spatialtests.errors import RunError
 from spatialtests.gating.depth_gain import add_depth_gains
 from spatialtests.gating.results import GateResult
-from spatialtests.models import ResolvedModel
+from spatialtests.models import Checkpoint, ResolvedModel
 from spatialtests.plugin import bookkeeping
 from spatialtests.plugin.collection import GateCollection
+from spatialtests.plugin.exit_codes import as_exit_codes
 from spatialtests.posing.poser import Poser
 from spatialtests.printable import printable
 from spatialtests.reporting import terminal
@@ -54,10 +55,8 @@ class Controller:
 
     def select(self, test_ids: Iterable[str]) -> None:
         self._selected = [test_id for test_id in test_ids if test_id in self._gates]
-        try:
+        with as_exit_codes():
             self._poser.check(task for test_id in self._selected for task in self._gates[test_id].tasks)
-        except UsageError as error:
-            raise pytest.UsageError(printable(str(error))) from None
         if self._config.option.verbose > -2:
             self._progress.start()
 
@@ -147,7 +146,7 @@ class Controller:
             model={
                 "spec": self._model.spec,
                 **self._model.model_dump(include={"backend", "version"}),
-                **self._model.facts,
+                **(self._model.facts if isinstance(self._model, Checkpoint) else {}),
             },
             thresholds=str(self._thresholds.path),
             asked=self._ledger.asked,

@@ -1,31 +1,28 @@
 """Sets a gating run up, in the controller and in each worker. Bad input ends here, before any model loads."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 from pydantic import TypeAdapter
 
 from spatialtests.engine import resolve_model
-from spatialtests.errors import RunError, UsageError
+from spatialtests.errors import UsageError
 from spatialtests.gating.thresholds import ThresholdsFile, load_thresholds
 from spatialtests.models import ResolvedModel
 from spatialtests.plugin import command_line, fixtures
 from spatialtests.plugin.collection import GateCollection
 from spatialtests.plugin.controller import Controller
+from spatialtests.plugin.exit_codes import as_exit_codes
 from spatialtests.plugin.runner import Runner
 from spatialtests.plugin.workers import HANDOVER, Workers
-from spatialtests.printable import printable
-from spatialtests.reporting.report import ExitCode
 from spatialtests.running.board import Board
 from spatialtests.running.devices import gpu_groups
 from spatialtests.settings import user_path
 
 
 def start(config: pytest.Config) -> None:
-    with _as_exit_codes():
+    with as_exit_codes():
         thresholds = _load_thresholds(config)
         collection = GateCollection(config, thresholds)
         config.pluginmanager.register(collection, "spatialtests-collection")
@@ -37,18 +34,8 @@ def start(config: pytest.Config) -> None:
 
 
 def count_gpu_groups(config: pytest.Config) -> int:
-    with _as_exit_codes():
+    with as_exit_codes():
         return len(gpu_groups(_load_thresholds(config).settings.gpus_per_worker))
-
-
-@contextmanager
-def _as_exit_codes() -> Iterator[None]:
-    try:
-        yield
-    except UsageError as error:
-        raise pytest.UsageError(printable(str(error))) from None
-    except RunError as error:
-        pytest.exit(printable(str(error)), returncode=ExitCode.BROKEN)
 
 
 def _load_thresholds(config: pytest.Config) -> ThresholdsFile:

@@ -6,7 +6,7 @@ from typing import Literal
 from spatialtests.errors import UsageError
 from spatialtests.models import Checkpoint, Recording, ResolvedModel, Service
 from spatialtests.posing.profiles import GENERIC, PROFILES, profile_for
-from spatialtests.posing.templates import fields_in, fill
+from spatialtests.posing.templates import fields_in, reworded
 from spatialtests.reading import Places
 from spatialtests.reading.frames import FRAMES, Frame
 from spatialtests.records import Question
@@ -28,8 +28,7 @@ class Convention:
         profile = PROFILES[self.profile]
         for_point = profile.for_object if "object" in question.parts else profile.for_question
         template = profile.for_box if self.wanted == "box" else for_point
-        prompt = fill(template, {**question.parts, "prompt": question.prompt})
-        return replace(question, prompt=prompt, form=replace(question.form, frame=self.frame, wanted=self.wanted))
+        return replace(reworded(question, template), form=replace(question.form, frame=self.frame, wanted=self.wanted))
 
 
 def convention_for(task: Task, model: ResolvedModel) -> Convention | None:
@@ -41,7 +40,7 @@ def convention_for(task: Task, model: ResolvedModel) -> Convention | None:
     if settings.profile:
         found = replace(_of_profile(settings.profile, f"the profile {settings.profile}"), wanted=found.wanted)
     if settings.coordinates:
-        origin = settings.origins.get("coordinates", "the settings").replace("the option", "--coordinates")
+        origin = settings.origins.get("coordinates", "the settings")
         found = replace(found, frame=FRAMES[settings.coordinates], reason=origin)
     boxes = (settings.ask_for or found.wanted) == "box" and task.definition.pointing.has_boxes
     return replace(found, wanted="box" if boxes else "point")

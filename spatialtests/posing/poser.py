@@ -9,7 +9,7 @@ from spatialtests.errors import RunError, UsageError
 from spatialtests.models import ResolvedModel
 from spatialtests.posing.convention import check_convention, convention_for
 from spatialtests.posing.depth_input import DepthInput
-from spatialtests.posing.templates import fields_in, fill
+from spatialtests.posing.templates import fields_in, reworded
 from spatialtests.records import Question, Sample
 from spatialtests.running.board import Board
 from spatialtests.running.task import Task
@@ -41,7 +41,7 @@ class Poser:
             if convention:
                 question = convention.applied_to(question)
             if template := task.settings.prompt:
-                question = replace(question, prompt=fill(template, {**question.parts, "prompt": question.prompt}))
+                question = reworded(question, template)
             return self.depth.added_to(question, sample, task)
 
         return [replace(one, questions=tuple(posed(question, one) for question in one.questions)) for one in samples]

@@ -2,9 +2,10 @@
 
 import difflib
 import re
-from collections.abc import Mapping
+from dataclasses import replace
 
 from spatialtests.errors import UsageError, unknown
+from spatialtests.records import Question
 
 FIELDS = ("prompt", "question", "object")
 _FIELD = re.compile(rf"\{{\s*({'|'.join(FIELDS)})\s*\}}", re.IGNORECASE)
@@ -23,6 +24,7 @@ def check_template(template: str, place: str) -> str:
     return template
 
 
-def fill(template: str, values: Mapping[str, str]) -> str:
-    """In one pass, so that braces in the values stay text."""
-    return _FIELD.sub(lambda field: values[field[1].lower()], template)
+def reworded(question: Question, template: str) -> Question:
+    """Filled in one pass, so that braces in the question stay text."""
+    values = {**question.parts, "prompt": question.prompt}
+    return replace(question, prompt=_FIELD.sub(lambda field: values[field[1].lower()], template))

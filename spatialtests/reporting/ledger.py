@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from spatialtests.files import write_atomically
 from spatialtests.gating.results import GateResult, Tokens
-from spatialtests.models.service.patience import TROUBLE_FILE
 from spatialtests.records import Receipt, Score
 from spatialtests.reporting.samples import sample_line
 from spatialtests.running.board import Board
@@ -60,10 +59,8 @@ class Ledger:
     @property
     def trouble(self) -> str | None:
         """Why a server's requests are being retried just now."""
-        try:
-            return (self._board.folder / TROUBLE_FILE).read_text(encoding="utf-8")
-        except OSError:
-            return None
+        reason: str | None = self._board.note("trouble")
+        return reason
 
     @property
     def estimated(self) -> int:

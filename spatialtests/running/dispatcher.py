@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
+from spatialtests.depth.maps import depths_of
 from spatialtests.errors import DataError, ModelError, RunError
 from spatialtests.hashing import digest_of
 from spatialtests.models import Model, Service
@@ -134,7 +135,7 @@ class Dispatcher:
                         decoded[image.digest] = image.decode()
                 for depth in job.question.depths:
                     if depth.digest not in depths:
-                        depths[depth.digest] = depth.load()
+                        depths[depth.digest] = depths_of(depth)
             except DataError as error:
                 self._fail([job], str(error))
                 continue

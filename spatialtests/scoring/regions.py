@@ -51,7 +51,7 @@ class Mask:
         bits, width = self._packed
         return Size(width, len(bits))
 
-    @property
+    @cached_property
     def area(self) -> float:
         return float(self._pixels.mean())
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spatialtests.benchmarks.definition import Benchmark, Pointing, Rows, Source, Subset
-from spatialtests.benchmarks.refspatial import SUFFIX
+from spatialtests.benchmarks.refspatial import point_out
 from spatialtests.benchmarks.tabletop import puzzles
 from spatialtests.benchmarks.tabletop.pointing import SEEKERS, Sought, sought_places
 from spatialtests.benchmarks.tabletop.puzzles import Puzzle
@@ -19,7 +19,7 @@ from spatialtests.benchmarks.tabletop.scene import HEIGHT, WIDTH, Scene
 from spatialtests.depth.maps import DepthMap
 from spatialtests.hashing import digest_of
 from spatialtests.images import Header, LazyImage
-from spatialtests.reading import Choice, Count, Places
+from spatialtests.reading import Choice, Count
 from spatialtests.records import Answer, AnswerForm, Question, Sample, Size
 from spatialtests.scoring.metrics import Mean, Metric, pool
 from spatialtests.scoring.regions import Mask
@@ -78,8 +78,7 @@ def _sample(subset: str, sample_id: str, staged: Staged) -> Sample:
 
 def _pointing_sample(subset: str, sample_id: str, sought: Sought) -> Sample:
     image, depth = _pictured(sought.scene, f"tabletop/{subset} {sample_id}")
-    parts = {"question": f"Please point out {sought.phrase}.", "object": sought.phrase}
-    question = Question(f"{parts['question']} {SUFFIX}", (image,), Places(image), parts)
+    question = point_out(sought.phrase, image)
     mask = Mask(digest_of(image.digest, GENERATOR_VERSION, sought.phrase), lambda: sought.pixels(_render(sought.scene)))
     return Sample(sample_id, (question,), Target(mask), image.digest, {"step": str(sought.steps)}, depth)
 

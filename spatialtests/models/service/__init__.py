@@ -33,10 +33,6 @@ class Service(BaseModel):
     def spec(self) -> str:
         return f"openai:{self.name}"
 
-    @property
-    def facts(self) -> dict[str, Any]:
-        return {}
-
     def settings(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         checked = ServiceArguments.checked(arguments)
         checked.key  # noqa: B018 - A key that cannot be used is refused before the run starts.

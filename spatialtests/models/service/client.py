@@ -10,7 +10,6 @@ from typing import Any
 import openai
 
 from spatialtests.errors import describe
-from spatialtests.hashing import digest_of
 from spatialtests.models.service.arguments import CAPS, ServiceArguments
 from spatialtests.models.service.messages import as_messages
 from spatialtests.models.service.patience import Pace, Patience
@@ -39,7 +38,7 @@ class ChatClient:
         self._client = openai.OpenAI(
             base_url=arguments.base_url, api_key=self._key or "none", timeout=timeout, max_retries=0
         )
-        self._pace = Pace(shared_folder, digest_of(arguments.base_url))
+        self._pace = Pace(shared_folder, arguments.base_url)
         self._refused: frozenset[str] = frozenset()
 
     def generate(self, requests: Sequence[Request]) -> list[Reply | NoReply]:

@@ -6,52 +6,51 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from spatialtests.files import write_atomically
 from spatialtests.models.service.responses import TryAgain
 from spatialtests.records import NoReply
+from spatialtests.running.board import Board
 
-TROUBLE_FILE = "server-trouble"
-"""In the shared folder: why requests are being retried, until one gets its reply."""
 _FIRST_WAIT, _LONGEST_WAIT = 0.5, 8.0
 
 
 class _Moment:
-    """A time that only moves forward. Through a file, the run's other workers see it too."""
+    """A time that only moves forward. Through a board, the run's other workers see it too."""
 
-    def __init__(self, shared: Path | None) -> None:
-        self._shared, self._time = shared, 0.0
+    def __init__(self, board: Board | None = None, topic: str = "", server: str = "") -> None:
+        self._board, self._place, self._time = board, (topic, server), 0.0
 
     def get(self) -> float:
         with suppress(OSError, ValueError):
-            if self._shared:
-                return max(self._time, float(self._shared.read_text()))
+            if self._board:
+                return max(self._time, float(self._board.note(*self._place) or 0))
         return self._time
 
     def advance(self, to: float) -> None:
         self._time = max(self.get(), to)
-        if self._shared:
+        if self._board:
             with suppress(OSError):
-                write_atomically(self._shared, [repr(self._time)])
+                self._board.post(*self._place, self._time)
 
 
 class Pace:
     """What all requests know of the server."""
 
     def __init__(self, shared_folder: Path | None, server: str) -> None:
-        self.paused_until = _Moment(shared_folder and shared_folder / f"pause-{server}")
-        self.last_reply = _Moment(shared_folder and shared_folder / f"reply-{server}")
-        self.last_given_up = _Moment(None)
-        self._trouble = shared_folder and shared_folder / TROUBLE_FILE
+        self._board = Board(shared_folder) if shared_folder else None
+        self.paused_until = _Moment(self._board, "pause", server)
+        self.last_reply = _Moment(self._board, "reply", server)
+        self.last_given_up = _Moment()
 
     def tell_reply(self) -> None:
         self.last_reply.advance(time.time())
-        if self._trouble:
-            self._trouble.unlink(missing_ok=True)
+        if self._board:
+            self._board.path("trouble", "").unlink(missing_ok=True)
 
     def tell_trouble(self, reason: str) -> None:
-        if self._trouble:
+        """For the progress line, until a request gets its reply."""
+        if self._board:
             with suppress(OSError):
-                write_atomically(self._trouble, [reason])
+                self._board.post("trouble", "", reason)
 
     def wait(self, halted: threading.Event) -> None:
         while (left := self.paused_until.get() - time.time()) > 0 and not halted.wait(left):
