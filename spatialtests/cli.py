@@ -4,46 +4,86 @@ import argparse
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, NoReturn
 
-_FIRST_THRESHOLDS = """\
-# Each table is a gate: pytest --model=PATH runs them all. Scores are fractions.
+from spatialtests.errors import RunError, UsageError
+from spatialtests.options import OPTIONS
+from spatialtests.printable import printable
 
-[defaults]
-max_unparsed = 0.05
+_BROKEN, _USAGE = 3, 4
 
-# tabletop needs no download. A blind model gets 0.25 on counting and 0.5 on the others.
-[tabletop.counting_easy]
-accuracy = 0.33
 
-[tabletop.position_easy]
-accuracy = 0.59
-
-[tabletop.size_easy]
-accuracy = 0.59
-
-# An empty table only measures. These download their data from the Hugging Face hub.
-# [sphere.overall]
-# [cv_bench.overall]
-# [blink.relative_depth]
-# [refspatial.overall]
-# [robospatial.overall]
-"""
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """argparse's own exit code, 2, means that a run was interrupted."""
+        self.print_usage(sys.stderr)
+        self.exit(_USAGE, f"ERROR: {message}\n")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="spatialtests", description="Gates are run with pytest --model=PATH.")
-    commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("init", help="write a first thresholds.toml in this folder")
-    parser.parse_args(arguments)
-    return _init(Path("thresholds.toml"))
-
-
-def _init(path: Path) -> int:
+    given = _parser().parse_args(arguments)
     try:
-        with path.open("x", encoding="utf-8") as file:
-            file.write(_FIRST_THRESHOLDS)
-    except OSError as cause:
-        print(f"ERROR: cannot create {path}: {cause.strerror}. Nothing was changed.", file=sys.stderr)
-        return 4
-    print(f"Wrote {path}. Next: pytest --model=PATH")
-    return 0
+        return int(_run(given))
+    except (UsageError, RunError) as error:
+        print(printable(f"ERROR: {error}"), file=sys.stderr)
+        return _USAGE if isinstance(error, UsageError) else _BROKEN
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="spatialtests", description="Gates are run with pytest --model=PATH.")
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def command(name: str, purpose: str, *options: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.")
+        for option in (option for option in OPTIONS if option.name in options):
+            action = "append" if option.takes_pairs else "store"
+            added.add_argument(f"--{option.name}", action=action, metavar=option.metavar, help=option.help)
+        return added
+
+    init = command("init", "write a first thresholds.toml and a CI workflow in this folder")
+    init.add_argument("--workflow-only", action="store_true", help="where thresholds.toml exists already")
+
+    calibrate = command("calibrate", "set the thresholds from a run that you accept", "thresholds")
+    calibrate.add_argument("accepted", metavar="REPORT", type=Path, help="its report folder")
+    calibrate.add_argument(
+        "--flip-rate", metavar="SHARE", help="how many answers differ between equally good models (default: 0.1)"
+    )
+
+    compare = command("compare", "judge one report against another", "thresholds", "inconclusive", "false-alarm-rate")
+    compare.add_argument("old", metavar="OLD", type=Path, help="the report folder that serves as the baseline")
+    compare.add_argument("new", metavar="NEW", type=Path, help="the report folder to judge")
+    compare.add_argument("--markdown", action="store_true", help="print it as summary.md has it")
+
+    listing = command("list", "show the gates and what each needs", "thresholds", "data", "limit", "depth", "baseline")
+    listing.add_argument("--all", action="store_true", help="every gate there is, not those of the thresholds file")
+
+    fetch = command("fetch", "download what an offline run needs", "thresholds", "model", "data", "depth", "answers")
+    fetch.add_argument("names", metavar="NAME", nargs="*", help="a benchmark or gate (default: the file's gates)")
+    return parser
+
+
+def _run(given: argparse.Namespace) -> int:
+    """Each command is imported only when it is run, so that `--help` is quick."""
+    options: dict[str, Any] = {one.key: value for one in OPTIONS if (value := getattr(given, one.key, None))}
+    thresholds = options.pop("thresholds", None)
+    match given.command:
+        case "init":
+            from spatialtests.commands.init import init
+
+            return init(workflow_only=given.workflow_only)
+        case "calibrate":
+            from spatialtests.commands.calibrate import calibrate
+
+            return calibrate(given.accepted, thresholds, flip_rate=given.flip_rate)
+        case "compare":
+            from spatialtests.commands.compare import compare
+
+            return compare(given.old, given.new, thresholds, options, as_markdown=given.markdown)
+        case "list":
+            from spatialtests.commands.listing import list_gates
+
+            return list_gates(thresholds, options, everything=given.all)
+        case _:
+            from spatialtests.commands.fetch import fetch
+
+            return fetch(given.names, thresholds, options)

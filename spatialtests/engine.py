@@ -2,43 +2,59 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from pathlib import Path
 
-from spatialtests.benchmarks import Rows
-from spatialtests.errors import ModelError, UsageError, describe
+from spatialtests.baselines.changes import Baseline
+from spatialtests.baselines.folder import BaselineFolder
+from spatialtests.baselines.likeness import Conditions, Subject
+from spatialtests.baselines.snapshot import snapshot_text
+from spatialtests.errors import ModelError, UsageError
+from spatialtests.files import write_atomically
 from spatialtests.gating.depth_gain import add_depth_gains
 from spatialtests.gating.diagnosis import better_frame
 from spatialtests.gating.gate import Gate
 from spatialtests.gating.provenance import provenance_of
-from spatialtests.gating.results import GateResult
+from spatialtests.gating.results import GateResult, Provenance
 from spatialtests.gating.thresholds import ThresholdsFile
 from spatialtests.gating.verdict import judge
-from spatialtests.models import Recording, ResolvedModel, Service, resolve
+from spatialtests.models import Recording, ResolvedModel, Service, facts_of, resolve
 from spatialtests.models.interface import ask
+from spatialtests.planning import Planner
 from spatialtests.posing.convention import convention_for
 from spatialtests.posing.poser import Poser
 from spatialtests.printable import printable
 from spatialtests.reading import read_reply
-from spatialtests.records import Reply, Request, Sample, Score
+from spatialtests.records import Reply, Request, Score
+from spatialtests.reporting.gallery import Curator
 from spatialtests.reporting.ledger import Ledger, Plan
+from spatialtests.reporting.samples import sample_lines
 from spatialtests.running.board import Board
 from spatialtests.running.cache import ReplyCache
 from spatialtests.running.dispatcher import StoppedError
 from spatialtests.running.lazy_model import LazyModel
 from spatialtests.running.replies import LiveReplies, RecordedReplies, Replies, ReplySource
 from spatialtests.running.task import Task
+from spatialtests.scoring.chance import chance_levels
+from spatialtests.scoring.metrics import Scores
 from spatialtests.scoring.samples import score_sample
 from spatialtests.settings import Settings
 
+Store = Callable[[Path, str], None]
+"""Writes a snapshot's text to its file, or raises OSError."""
 
-def run_gates(thresholds: ThresholdsFile) -> dict[str, GateResult]:
-    """Judge every gate in this process, without pytest."""
+
+def run_gates(thresholds: ThresholdsFile, *, update_baseline: bool = False) -> dict[str, GateResult]:
+    """Judge every gate in this process, without pytest. `update_baseline` is `--snapshot-update`."""
     if not thresholds.gates:
         raise UsageError(f"{thresholds.path} lists no gate. Add one, such as [tabletop.size_easy].")
+    gates, settings = thresholds.gates, thresholds.settings
+    BaselineFolder(settings.baseline, updating=update_baseline).check(gates.values())
     model, board = resolve_model(thresholds), Board.create()
     try:
-        gates, settings = thresholds.gates, thresholds.settings
         Poser(model, cache=settings.answers, board=board).check(task for gate in gates.values() for task in gate.tasks)
-        under_test = ModelUnderTest(model, gates.values(), settings=settings, board=board)
+        under_test = ModelUnderTest(
+            model, gates.values(), settings=settings, board=board, update_baseline=update_baseline
+        )
         results = {name: under_test.judge(gate) for name, gate in gates.items()}
         add_depth_gains(results, gates, Ledger(board).scores_of)
         return results
@@ -59,6 +75,10 @@ def resolve_model(thresholds: ThresholdsFile) -> ResolvedModel:
     return model
 
 
+def _write(path: Path, text: str) -> None:
+    write_atomically(path, [text])
+
+
 class ModelUnderTest:
     """A model, and the gates that it faces in one run. Nothing is loaded until it is needed.
 
@@ -73,17 +93,14 @@ class ModelUnderTest:
         settings: Settings,
         board: Board,
         should_stop: Callable[[], bool] = lambda: False,
+        update_baseline: bool = False,
+        with_gallery: bool = False,
     ) -> None:
-        self._model, self._settings, self._ledger = model, settings, Ledger(board)
-        self._poser, self._should_stop = Poser(model, cache=settings.answers, board=board), should_stop
-        # Sorted, so that the units do not depend on the order in which the gates run.
-        self._tasks = dict(sorted({task.name: task for gate in gates for task in gate.tasks}.items()))
-        self._rows: dict[str, Rows] = {}
-        self._samples: dict[str, list[Sample]] = {}
-        """As they are posed to this model."""
-        self._available: dict[str, int] = {}
-        self._unloadable: dict[str, str] = {}
-        self._planned = False
+        self._model, self._gates, self._settings, self._ledger = model, list(gates), settings, Ledger(board)
+        self._subject = Subject.model_validate(facts_of(model))
+        self._poser = Poser(model, cache=settings.answers, board=board)
+        self._baselines = BaselineFolder(settings.baseline, updating=update_baseline)
+        self._curator = Curator(self._gates, cache=settings.answers) if with_gallery else None
         self._lazy: LazyModel | None = None
         self._source: ReplySource
         if isinstance(model, Recording):
@@ -92,15 +109,18 @@ class ModelUnderTest:
             self._lazy = LazyModel(model.sharing(board.folder) if isinstance(model, Service) else model)
             cache = ReplyCache(settings.answers)
             self._source = LiveReplies(self._lazy, cache=cache, board=board, should_stop=should_stop)
+        self._planner = Planner(self._poser, self._source, self._baselines, should_stop)
+        self._planned = False
 
-    def judge(self, gate: Gate) -> GateResult:
+    def judge(self, gate: Gate, *, store: Store = _write) -> GateResult:
         """Ask what the gate needs, score it, and enter the result in the run's ledger."""
         self._plan()
-        problems = [self._unloadable[task.name] for task in gate.tasks if task.name in self._unloadable]
-        if problems:
-            result = GateResult(name=gate.name, verdict="error", error="\n".join(dict.fromkeys(problems)))
+        if problems := self._planner.problems(gate):
+            result = GateResult(name=gate.name, verdict="error", error="\n".join(problems))
         else:
-            result = self._measure(gate)
+            replies = self._source.collect(gate.tasks)
+            scores = {task.subset: self._score(task, replies[task.name]) for task in gate.tasks}
+            result = self._conclude(gate, scores, store)
         self._ledger.enter_result(result)
         return result
 
@@ -117,55 +137,56 @@ class ModelUnderTest:
         return ask(self._lazy.with_arguments(self._settings.model_arg), requests)
 
     def _plan(self) -> None:
-        """Ready every task first: units span subsets, and bad data should show before a model loads."""
-        if self._planned:
-            return
-        try:
-            for name, task in self._tasks.items():
-                if name not in self._samples and name not in self._unloadable:
-                    self._plan_task(task)
-        finally:
-            self._poser.depth.unload()
-        self._ledger.enter_plan(lambda: Plan(*self._source.count_cached(), self._unloadable))
-        self._planned = True
-
-    def _plan_task(self, task: Task) -> None:
-        try:
-            whole = task.benchmark.load(task.subset, task.source)
-            rows = whole.limited(task.settings.limit)
-            if not task.benchmark.generated:
-                rows = rows.with_targets_checked()
-            samples = self._poser.pose(task, rows.samples)
-            if task.has_depth:
-                self._poser.depth.prepare(task, self._source.unanswered(task, samples), self._stop_if_told)
-        except StoppedError:
-            raise
-        except Exception as error:  # Whatever one subset's data does, the other gates go on.
-            self._unloadable[task.name] = printable(describe(error))
-            return
-        self._available[task.name], self._rows[task.name], self._samples[task.name] = len(whole.samples), rows, samples
-        self._source.plan(task, samples)
-
-    def _stop_if_told(self) -> None:
-        if self._should_stop():
-            raise StoppedError
-
-    def _measure(self, gate: Gate) -> GateResult:
-        replies = self._source.collect(gate.tasks)
-        scores = {task.subset: self._score(task, replies[task.name]) for task in gate.tasks}
-        surplus = sum(max(self._available[task.name] - task.definition.size, 0) for task in gate.tasks)
-        result = judge(gate, scores, total=gate.definition.size + surplus)
-        for task in gate.tasks:
-            rows, part, weights = self._rows[task.name], scores[task.subset], self._poser.depth.weights(task)
-            result.provenance[task.name] = provenance_of(task, rows, part, model=self._model, depth_weights=weights)
-            if hint := better_frame(task.name, part):
-                result.frame_hints.append(hint)
-        return result
+        if not self._planned:
+            self._planner.plan(self._gates)
+            stopped = self._planner.unloadable | self._planner.refused
+            self._ledger.enter_plan(lambda: Plan(*self._source.count_cached(), stopped))
+            self._planned = True
 
     def _score(self, task: Task, replies: Replies) -> list[Score]:
         scores = []
-        for sample, orders in zip(self._samples[task.name], replies, strict=True):
+        for sample, orders in zip(self._planner.material[task.name].samples, replies, strict=True):
             pairs = zip(orders, sample.questions, strict=True)
             scores.append(score_sample(sample, [read_reply(reply, question.form) for reply, question in pairs]))
-        self._ledger.enter_samples(task.name, scores, self._poser.labels(task))
         return scores
+
+    def _conclude(self, gate: Gate, scores: Scores, store: Store) -> GateResult:
+        provenance = {task.name: self._provenance(task, scores[task.subset]) for task in gate.tasks}
+        conditions = {task.subset: Conditions.of(provenance[task.name]) for task in gate.tasks}
+        baseline = self._baselines.baseline(gate, self._subject, conditions, scores)
+        judged = gate.without_baseline() if self._baselines.updating else gate
+        result = judge(judged, scores, total=self._total(gate), baseline=baseline)
+        result.provenance = provenance
+        result.frame_hints = [hint for task in gate.tasks if (hint := better_frame(task.name, scores[task.subset]))]
+        if reason := self._baselines.why_passed_over(gate):
+            result.warnings.append(printable(f"{gate.name}: {reason}"))
+        self._enter_samples(gate, result, scores, None if result.error else baseline)
+        if result.error:
+            return result
+        result.chance = chance_levels({name: gate.definition.metrics[name] for name in result.metrics}, scores)
+        if self._baselines.updating:
+            path = self._baselines.path(gate)
+            try:
+                store(path, snapshot_text(gate.name, self._subject, conditions, scores))
+            except OSError as cause:
+                problem = f"cannot write the snapshot {path}: {cause.strerror}. Any earlier one is as it was."
+                return GateResult(name=gate.name, verdict="error", error=problem, provenance=provenance)
+            result.snapshot = str(path)
+        return result
+
+    def _provenance(self, task: Task, scores: Sequence[Score]) -> Provenance:
+        rows, weights = self._planner.material[task.name].rows, self._poser.depth.weights(task)
+        return provenance_of(task, rows, scores, model=self._model, depth_weights=weights)
+
+    def _total(self, gate: Gate) -> int:
+        """The published size, or the data's if that is more."""
+        surplus = (len(self._planner.material[task.name].ids) - task.definition.size for task in gate.tasks)
+        return gate.definition.size + sum(max(count, 0) for count in surplus)
+
+    def _enter_samples(self, gate: Gate, result: GateResult, scores: Scores, baseline: Baseline | None) -> None:
+        for task in gate.tasks:
+            part, before = scores[task.subset], baseline.scores[task.subset] if baseline else None
+            lines = sample_lines(task, part, before, self._poser.labels(task))
+            self._ledger.enter_sample_lines(task.name, lines, for_overall=gate.is_overall)
+            if self._curator and (exhibit := self._curator.exhibit(task, result, part, before)):
+                self._ledger.enter_exhibit(exhibit)

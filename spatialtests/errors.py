@@ -2,6 +2,10 @@
 
 import difflib
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 
 class SpatialTestsError(Exception):
@@ -18,6 +22,10 @@ class RunError(SpatialTestsError):
 
 class DataError(RunError):
     """A benchmark's rows or images are missing or malformed."""
+
+
+class BaselineError(RunError):
+    """A baseline cannot be read, compared with this run, or replaced by it."""
 
 
 class ModelError(RunError):
@@ -41,3 +49,8 @@ def _letters(name: str) -> str:
 def describe(error: BaseException) -> str:
     """An exception as a message: ours as they are, others with their type."""
     return str(error) if isinstance(error, SpatialTestsError) else f"{type(error).__name__}: {error}"
+
+
+def first_problem(error: "ValidationError") -> str:
+    problem = error.errors()[0]
+    return f"{'.'.join(map(str, problem['loc'])) or 'its content'}: {problem['msg']}"

@@ -2,13 +2,18 @@
 
 from typing import Literal, NamedTuple
 
+DEFAULT_THRESHOLDS = "thresholds.toml"
+SNAPSHOT_EXTENSION = "answers"
+
 
 class Option(NamedTuple):
     name: str
     """On the command line. In thresholds.toml, it has _ for -."""
     metavar: str
     help: str
-    kind: Literal["spec", "path", "text", "count", "number", "arguments", "folders", "name", "template", "depth"]
+    kind: Literal[
+        "spec", "path", "text", "count", "number", "risk", "arguments", "folders", "name", "template", "depth"
+    ]
     per_gate: bool = False
 
     @property
@@ -42,4 +47,7 @@ OPTIONS = (
     Option("gpus-per-worker", "N", "for a model that needs several GPUs (default: 1)", "count"),
     Option("answers", "DIR", "the reply cache (default: in the user's cache folder)", "path"),
     Option("report", "DIR", "where reports go (default: spatialtests-report in the root directory)", "path"),
+    Option("baseline", "DIR", "the accepted model's snapshots (default: __snapshots__ beside the thresholds)", "path"),
+    Option("inconclusive", "ACTION", "warn (default) or block, where max_drop cannot be decided", "name", True),
+    Option("false-alarm-rate", "SHARE", "how often an equally good model may fail a max_drop (default: 0.05)", "risk"),
 )

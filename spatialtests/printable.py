@@ -1,7 +1,7 @@
 """Keeps replies and users' text harmless where it is shown."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 _SECRET_NAME = re.compile(r"(?:^|[_-])(?:(?:api)?key|token|secret|password|authorization|credentials?)$", re.I)
@@ -19,6 +19,11 @@ def shortened(text: str, length: int = 160) -> str:
     if len(text) > length:
         text = f"{text[: length // 2]} [...] {text[-length // 2 :]}"
     return printable(text).replace("\n", "\\n")
+
+
+def listed(names: Sequence[str], most: int) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(shortened(name) for name in names[:most]) + more
 
 
 def without_secrets(settings: Mapping[str, Any]) -> dict[str, Any]:

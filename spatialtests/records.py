@@ -96,6 +96,8 @@ class Sample:
     slices: Mapping[str, str] = field(default_factory=dict)
     depth: DepthMap | None = None
     """The benchmark's own map of the photo."""
+    unposed: Sample | None = None
+    """As the benchmark has it, once it is reworded for a model or given depth."""
 
 
 @dataclass(frozen=True)
@@ -165,3 +167,5 @@ class Score:
     sample: Sample
     readings: tuple[Reading, ...]
     value: float | None
+    recalled: Mapping[str, float] = field(default_factory=dict)
+    """Its other measures, where it was read back from a report and the data is not at hand."""

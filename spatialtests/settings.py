@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -19,7 +20,14 @@ from spatialtests.reading.frames import FRAMES
 
 NO_DEPTH, DATASET_DEPTH = "none", "dataset"
 IN_THE_GATE = "the gate's own settings"
-_NAMES = {"coordinates": tuple(FRAMES), "profile": tuple(PROFILES), "ask_for": ("point", "box")}
+WARN, BLOCK = "warn", "block"
+_NAMES = {
+    "coordinates": tuple(FRAMES),
+    "profile": tuple(PROFILES),
+    "ask_for": ("point", "box"),
+    "inconclusive": (WARN, BLOCK),
+}
+_NUMBER = re.compile(r"\s*([0-9]*[.,]?[0-9]+)\s*(%?)\s*")
 _BY_KEY = {option.key: option for option in OPTIONS if option.key != "thresholds"}
 
 
@@ -45,6 +53,10 @@ class Settings:
     depth: str = NO_DEPTH
     origins: Mapping[str, str] = field(default_factory=dict, compare=False)
     """Where each key was last set."""
+    baseline: Path | None = None
+    inconclusive: str = field(default=WARN, compare=False)
+    """Gates that differ only in this are asked alike."""
+    false_alarm_rate: float = 0.05
 
     def overridden_by(self, checked: Mapping[str, Any], origin: str | None = None) -> "Settings":
         """Tables merge key by key; other values are replaced. Without an `origin`, they are options."""
@@ -109,6 +121,8 @@ def _check(option: Option, value: object, place: str, base: Path) -> Any:
     match option.kind:
         case "count" | "number":
             return whole_number(value, place, least=int(option.kind == "count"))
+        case "risk":
+            return _risk(value, place)
         case "text":
             return _text(str(value) if type(value) is int else value, place)
         case "path":
@@ -145,6 +159,23 @@ def whole_number(value: object, place: str, *, least: int) -> int:
     if not (digits.isdecimal() and len(digits) < 19 and int(digits) >= least):
         raise UsageError(f"{place}: expected a whole number of at least {least}, not {value!r}.")
     return int(digits)
+
+
+def fraction(value: object, place: str) -> float:
+    if isinstance(value, str) and (typed := _NUMBER.fullmatch(value)):
+        value = float(typed[1].replace(",", ".") + ("e-2" if typed[2] else ""))
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        raise UsageError(f'{place}: expected a fraction such as 0.55 or "55%", not {value!r}.')
+    if not 0 <= value <= 1:
+        fix = f' Write {value / 100:g} or "{value:g}%".' if 1 < value <= 100 else ""
+        raise UsageError(f"{place}: scores are fractions from 0 to 1, and {value} is not.{fix}")
+    return float(value)
+
+
+def _risk(value: object, place: str) -> float:
+    if not 0 < (risk := fraction(value, place)) < 0.5:
+        raise UsageError(f"{place}: expected a share above 0 and below 0.5, such as 0.05, not {value!r}.")
+    return risk
 
 
 def _text(value: object, place: str) -> str:

@@ -17,6 +17,10 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+# The runs that these tests start must not write to the summary of the job that runs the tests.
+os.environ.pop("GITHUB_STEP_SUMMARY", None)
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """Public rows and recordings that the project may not ship: see docs/contributing.md."""

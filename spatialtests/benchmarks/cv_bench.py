@@ -76,4 +76,5 @@ CV_BENCH = Benchmark(
     ),
     load=load,
     max_new_tokens=1024,
+    repository=REPOSITORY,
 )

@@ -114,6 +114,8 @@ class Benchmark:
     generated: bool = False
     """Whether it makes its own rows, and so reads no data."""
     has_depth: bool = False
+    repository: str | None = None
+    """On the Hugging Face hub."""
 
     @property
     def gates(self) -> dict[str, Subset]:

@@ -101,6 +101,7 @@ def _benchmark(name: str, expressions: dict[str, int]) -> Benchmark:
         overall=Subset(sum(expressions.values()), {}, {"accuracy": Metric(splits), "iou_50": Metric(splits, iou_50)}),
         load=partial(load, name),
         max_new_tokens=256,
+        repository=REPOSITORIES[name],
     )
 
 

@@ -88,6 +88,7 @@ def _benchmark(name: str, sizes: dict[str, int], slices: dict[str, tuple[str, ..
         overall=Subset(sum(sizes[task] for task in tasks), slices, metrics),
         load=partial(load, name),
         max_new_tokens=512,
+        repository=REPOSITORIES[name],
     )
 
 

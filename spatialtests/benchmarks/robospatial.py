@@ -125,4 +125,5 @@ ROBOSPATIAL = Benchmark(
     load=load,
     max_new_tokens=512,
     has_depth=True,
+    repository=REPOSITORY,
 )

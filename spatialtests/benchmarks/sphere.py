@@ -148,11 +148,13 @@ _AVERAGES = {
     **_TASKS,
     "leaderboard_average": Mean(*_TASKS.values(), *_LEVELS.values()),
 }
+_HUMAN = {"accuracy": 0.930, "single_skill": 0.954, "multi_skill": 0.925, "reasoning": 0.890}
 
 SPHERE = Benchmark(
     name="sphere",
     subsets=SUBSETS,
-    overall=Subset(1883, _VIEWPOINT, {name: Metric(average) for name, average in _AVERAGES.items()}),
+    overall=Subset(1883, _VIEWPOINT, {name: Metric(one, human=_HUMAN.get(name)) for name, one in _AVERAGES.items()}),
     load=load,
     max_new_tokens=100,
+    repository=REPOSITORY,
 )

@@ -3,9 +3,9 @@
 import pytest
 
 from spatialtests.gating.results import GateResult
-from spatialtests.reporting.terminal import failure_text
+from spatialtests.reporting.failures import failure_text
 
 
 def assert_thresholds_met(result: GateResult) -> None:
-    if result.verdict == "fail":
+    if result.blocks:
         pytest.fail(failure_text(result), pytrace=False)

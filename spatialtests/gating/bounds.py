@@ -1,17 +1,18 @@
 """Reads the thresholds in one table of thresholds.toml."""
 
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from spatialtests.benchmarks import Subset
 from spatialtests.errors import UsageError, unknown
-from spatialtests.gating.gate import SAMPLES, SHARES, Gate, Threshold
+from spatialtests.gating.gate import CHANGED, CHANGED_SHARE, SAMPLES, SHARES, Gate, Kind, Threshold
 from spatialtests.options import OPTIONS
-from spatialtests.settings import plain_name, whole_number
+from spatialtests.scoring.metrics import Metric
+from spatialtests.settings import fraction, plain_name, whole_number
 
 BUDGETS = {f"max_{share}": share for share in SHARES} | {"min_samples": SAMPLES}
-_NUMBER = re.compile(r"\s*([0-9]*[.,]?[0-9]+)\s*(%?)\s*")
+CHANGE_KEYS = ("identical", "max_changed")
+_KINDS: tuple[Kind, ...] = ("min", "max", "max_drop")
 
 
 def entries(table: object, place: str) -> dict[str, Any]:
@@ -27,23 +28,31 @@ def entries(table: object, place: str) -> dict[str, Any]:
 
 
 def read_thresholds(
-    table: Mapping[str, Any], place: str, *, metrics: Mapping[str, object], where: Mapping[str, str]
+    table: Mapping[str, Any], place: str, *, metrics: Mapping[str, Metric], where: Mapping[str, str]
 ) -> Iterator[Threshold]:
+    _refuse_repeats(table, place)
     for key, value in table.items():
         here = f"{place}, {key}"
         if key in metrics:
-            yield from _range(key, value, here, where)
+            yield from _range(key, metrics[key], value, here, where)
+        elif key == "max_drop":
+            yield Threshold("accuracy", "max_drop", fraction(value, here), where)
+        elif key == "max_changed":
+            yield _max_changed(value, here, where)
+        elif key == "identical":
+            yield from [Threshold(CHANGED, "max", 0, where)] if _switch(value, here) else []
         elif BUDGETS.get(key) == SAMPLES:
             yield Threshold(SAMPLES, "min", whole_number(value, here, least=1), where)
         elif key in BUDGETS:
-            yield Threshold(BUDGETS[key], "max", _fraction(value, here), where)
+            yield Threshold(BUDGETS[key], "max", fraction(value, here), where)
         elif key in {option.key for option in OPTIONS}:
             raise UsageError(
                 f"{place}: {key} is a setting. Put it under [settings], or in a gate's settings = {{...}}."
             )
         else:
             tables = ["settings", "where"] if metrics and not where else []
-            raise UsageError(f"{place}: {unknown('key', key, [*metrics, *BUDGETS, *tables])}")
+            known = [*metrics, "max_drop", *CHANGE_KEYS, *BUDGETS, *tables]
+            raise UsageError(f"{place}: {unknown('key', key, known)}")
 
 
 def read_slices(slices: object, place: str, gate: Gate) -> Iterator[Threshold]:
@@ -52,13 +61,13 @@ def read_slices(slices: object, place: str, gate: Gate) -> Iterator[Threshold]:
         raise UsageError(f'{place}, where: expected tables such as [benchmark.subset.where."viewpoint=ego"].')
     for name, table in slices.items():
         here = f'{place.removesuffix("]")}.where."{name}"]'
-        where = _slice(name, here, gate.definition)
+        where = read_slice(name, here, gate.definition)
         if not entries(table, here):
             raise UsageError(f"{here}: this slice sets no threshold. Add one, such as accuracy = 0.5.")
         yield from read_thresholds(entries(table, here), here, metrics=gate.slice_metrics, where=where)
 
 
-def _slice(name: str, place: str, subset: Subset) -> dict[str, str]:
+def read_slice(name: str, place: str, subset: Subset) -> dict[str, str]:
     known = {f"{key}={value}": (key, value) for key, values in subset.slices.items() for value in values}
     by_plain_name = {spelling.lower(): pair for spelling, pair in known.items()}
     where: dict[str, str] = {}
@@ -71,26 +80,45 @@ def _slice(name: str, place: str, subset: Subset) -> dict[str, str]:
     return where
 
 
-def _range(metric: str, value: object, place: str, where: Mapping[str, str]) -> Iterator[Threshold]:
+def _refuse_repeats(table: Mapping[str, Any], place: str) -> None:
+    if table.get("identical") is not False and all(key in table for key in CHANGE_KEYS):
+        raise UsageError(f"{place}: identical = true means max_changed = 0. Keep one of the two.")
+    accuracy = table.get("accuracy")
+    if "max_drop" in table and isinstance(accuracy, dict) and "max_drop" in entries(accuracy, place):
+        raise UsageError(f"{place}: max_drop stands both in accuracy and beside it. Keep one.")
+
+
+def _range(name: str, metric: Metric, value: object, place: str, where: Mapping[str, str]) -> Iterator[Threshold]:
+    if metric.lower_is_better and not isinstance(value, dict):
+        raise UsageError(f"{place}: a bare number is a minimum, but lower is better here. Write {{ max = {value} }}.")
     sides = entries(value, place) if isinstance(value, dict) else {"min": value}
-    if strays := sorted(sides.keys() - {"min", "max"}):
-        raise UsageError(f"{place}: {unknown('key', strays[0], ['min', 'max'])}")
+    if strays := sorted(sides.keys() - {*_KINDS, "confident"}):
+        raise UsageError(f"{place}: {unknown('key', strays[0], [*_KINDS, 'confident'])}")
+    confident = _switch(sides.pop("confident", False), f"{place}, confident")
     if not sides:
-        raise UsageError(f"{place}: set min or max, as in {{ min = 0.5 }}.")
-    bounds = {side: _fraction(bound, place) for side, bound in sides.items()}
+        raise UsageError(f"{place}: set min or max, as in {{ min = 0.5 }}, or max_drop.")
+    if confident and sides.keys() == {"max_drop"}:
+        raise UsageError(f"{place}: confident applies to min and max. Add one, or leave it out.")
+    bounds = {side: fraction(bound, place) for side, bound in sides.items()}
     if bounds.get("min", 0) > bounds.get("max", 1):
         raise UsageError(f"{place}: min is above max, so nothing can pass. Swap them.")
-    for kind in ("min", "max"):
-        if kind in bounds:
-            yield Threshold(metric, kind, bounds[kind], where)
+    for kind in (kind for kind in _KINDS if kind in bounds):
+        yield Threshold(name, kind, bounds[kind], where, confident=confident and kind != "max_drop")
 
 
-def _fraction(value: object, place: str) -> float:
-    if isinstance(value, str) and (typed := _NUMBER.fullmatch(value)):
-        value = float(typed[1].replace(",", ".") + ("e-2" if typed[2] else ""))
-    if isinstance(value, bool) or not isinstance(value, int | float):
-        raise UsageError(f'{place}: expected a fraction such as 0.55 or "55%", not {value!r}.')
-    if not 0 <= value <= 1:
-        fix = f' Write {value / 100:g} or "{value:g}%".' if 1 < value <= 100 else ""
-        raise UsageError(f"{place}: scores are fractions from 0 to 1, and {value} is not.{fix}")
-    return float(value)
+def _max_changed(value: object, place: str, where: Mapping[str, str]) -> Threshold:
+    """A whole number counts samples, and anything else is a share of them."""
+    try:
+        return Threshold(CHANGED, "max", whole_number(value, place, least=0), where)
+    except UsageError:
+        pass
+    try:
+        return Threshold(CHANGED_SHARE, "max", fraction(value, place), where)
+    except UsageError:
+        raise UsageError(f'{place}: expected a count such as 3, or a share such as "2%", not {value!r}.') from None
+
+
+def _switch(value: object, place: str) -> bool:
+    if (word := str(value).strip().lower()) not in ("true", "false"):
+        raise UsageError(f"{place}: expected true or false, not {value!r}.")
+    return word == "true"

@@ -1,7 +1,7 @@
 """A gate: what to measure, under which settings, and what the figures must clear."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from spatialtests.benchmarks import OVERALL
@@ -10,6 +10,10 @@ from spatialtests.scoring.metrics import Metric
 
 SHARES = ("unparsed", "truncated", "refused")
 SAMPLES = "samples"
+CHANGED, CHANGED_SHARE = CHANGES = ("changed", "changed_share")
+"""The samples whose answer is not the baseline's."""
+
+Kind = Literal["min", "max", "max_drop"]
 
 
 def slice_name(where: Mapping[str, str]) -> str:
@@ -19,22 +23,45 @@ def slice_name(where: Mapping[str, str]) -> str:
 @dataclass(frozen=True)
 class Threshold:
     figure: str
-    """A metric, one of `SHARES`, or `SAMPLES`."""
-    kind: Literal["min", "max"]
+    """A metric, one of `SHARES` or `CHANGES`, or `SAMPLES`."""
+    kind: Kind
     bound: float
     where: Mapping[str, str] = field(default_factory=dict)
     from_defaults: bool = False
+    confident: bool = False
+    """Whether the whole 95% interval must clear the bound."""
+
+    @property
+    def needs_baseline(self) -> bool:
+        return self.kind == "max_drop" or self.figure in CHANGES
 
     @property
     def can_pass_a_gate(self) -> bool:
-        """A default or a sample count can fail a gate, but alone it says too little to pass one."""
-        return not self.from_defaults and self.figure != SAMPLES
+        """A default budget or a sample count can fail a gate, but alone it says too little to pass one."""
+        return self.needs_baseline or (not self.from_defaults and self.figure != SAMPLES)
 
 
 @dataclass(frozen=True)
 class Gate(Task):
     thresholds: tuple[Threshold, ...] = ()
     tasks: tuple[Task, ...] = ()
+    paired_tests: int = 1
+    """How many `max_drop` thresholds the whole file has."""
+
+    @property
+    def alarm_level(self) -> float:
+        """Bonferroni's equal share of the false-alarm rate. Holm's would make a verdict depend on the other gates."""
+        return self.settings.false_alarm_rate / self.paired_tests
+
+    @property
+    def needs_baseline(self) -> bool:
+        return any(threshold.needs_baseline for threshold in self.thresholds)
+
+    def without_baseline(self) -> "Gate":
+        return replace(self, thresholds=tuple(one for one in self.thresholds if not one.needs_baseline))
+
+    def metrics_in(self, where: Mapping[str, str]) -> Mapping[str, Metric]:
+        return self.slice_metrics if where else self.definition.metrics
 
     @property
     def slice_metrics(self) -> Mapping[str, Metric]:

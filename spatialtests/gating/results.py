@@ -5,16 +5,25 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, computed_field
 
+from spatialtests.gating.gate import Kind, Threshold
 from spatialtests.records import Outcome, Receipt
 from spatialtests.settings import NO_DEPTH
 
-Verdict = Literal["pass", "fail", "measured", "error"]
+Decision = Literal["pass", "fail", "inconclusive"]
+Verdict = Decision | Literal["measured", "error"]
+
+
+def worst(decisions: Iterable[Decision]) -> Decision:
+    return max(decisions, key=("pass", "inconclusive", "fail").index, default="pass")
 
 
 class Estimate(BaseModel):
     value: float
     low: float
     high: float
+
+    def compared_by(self, threshold: Threshold) -> float:
+        return (self.low if threshold.kind == "min" else self.high) if threshold.confident else self.value
 
 
 class Figures(BaseModel):
@@ -24,6 +33,9 @@ class Figures(BaseModel):
     metrics: dict[str, Estimate] = {}
     shares: dict[str, Estimate] = {}
     """Of all replies, the unparsed, truncated and refused ones."""
+
+    def estimate(self, figure: str) -> Estimate | None:
+        return self.metrics.get(figure) or self.shares.get(figure)
 
 
 class Miss(BaseModel):
@@ -36,6 +48,21 @@ class Miss(BaseModel):
     answer: str | int | None
     truth: str | int
     outcome: Outcome
+    reply_before: str | None = None
+    """The baseline's, where the threshold compares with it."""
+
+
+class PairedTest(BaseModel):
+    """The evidence on a `max_drop`."""
+
+    decision: Decision
+    drop: Estimate
+    p_value: float
+    alarm_level: float
+    """The largest p-value at which a drop is not put down to noise."""
+    detectable: float
+    """The true drop that would fail in four runs of five."""
+    lower_is_better: bool = False
 
 
 class Check(BaseModel):
@@ -44,11 +71,35 @@ class Check(BaseModel):
     figure: str
     where: str
     """The slice, or "" for the whole gate."""
-    kind: Literal["min", "max"]
+    kind: Kind
     bound: float
     value: float
+    """What is compared: the figure, the near end of its interval if `confident`, or its drop."""
     passed: bool
     examples: list[Miss] = []
+    confident: bool = False
+    paired: PairedTest | None = None
+    samples: list[str] = []
+    """If it compares with the baseline and did not pass, every sample that counts against it."""
+
+    @property
+    def decision(self) -> Decision:
+        return self.paired.decision if self.paired else "pass" if self.passed else "fail"
+
+
+class Comparison(Figures):
+    """The baseline's figures on this run's samples, and the samples that differ from it, by id."""
+
+    model: str
+    slices: dict[str, Figures] = {}
+    drops: dict[str, Estimate] = {}
+    broke: list[str] = []
+    fixed: list[str] = []
+    changed: list[str] = []
+    """Another answer, with the same score."""
+    reworded: list[str] = []
+    unlike: list[str] = []
+    """How the two runs were asked or read differently."""
 
 
 class Coordinates(BaseModel):
@@ -136,6 +187,21 @@ class GateResult(Figures):
     frame_hints: list[FrameHint] = []
     depth_gain: DepthGain | None = None
     error: str | None = None
+    inconclusive_blocks: bool = False
+    baseline: Comparison | None = None
+    snapshot: str | None = None
+    """The file in which this run was stored as the baseline."""
+    chance: dict[str, float] = {}
+    human: dict[str, float] = {}
+    warnings: list[str] = []
+
+    @property
+    def blocks(self) -> bool:
+        """Whether the model's answers stop the release."""
+        return self.verdict == "fail" or (self.verdict == "inconclusive" and self.inconclusive_blocks)
+
+    def figures_in(self, where: str) -> Figures:
+        return self.slices.get(where, Figures()) if where else self
 
     @property
     def has_depth(self) -> bool:

@@ -7,7 +7,9 @@ from math import fsum
 from spatialtests.gating.results import Estimate
 from spatialtests.scoring.metrics import Term
 
-_TAIL = 0.025
+TAIL = 0.025
+ROUNDING = 1e-12
+"""So that 11 of 20 clears 0.55, whatever the last bit of a sum."""
 
 
 def estimate(terms: Sequence[Term]) -> Estimate:
@@ -20,8 +22,8 @@ def estimate(terms: Sequence[Term]) -> Estimate:
     mean = fsum(term.value * term.weight for term in terms) / fsum(term.weight for term in terms)
     size = _effective_size(terms, mean)
     hits, misses = mean * size, (1 - mean) * size
-    low = float(betaincinv(hits, misses + 1, _TAIL)) if hits > 0 else 0.0
-    high = float(betaincinv(hits + 1, misses, 1 - _TAIL)) if misses > 0 else 1.0
+    low = float(betaincinv(hits, misses + 1, TAIL)) if hits > 0 else 0.0
+    high = float(betaincinv(hits + 1, misses, 1 - TAIL)) if misses > 0 else 1.0
     return Estimate(value=mean, low=min(low, mean), high=max(high, mean))
 
 
@@ -45,4 +47,4 @@ def _effective_size(terms: Sequence[Term], mean: float) -> float:
     if_independent = 1 / fsum(term.weight**2 for term in terms)
     size = min(variance_of_one / variance, if_independent) if variance else if_independent
     # A variance that comes from few clusters is itself unsure.
-    return size * float(stdtrit(len(terms) - 1, _TAIL) / stdtrit(count - 1, _TAIL)) ** 2
+    return size * float(stdtrit(len(terms) - 1, TAIL) / stdtrit(count - 1, TAIL)) ** 2

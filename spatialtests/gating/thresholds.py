@@ -10,8 +10,8 @@ from typing import Any
 from spatialtests.benchmarks import Benchmark, all_benchmarks
 from spatialtests.errors import UsageError, unknown
 from spatialtests.files import read_text
-from spatialtests.gating.bounds import entries, read_slices, read_thresholds
-from spatialtests.gating.gate import Gate, Threshold
+from spatialtests.gating.bounds import CHANGE_KEYS, entries, read_slices, read_thresholds
+from spatialtests.gating.gate import CHANGES, Gate, Threshold
 from spatialtests.running.task import Task
 from spatialtests.settings import IN_THE_GATE, Settings, check_options, check_table, plain_name
 
@@ -28,20 +28,25 @@ def load_thresholds(path: Path, options: Mapping[str, Any] | None = None) -> Thr
     """`options` override `[settings]`, and a gate's own settings override both."""
     tables = entries(_parse(path), str(path))
     in_file = check_table(tables.pop("settings", {}), place=f"{path}, [settings]", base=path.parent)
-    settings = Settings().overridden_by(in_file, "[settings]").overridden_by(check_options(options or {}))
+    settings = Settings(baseline=path.parent / "__snapshots__").overridden_by(in_file, "[settings]")
+    settings = settings.overridden_by(check_options(options or {}))
     place = f"{path}, [defaults]"
     defaults = read_thresholds(entries(tables.pop("defaults", {}), place), place, metrics={}, where={})
     reader = _GateReader(path, settings, [replace(default, from_defaults=True) for default in defaults])
     gates = [gate for name, subsets in tables.items() for gate in reader.gates_of(name, subsets)]
-    return ThresholdsFile(path, settings, {gate.name: gate for gate in gates})
+    tests = sum(threshold.kind == "max_drop" for gate in gates for threshold in gate.thresholds)
+    return ThresholdsFile(path, settings, {gate.name: replace(gate, paired_tests=tests or 1) for gate in gates})
+
+
+def thresholds_text(path: Path) -> str:
+    if not path.exists():
+        raise UsageError(f"{path} does not exist. Run `spatialtests init` to write one, or pass --thresholds=FILE.")
+    return read_text(path, UsageError, max_megabytes=1).replace("\N{NO-BREAK SPACE}", " ")  # As pasted.
 
 
 def _parse(path: Path) -> dict[str, Any]:
-    if not path.exists():
-        raise UsageError(f"{path} does not exist. Run `spatialtests init` to write one, or pass --thresholds=FILE.")
-    text = read_text(path, UsageError, max_megabytes=1).replace("\N{NO-BREAK SPACE}", " ")  # As pasted.
     try:
-        return tomllib.loads(text)
+        return tomllib.loads(thresholds_text(path))
     except (ValueError, RecursionError) as cause:
         raise UsageError(
             f"{path} is not valid TOML: {cause}. Write numbers as 0.55, and put straight quotes around text, "
@@ -96,7 +101,10 @@ class _GateReader:
         gate = Gate(benchmark, subset, variant, self.settings.overridden_by(own, IN_THE_GATE))
         sliced = list(read_slices(table.pop("where"), place, gate)) if "where" in table else []
         whole = list(read_thresholds(table, place, metrics=gate.definition.metrics, where={}))
-        inherited = [default for default in self.defaults if all(default.figure != one.figure for one in whole)]
+        overridden = {(one.figure, one.kind) for one in whole}
+        if table.keys() & CHANGE_KEYS:  # Even by identical = false, which sets no threshold.
+            overridden |= {(figure, "max") for figure in CHANGES}
+        inherited = [default for default in self.defaults if (default.figure, default.kind) not in overridden]
         return replace(gate, thresholds=(*whole, *inherited, *sliced)), own
 
     def _task(self, gate: Gate, own_settings: Mapping[str, Any], subset: str, gates: Mapping[str, Gate]) -> Task:

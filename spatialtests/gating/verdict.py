@@ -1,47 +1,55 @@
 """Judges a gate by its samples' scores."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from itertools import islice
 
-from spatialtests.gating.gate import SAMPLES, SHARES, Gate, Threshold, slice_name
-from spatialtests.gating.results import Check, Figures, GateResult, Miss, Verdict
-from spatialtests.gating.statistics import estimate
+from spatialtests.baselines.changes import Baseline
+from spatialtests.gating.figures import figures_of, slices_of
+from spatialtests.gating.gate import SAMPLES, Gate, Threshold, slice_name
+from spatialtests.gating.misses import EXAMPLES, misses
+from spatialtests.gating.regression import check_against, comparison_with
+from spatialtests.gating.results import Check, Figures, GateResult, Verdict, worst
+from spatialtests.gating.statistics import ROUNDING
+from spatialtests.gating.suspicions import suspicions
 from spatialtests.printable import printable, shortened
-from spatialtests.records import Answer, NoReply, Reading, Reply, Score
-from spatialtests.scoring.metrics import Metric, Pool, Scores, Term, UndefinedMetricError
-from spatialtests.scoring.samples import iou_50, score_answer
-from spatialtests.scoring.targets import Target
-
-_EXAMPLES = 3
-_ROUNDING = 1e-12
-"""So that 11 of 20 clears 0.55, whatever the last bit of a sum."""
+from spatialtests.records import NoReply
+from spatialtests.scoring.metrics import Pool, Scores, UndefinedMetricError
+from spatialtests.settings import BLOCK
 
 
-def judge(gate: Gate, scores: Scores, *, total: int) -> GateResult:
+def judge(gate: Gate, scores: Scores, *, total: int, baseline: Baseline | None = None) -> GateResult:
     """`total` is how many samples would count in a full run."""
     counted = gate.definition.metrics["accuracy"].counted(scores)
     size = sum(map(len, counted.values()))
     if problem := _breakage(scores):
         return GateResult(name=gate.name, verdict="error", n=size, total=total, error=problem)
 
-    whole = _figures(gate.definition.metrics, counted)
-    slices = _slices(gate, counted)
+    whole, slices = figures_of(gate.definition.metrics, counted), slices_of(gate, counted)
     checks = []
     for threshold in gate.thresholds:
         figures = slices.get(slice_name(threshold.where), Figures()) if threshold.where else whole
-        if (check := _check(threshold, figures, counted)) is None:
-            problem = _why_undefined(gate, threshold, counted)
+        try:
+            checks.append(_check(gate, threshold, figures, Pool(where=threshold.where).select(counted), baseline))
+        except UndefinedMetricError as error:
+            problem = f"{threshold.figure} cannot be checked: {error}. Use more of the data, or remove the threshold."
             return GateResult(name=gate.name, verdict="error", n=size, total=total, error=problem)
-        checks.append(check)
-    verdict = _verdict(gate, checks)
-    return GateResult(name=gate.name, verdict=verdict, total=total, checks=checks, slices=slices, **dict(whole))
+    return GateResult(
+        name=gate.name,
+        verdict=_verdict(gate, checks),
+        total=total,
+        checks=checks,
+        slices=slices,
+        inconclusive_blocks=gate.settings.inconclusive == BLOCK,
+        baseline=comparison_with(baseline, gate, counted) if baseline else None,
+        human={name: metric.human for name, metric in gate.definition.metrics.items() if metric.human is not None},
+        warnings=list(suspicions(gate, scores, baseline)),
+        **dict(whole),
+    )
 
 
 def _verdict(gate: Gate, checks: list[Check]) -> Verdict:
-    if not all(check.passed for check in checks):
-        return "fail"
-    return "pass" if any(threshold.can_pass_a_gate for threshold in gate.thresholds) else "measured"
+    decision = worst(check.decision for check in checks)
+    vouched = any(threshold.can_pass_a_gate for threshold in gate.thresholds)
+    return "measured" if decision == "pass" and not vouched else decision
 
 
 def _breakage(scores: Scores) -> str | None:
@@ -53,42 +61,26 @@ def _breakage(scores: Scores) -> str | None:
         for reading in score.readings:
             if isinstance(reading.reply, NoReply):
                 reasons.setdefault(reading.reply.reason, f"{subset} {shortened(score.sample.id)}")
-    lines = [f"{sample}: {reason}" for reason, sample in islice(reasons.items(), _EXAMPLES)]
+    lines = [f"{sample}: {reason}" for reason, sample in islice(reasons.items(), EXAMPLES)]
     count = f"{len(broken)} of {sum(map(len, scores.values()))} samples got no reply, so nothing was scored."
     return printable("\n".join([count, *lines]))
 
 
-def _figures(metrics: Mapping[str, Metric], scores: Scores) -> Figures:
-    samples = [score for part in scores.values() for score in part]
-    outcomes = [(reading.outcome, score.sample.cluster) for score in samples for reading in score.readings]
-    figures = Figures(n=len(samples))
-    for share in SHARES:
-        terms = [Term(outcome == share, 1 / len(outcomes), cluster) for outcome, cluster in outcomes]
-        figures.shares[share] = estimate(terms)
-    for name, metric in metrics.items():
-        with suppress(UndefinedMetricError):  # An error only where it is gated.
-            figures.metrics[name] = estimate(metric.terms(scores))
-    return figures
+def _check(gate: Gate, threshold: Threshold, figures: Figures, scores: Scores, baseline: Baseline | None) -> Check:
+    """`figures` and `scores` are those of the threshold's slice."""
+    metric = gate.metrics_in(threshold.where).get(threshold.figure)
+    if threshold.figure != SAMPLES and (not figures.n or (metric and threshold.figure not in figures.metrics)):
+        if metric and not threshold.where:
+            metric.terms(scores)  # Raises, with the samples that it lacks.
+        raise UndefinedMetricError(f"no sample that it applies to lies in {slice_name(threshold.where)}")
+    if threshold.needs_baseline:
+        if baseline is None:
+            raise UndefinedMetricError("there is no baseline")
+        return check_against(baseline, gate, threshold, scores)
 
-
-def _slices(gate: Gate, scores: Scores) -> dict[str, Figures]:
-    """Each slice that has samples."""
-    wanted: list[Mapping[str, str]] = [{key: one} for key, values in gate.definition.slices.items() for one in values]
-    wanted += [threshold.where for threshold in gate.thresholds if threshold.where]
-    selected = {slice_name(where): Pool(where=where).select(scores) for where in wanted}
-    return {name: _figures(gate.slice_metrics, part) for name, part in selected.items() if any(part.values())}
-
-
-def _check(threshold: Threshold, figures: Figures, scores: Scores) -> Check | None:
-    """None if there is no figure to check."""
-    if threshold.figure == SAMPLES:
-        value = float(figures.n)
-    elif found := (figures.metrics | figures.shares).get(threshold.figure):
-        value = found.value
-    else:
-        return None
+    value = found.compared_by(threshold) if (found := figures.estimate(threshold.figure)) else figures.n
     margin = value - threshold.bound if threshold.kind == "min" else threshold.bound - value
-    passed = margin >= -_ROUNDING
+    passed = margin >= -ROUNDING
     return Check(
         figure=threshold.figure,
         where=slice_name(threshold.where),
@@ -96,48 +88,6 @@ def _check(threshold: Threshold, figures: Figures, scores: Scores) -> Check | No
         bound=threshold.bound,
         value=value,
         passed=passed,
-        examples=[] if passed else list(islice(_misses(threshold, scores), _EXAMPLES)),
+        examples=[] if passed else list(islice(misses(threshold, metric, scores), EXAMPLES)),
+        confident=threshold.confident,
     )
-
-
-def _why_undefined(gate: Gate, threshold: Threshold, scores: Scores) -> str:
-    reason = f"no sample that it applies to lies in {slice_name(threshold.where)}"
-    if not threshold.where:
-        try:
-            gate.definition.metrics[threshold.figure].terms(scores)
-        except UndefinedMetricError as error:
-            reason = str(error)
-    return f"{threshold.figure} cannot be checked: {reason}. Use more of the data, or remove the threshold."
-
-
-def _misses(threshold: Threshold, scores: Scores) -> Iterator[Miss]:
-    """For each sample, its first reply that counts against the threshold."""
-    if threshold.figure == SAMPLES:
-        return
-    for subset, part in Pool(where=threshold.where).select(scores).items():
-        for score in part:
-            for question, reading in zip(score.sample.questions, score.readings, strict=True):
-                if _counts_against(threshold.figure, score, reading):
-                    assert isinstance(reading.reply, Reply)
-                    yield Miss(
-                        subset=subset,
-                        id=shortened(score.sample.id),
-                        prompt=shortened(question.prompt, 240),
-                        reply=shortened(reading.reply.text),
-                        answer=None if reading.answer is None else _shown(reading.answer),
-                        truth=_shown(score.sample.truth),
-                        outcome=reading.outcome,
-                    )
-                    break
-
-
-def _counts_against(figure: str, score: Score, reading: Reading) -> bool:
-    if figure in SHARES:
-        return reading.outcome == figure
-    return (iou_50(score) if figure == "iou_50" else score_answer(reading.answer, score.sample.truth)) != 1
-
-
-def _shown(value: Answer | Target) -> str | int:
-    if isinstance(value, tuple):
-        return shortened(", ".join(map(str, value)))
-    return str(value) if isinstance(value, Target) else value

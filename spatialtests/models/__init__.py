@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 from spatialtests.errors import UsageError
 from spatialtests.models.checkpoint import Checkpoint
@@ -10,7 +11,7 @@ from spatialtests.models.python import PythonFactory
 from spatialtests.models.replay import Recording
 from spatialtests.models.service import Service
 
-__all__ = ["Checkpoint", "Loadable", "Model", "Recording", "ResolvedModel", "Service", "resolve"]
+__all__ = ["Checkpoint", "Loadable", "Model", "Recording", "ResolvedModel", "Service", "facts_of", "resolve"]
 
 Loadable = Checkpoint | PythonFactory | Service
 ResolvedModel = Loadable | Recording
@@ -31,3 +32,9 @@ def resolve(spec: str, *, version: str | None, cache: Path) -> ResolvedModel:
     raise UsageError(
         f"--model={spec} names no back end. Use a folder, a hub id, openai:NAME, python:MODULE:FACTORY or replay:FILE."
     )
+
+
+def facts_of(model: ResolvedModel) -> dict[str, Any]:
+    """What reports and snapshots say about it."""
+    of_weights = model.facts if isinstance(model, Checkpoint) else {}
+    return {"spec": model.spec, **model.model_dump(include={"backend", "version"}), **of_weights}

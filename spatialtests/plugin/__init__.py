@@ -5,6 +5,7 @@ from typing import Any
 
 import pytest
 
+from spatialtests.options import SNAPSHOT_EXTENSION
 from spatialtests.plugin import command_line
 
 
@@ -34,6 +35,9 @@ def pytest_xdist_auto_num_workers(config: pytest.Config) -> int | None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    # Among a project's own snapshots, syrupy would take baselines for unused ones: fail the run, or delete them.
+    ignored = config.getoption("ignore_file_extensions", None) or []
+    config.option.ignore_file_extensions = [*ignored, SNAPSHOT_EXTENSION]
     if command_line.asks_for_gates(config):
         from spatialtests.plugin.startup import start
 

@@ -5,10 +5,9 @@ from itertools import pairwise
 
 import pytest
 
-from spatialtests.options import OPTIONS, Option
+from spatialtests.options import DEFAULT_THRESHOLDS, OPTIONS, Option
 
 GATES_FOLDER = "spatialtests/gates"
-DEFAULT_THRESHOLDS = "thresholds.toml"
 _GATE_ARGUMENT = re.compile(rf"(?:.*/)?({GATES_FOLDER}(?:/test_\w+\.py(?:::.*)?)?)/?")
 _PATH_OPTIONS = {
     f"--{prefix}{option.name}" for option in OPTIONS if option.may_be_a_path for prefix in ("", "spatial-")
@@ -64,6 +63,10 @@ def refuse_spaced_paths(spaced: list[tuple[str, str]], ours: set[str]) -> None:
 def given_options(config: pytest.Config) -> dict[str, str | list[str]]:
     values = {option.key: config.getoption(f"spatial_{option.key}", None) for option in OPTIONS}
     return {key: value for key, value in values.items() if value is not None}
+
+
+def updates_snapshots(config: pytest.Config) -> bool:
+    return bool(config.getoption("update_snapshots", False))
 
 
 def given_paths(config: pytest.Config) -> list[str]:

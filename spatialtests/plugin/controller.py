@@ -6,11 +6,11 @@ from typing import Any
 
 import pytest
 
-from spatialtests.errors import RunError
+from spatialtests.baselines.folder import BaselineFolder
 from spatialtests.gating.depth_gain import add_depth_gains
 from spatialtests.gating.results import GateResult
-from spatialtests.models import Checkpoint, ResolvedModel
-from spatialtests.plugin import bookkeeping
+from spatialtests.models import ResolvedModel, facts_of
+from spatialtests.plugin import bookkeeping, command_line
 from spatialtests.plugin.collection import GateCollection
 from spatialtests.plugin.exit_codes import as_exit_codes
 from spatialtests.posing.poser import Poser
@@ -19,6 +19,7 @@ from spatialtests.reporting import terminal
 from spatialtests.reporting.header import header
 from spatialtests.reporting.ledger import Ledger
 from spatialtests.reporting.progress import Progress
+from spatialtests.reporting.publishing import publish
 from spatialtests.reporting.report import (
     ExitCode,
     Report,
@@ -55,8 +56,11 @@ class Controller:
 
     def select(self, test_ids: Iterable[str]) -> None:
         self._selected = [test_id for test_id in test_ids if test_id in self._gates]
+        gates = [self._gates[test_id] for test_id in self._selected]
+        updating = command_line.updates_snapshots(self._config)
         with as_exit_codes():
-            self._poser.check(task for test_id in self._selected for task in self._gates[test_id].tasks)
+            BaselineFolder(self._thresholds.settings.baseline, updating=updating).check(gates)
+            self._poser.check(task for gate in gates for task in gate.tasks)
         if self._config.option.verbose > -2:
             self._progress.start()
 
@@ -96,7 +100,7 @@ class Controller:
             return None
         name = self._gates[report.nodeid].name
         result = self._ledger.result(name)
-        if result and (not report.failed or result.verdict == ("fail" if report.when == "call" else "error")):
+        if result and (not report.failed or (result.blocks if report.when == "call" else result.error)):
             return result
         return GateResult(name=name, verdict="error", error=printable(report.longreprtext[-2000:]))
 
@@ -143,11 +147,7 @@ class Controller:
             code = ExitCode.BROKEN  # pytest met trouble of its own, outside any gate.
         report = Report(
             exit_code=code,
-            model={
-                "spec": self._model.spec,
-                **self._model.model_dump(include={"backend", "version"}),
-                **(self._model.facts if isinstance(self._model, Checkpoint) else {}),
-            },
+            model=facts_of(self._model),
             thresholds=str(self._thresholds.path),
             asked=self._ledger.asked,
             reused=self._ledger.reused,
@@ -155,12 +155,7 @@ class Controller:
             gates=results,
             not_run=[name for name in self._thresholds.gates if name not in results],
         )
-        try:
-            report.write(self._report_folder, self._ledger)
-            stored = f"report: {self._report_folder / 'report.json'}"
-        except RunError as error:
-            stored, report.exit_code = str(error), ExitCode.BROKEN
-        self._report, self._stored = report, stored
+        self._report, self._stored = report, publish(report, self._report_folder, self._ledger)
         return report.exit_code
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:

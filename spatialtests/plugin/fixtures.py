@@ -1,11 +1,15 @@
 """The fixtures of a gating run."""
 
+from functools import partial
+
 import pytest
 
 from spatialtests.engine import ModelUnderTest
 from spatialtests.gating.gate import Gate
 from spatialtests.gating.results import GateResult
 from spatialtests.plugin.runner import RUNNER
+from spatialtests.plugin.snapshots import store_snapshot
+from spatialtests.reporting import junit
 from spatialtests.running.dispatcher import StoppedError
 
 
@@ -22,12 +26,13 @@ def model(spatial_model: ModelUnderTest) -> ModelUnderTest:
 
 
 @pytest.fixture
-def gate_result(spatial_model: ModelUnderTest, gate: Gate) -> GateResult:
+def gate_result(spatial_model: ModelUnderTest, gate: Gate, request: pytest.FixtureRequest) -> GateResult:
     """The model's result on a gate. A broken run fails here, in set-up, which makes it a JUnit error."""
     try:
-        result = spatial_model.judge(gate)
+        result = spatial_model.judge(gate, store=partial(store_snapshot, request.node))
     except StoppedError:
         pytest.skip("the run was stopped")
+    request.node.user_properties.extend(junit.properties(result))
     if result.error:
         pytest.fail(f"{gate.name} has no score: {result.error}", pytrace=False)
     return result

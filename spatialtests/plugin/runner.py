@@ -10,6 +10,7 @@ from spatialtests.engine import ModelUnderTest
 from spatialtests.gating.gate import Gate
 from spatialtests.models import ResolvedModel
 from spatialtests.plugin.collection import GateCollection
+from spatialtests.plugin.command_line import updates_snapshots
 from spatialtests.running.board import Board
 
 RUNNER: pytest.StashKey["Runner"] = pytest.StashKey()
@@ -23,14 +24,20 @@ class Runner:
     ) -> None:
         self._collection, self._resolved, self._board = collection, model, board
         self._controller_pid = os.getppid() if hasattr(config, "workerinput") else None
+        self._updating = updates_snapshots(config)
         self._gates: list[Gate] = []
         config.stash[RUNNER] = self
 
     @cached_property
     def model(self) -> ModelUnderTest:
-        settings = self._collection.thresholds.settings
         return ModelUnderTest(
-            self._resolved, self._gates, settings=settings, board=self._board, should_stop=self._should_stop
+            self._resolved,
+            self._gates,
+            settings=self._collection.thresholds.settings,
+            board=self._board,
+            should_stop=self._should_stop,
+            update_baseline=self._updating,
+            with_gallery=True,
         )
 
     def _should_stop(self) -> bool:

@@ -10,6 +10,7 @@ from spatialtests.engine import resolve_model
 from spatialtests.errors import UsageError
 from spatialtests.gating.thresholds import ThresholdsFile, load_thresholds
 from spatialtests.models import ResolvedModel
+from spatialtests.options import DEFAULT_THRESHOLDS
 from spatialtests.plugin import command_line, fixtures
 from spatialtests.plugin.collection import GateCollection
 from spatialtests.plugin.controller import Controller
@@ -40,7 +41,7 @@ def count_gpu_groups(config: pytest.Config) -> int:
 
 def _load_thresholds(config: pytest.Config) -> ThresholdsFile:
     given = command_line.given_options(config)
-    named = given.pop("thresholds", config.rootpath / command_line.DEFAULT_THRESHOLDS)
+    named = given.pop("thresholds", config.rootpath / DEFAULT_THRESHOLDS)
     return load_thresholds(user_path(str(named)).absolute(), given)
 
 
@@ -51,8 +52,12 @@ def _only_lists(config: pytest.Config) -> bool:
 
 def _begin_run(config: pytest.Config, thresholds: ThresholdsFile, collection: GateCollection) -> None:
     settings = thresholds.settings
-    if config.getoption("update_snapshots", None):
-        raise UsageError("gates keep no snapshots, so --snapshot-update would store nothing. Leave it out.")
+    if config.getoption("update_new_snapshots_only", None):
+        raise UsageError("gates do not take --snapshot-update-new-only. Use --snapshot-update, and -k to choose them.")
+    if settings.baseline:
+        _check_folder(
+            "--baseline", settings.baseline, access=os.W_OK if command_line.updates_snapshots(config) else os.R_OK
+        )
     report_folder = settings.report or config.rootpath / "spatialtests-report"
     _check_folder("--report", report_folder, access=os.W_OK)
     _check_folder("--answers", settings.answers, access=os.R_OK)  # A full cache need not be writable.

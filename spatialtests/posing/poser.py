@@ -44,7 +44,10 @@ class Poser:
                 question = reworded(question, template)
             return self.depth.added_to(question, sample, task)
 
-        return [replace(one, questions=tuple(posed(question, one) for question in one.questions)) for one in samples]
+        return [
+            replace(one, questions=tuple(posed(question, one) for question in one.questions), unposed=one)
+            for one in samples
+        ]
 
 
 def _check_fields(task: Task) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from spatialtests.gating.thresholds import ThresholdsFile
 from spatialtests.models import Checkpoint, Recording, ResolvedModel
 from spatialtests.posing.convention import convention_for
-from spatialtests.printable import printable, shortened
+from spatialtests.printable import listed, printable, shortened
 
 _GATES_NAMED = 3
 
@@ -17,6 +17,8 @@ def header(model: ResolvedModel, thresholds: ThresholdsFile) -> list[str]:
         unkept = "kept for this run only; pass --model-version=LABEL to cache them and to resume"
         kept = model.identity(thresholds.settings.model_arg)
         lines.append(f"replies: {thresholds.settings.answers if kept else unkept}")
+    if (baseline := thresholds.settings.baseline) and baseline.is_dir():
+        lines.append(f"baseline: {baseline}")
     tasks = {task.name: task for gate in thresholds.gates.values() for task in gate.tasks}
     frames = {
         name: f"{found.frame}, from {found.reason} (prompts: {'your own' if task.settings.prompt else found.profile})"
@@ -45,5 +47,4 @@ def _by_value(setting: str, by_gate: Mapping[str, str]) -> Iterator[str]:
     for name, value in by_gate.items():
         gates[value].append(name)
     for value, names in gates.items():
-        more = f" and {len(names) - _GATES_NAMED} more" if len(names) > _GATES_NAMED else ""
-        yield f"{setting}: {value}" + (f" for {', '.join(names[:_GATES_NAMED])}{more}" if len(gates) > 1 else "")
+        yield f"{setting}: {value}" + (f" for {listed(names, _GATES_NAMED)}" if len(gates) > 1 else "")

@@ -1,12 +1,13 @@
 """Where the processes of a run leave their results, for whichever one writes the report."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from spatialtests.files import write_atomically
 from spatialtests.gating.results import GateResult, Tokens
 from spatialtests.records import Receipt, Score
+from spatialtests.reporting.gallery import Exhibit
 from spatialtests.reporting.samples import sample_line
 from spatialtests.running.board import Board
 
@@ -15,7 +16,7 @@ class Plan(NamedTuple):
     cached: int
     to_ask: int
     unloadable: Mapping[str, str]
-    """Why, by task name."""
+    """Why a task or a gate cannot run, by its name."""
 
 
 class Ledger:
@@ -32,7 +33,18 @@ class Ledger:
         self._board.post("result", result.name, result.model_dump())
 
     def enter_samples(self, task: str, scores: Sequence[Score], labels: Mapping[str, str] | None = None) -> None:
-        write_atomically(self._board.path("samples", task), (sample_line(task, score, labels) for score in scores))
+        self.enter_sample_lines(task, (sample_line(task, score, labels) for score in scores))
+
+    def enter_sample_lines(self, task: str, lines: Iterable[str], *, for_overall: bool = False) -> None:
+        """Those of the task's own gate win, since `overall` has a baseline of its own."""
+        write_atomically(self._board.path("samples-for-overall" if for_overall else "samples", task), lines)
+
+    def enter_exhibit(self, exhibit: Exhibit) -> None:
+        self._board.post("exhibit", exhibit.task, exhibit.model_dump())
+
+    def exhibit(self, task: str) -> Exhibit | None:
+        note = self._board.note("exhibit", task)
+        return Exhibit.model_validate(note) if note else None
 
     @property
     def plan(self) -> Plan | None:
@@ -44,7 +56,8 @@ class Ledger:
         return GateResult.model_validate(note) if note else None
 
     def sample_lines(self, task: str) -> Iterator[str]:
-        with self._board.path("samples", task).open(encoding="utf-8") as lines:
+        own = self._board.path("samples", task)
+        with (own if own.exists() else self._board.path("samples-for-overall", task)).open(encoding="utf-8") as lines:
             yield from lines
 
     def scores_of(self, task: str) -> dict[str, float]:

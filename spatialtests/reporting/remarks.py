@@ -1,33 +1,64 @@
-"""What a reader must know beside the scores: frames, depth, lost replies, and notes on the data."""
+"""What a reader must know beside the scores: changes, frames, depth, lost replies, and notes on the data."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
-from spatialtests.gating.results import DepthGain, GateResult
-from spatialtests.printable import printable
+from spatialtests.gating.results import Comparison, DepthGain, GateResult
+from spatialtests.printable import listed, printable
 from spatialtests.settings import IN_THE_GATE
 
 _GATES_NAMED = 3
+_IDS_LISTED = 10
 _MOSTLY_OFF_IMAGE = 0.5
 
 
 def on_failure(result: GateResult) -> Iterator[str]:
     pointing = (one.coordinates for one in result.provenance.values() if one.coordinates)
     yield from dict.fromkeys(f"  read in the frame {one.frame}, from {one.source}" for one in pointing)
+    yield from (f"  unlike the baseline: {line}" for line in (result.baseline.unlike if result.baseline else ()))
     yield from _on_frames(result)
 
 
 def on_run(results: Collection[GateResult]) -> Iterator[str]:
     """For every gate: one that only measures, or has a low floor, can be in a wrong frame too."""
+    yield from dict.fromkeys(f"WARNING: {line}" for result in results for line in result.warnings)
+    unlike = ((result.name, line) for result in results if result.baseline for line in result.baseline.unlike)
+    yield from (f"WARNING: asked unlike the baseline on {gates}: {line}." for line, gates in _grouped(unlike))
     yield from dict.fromkeys(line for result in results for line in _on_frames(result))
     yield from (line for result in results for line in _on_lost_replies(result))
     yield from (_depth_gain(result.name, result.depth_gain) for result in results if result.depth_gain)
-    tasks = defaultdict(list)
-    for task, provenance in {task: one for result in results for task, one in result.provenance.items()}.items():
-        for note in provenance.notes:
-            tasks[note].append(task)
-    for note, names in tasks.items():
-        yield printable(f"note on {', '.join(names) if len(names) <= _GATES_NAMED else f'{len(names)} gates'}: {note}")
+    provenance = {task: one for result in results for task, one in result.provenance.items()}
+    notes = ((task, note) for task, one in provenance.items() for note in one.notes)
+    yield from (printable(f"note on {gates}: {note}") for note, gates in _grouped(notes))
+
+
+def on_changes(results: Collection[GateResult]) -> Iterator[str]:
+    """The diff from the baseline, by the model that it was taken from."""
+    compared = [(result.name, result.baseline) for result in results if result.baseline]
+    for model in dict.fromkeys(comparison.model for _, comparison in compared):
+        yield printable(f"against the baseline, {model}:")
+        for name, comparison in ((name, one) for name, one in compared if one.model == model):
+            broke = f"; broke: {listed(comparison.broke, _IDS_LISTED)}" if comparison.broke else ""
+            yield f"  {name}: {changes_in(comparison)}{broke}"
+
+
+def changes_in(comparison: Comparison) -> str:
+    kinds = {
+        "broke": comparison.broke,
+        "fixed": comparison.fixed,
+        "changed but scored alike": comparison.changed,
+        "only reworded": comparison.reworded,
+    }
+    return ", ".join(f"{len(ids)} {kind}" for kind, ids in kinds.items() if ids) or "every reply is the same"
+
+
+def _grouped(remarks: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+    """Each remark once, with the gates that it was made on."""
+    gates = defaultdict(list)
+    for gate, remark in remarks:
+        gates[remark].append(gate)
+    for remark, names in gates.items():
+        yield remark, ", ".join(names) if len(names) <= _GATES_NAMED else f"{len(names)} gates"
 
 
 def _on_frames(result: GateResult) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """A whole run's outcome: its exit code, report.json and samples.jsonl."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from enum import IntEnum
@@ -17,7 +17,7 @@ from spatialtests.gating.results import GateResult, Tokens
 from spatialtests.reporting.ledger import Ledger
 
 _LIBRARIES = ("spatialtests", "transformers", "torch", "datasets")
-_EARLIER = "report.earlier.json"
+_EARLIER = {name: name.replace(".", ".earlier.") for name in ("report.json", "report.html", "summary.md")}
 
 
 class ExitCode(IntEnum):
@@ -30,26 +30,29 @@ class ExitCode(IntEnum):
 
 
 def exit_code_for(results: Iterable[GateResult]) -> ExitCode:
-    verdicts = {result.verdict for result in results}
-    if "error" in verdicts:
+    results = list(results)
+    if any(result.verdict == "error" for result in results):
         return ExitCode.BROKEN
-    if "fail" in verdicts:
+    if any(result.blocks for result in results):
         return ExitCode.FAILED
-    return ExitCode.PASSED if "pass" in verdicts else ExitCode.NOTHING_CHECKED
+    checked = any(result.verdict != "measured" or result.snapshot for result in results)
+    return ExitCode.PASSED if checked else ExitCode.NOTHING_CHECKED
 
 
 def set_aside_earlier_report(folder: Path) -> bool:
     """So that a run which is killed leaves no earlier pass standing as its own. Returns whether there was one."""
-    try:
-        (folder / "report.json").replace(folder / _EARLIER)
-    except OSError:
-        return False
-    return True
+    moved = False
+    for name, earlier in _EARLIER.items():
+        with suppress(OSError):
+            (folder / name).replace(folder / earlier)
+            moved = True
+    return moved
 
 
 def restore_earlier_report(folder: Path) -> None:
-    with suppress(OSError):
-        (folder / _EARLIER).replace(folder / "report.json")
+    for name, earlier in _EARLIER.items():
+        with suppress(OSError):
+            (folder / earlier).replace(folder / name)
 
 
 class Report(BaseModel):
@@ -67,12 +70,20 @@ class Report(BaseModel):
     not_run: list[str]
     """Gates in the thresholds file that were deselected, or left when the run was stopped."""
 
-    def write(self, folder: Path, ledger: Ledger) -> None:
-        tasks = dict.fromkeys(task for result in self.gates.values() for task in result.provenance)
+    @property
+    def tasks(self) -> list[str]:
+        return list(dict.fromkeys(task for result in self.gates.values() for task in result.provenance))
+
+    def write(self, folder: Path, ledger: Ledger, pages: Mapping[str, str] | None = None) -> None:
+        """`pages` are further files' texts, by name. report.json comes last, so that it vouches for the others."""
         try:
-            write_atomically(folder / "samples.jsonl", (line for task in tasks for line in ledger.sample_lines(task)))
+            lines = (line for task in self.tasks for line in ledger.sample_lines(task))
+            write_atomically(folder / "samples.jsonl", lines)
+            for name, text in (pages or {}).items():
+                write_atomically(folder / name, [text])
             write_atomically(folder / "report.json", [json.dumps(self.model_dump(), indent=2), "\n"])
-            (folder / _EARLIER).unlink(missing_ok=True)
+            for earlier in _EARLIER.values():
+                (folder / earlier).unlink(missing_ok=True)
         except OSError as cause:
             raise RunError(
                 f"cannot write the report to {folder}: {cause.strerror}. Pass another folder with --report=DIR."

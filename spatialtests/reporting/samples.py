@@ -1,21 +1,41 @@
 """The lines of samples.jsonl."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from spatialtests.baselines.changes import change_of, text_of
+from spatialtests.baselines.likeness import Facts
 from spatialtests.records import NoReply, Question, Reading, Score
-from spatialtests.scoring.samples import stored_truth
+from spatialtests.running.task import Task
+from spatialtests.scoring.samples import accuracy
 
 FORMAT = 1
 
 
-def sample_line(gate: str, score: Score, labels: Mapping[str, str] | None = None) -> str:
-    """`labels` say how the gate was posed."""
+def sample_lines(
+    task: Task, scores: Sequence[Score], before: Sequence[Score] | None, labels: Mapping[str, str]
+) -> Iterator[str]:
+    """`before` are the baseline's scores on the same samples."""
+    measures = {metric.of_sample for metric in task.definition.metrics.values()} - {accuracy}
+    for number, score in enumerate(scores):
+        more: dict[str, Any] = {}
+        if score.value is not None:
+            measured = {one.__name__: value for one in measures if (value := one(score)) is not None}
+            more |= {"measures": dict(sorted(measured.items()))} if measured else {}
+        if before:
+            old = before[number]
+            then = {"reply": text_of(old.readings[0]), "answer": old.readings[0].answer, "score": old.value}
+            more |= {"change": change_of(old, score), "baseline": then}
+        yield sample_line(task.name, score, {**labels, **more})
+
+
+def sample_line(gate: str, score: Score, labels: Mapping[str, Any] | None = None) -> str:
+    """`labels` are further keys, such as how the gate was posed."""
     sample = score.sample
     orders = [_order(*pair) for pair in zip(sample.questions, score.readings, strict=True)]
     line = {"format": FORMAT, "gate": gate, "id": sample.id, **orders[0], "score": score.value}
-    line |= {"truth": stored_truth(sample), "cluster": sample.cluster, "slices": dict(sample.slices), **(labels or {})}
+    line |= {**dict(Facts.of(sample)), "cluster": sample.cluster, "slices": dict(sample.slices), **(labels or {})}
     if len(orders) > 1:
         line["replies"] = orders
     return json.dumps(line) + "\n"

@@ -69,6 +69,17 @@ class Metric:
     average: Pool | Mean = field(default_factory=Pool)
     of_sample: Callable[[Score], float | None] = accuracy
     """None leaves out a sample to which the metric does not apply."""
+    lower_is_better: bool = False
+    human: float | None = None
+    """What people score, where the benchmark's authors published it."""
+
+    def value_of(self, score: Score) -> float | None:
+        recalled = score.recalled.get(self.of_sample.__name__) if score.recalled else None
+        return self.of_sample(score) if recalled is None else recalled
+
+    def loss(self, before: float, after: float) -> float:
+        """How much worse `after` is."""
+        return after - before if self.lower_is_better else before - after
 
     def terms(self, scores: Scores) -> list[Term]:
         """The terms whose weights add up to 1, and whose weighted sum is the metric."""
@@ -78,7 +89,7 @@ class Metric:
                 (value, score.sample.cluster)
                 for selected in group.select(scores).values()
                 for score in selected
-                if (value := self.of_sample(score)) is not None
+                if (value := self.value_of(score)) is not None
             ]
             if not values:
                 raise UndefinedMetricError(f"it needs samples of {group}, and there are none")

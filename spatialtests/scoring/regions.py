@@ -34,6 +34,9 @@ class Region(Protocol):
     def share_of(self, box: Box) -> float:
         """How much of a box with some area lies inside."""
 
+    def raster(self, size: Size) -> NDArray[np.bool_]:
+        """Which pixels of a picture of that size it covers, for showing it."""
+
 
 @dataclass(frozen=True, eq=False)
 class Mask:
@@ -78,6 +81,10 @@ class Mask:
         window = pixels[down > 0][:, across > 0]
         return round(float(down[down > 0] @ window @ across[across > 0]), 12)
 
+    def raster(self, size: Size) -> NDArray[np.bool_]:
+        rows, columns = _centres(size.height) * self.size.height, _centres(size.width) * self.size.width
+        return np.asarray(self._pixels[np.ix_(rows.astype(int), columns.astype(int))], dtype=bool)
+
     def _index(self, fraction: float, pixels: int) -> int:
         return round(fraction * (pixels - 1)) if self.nearest_pixel else math.floor(fraction * pixels + _ROUNDING)
 
@@ -118,6 +125,9 @@ class Shape:
     def share_of(self, box: Box) -> float:
         return float(self._geometry.intersection(shapely.box(*box)).area / box.area)
 
+    def raster(self, size: Size) -> NDArray[np.bool_]:
+        return np.asarray(shapely.contains_xy(self._geometry, _centres(size.width), _centres(size.height)[:, None]))
+
     @cached_property
     def _geometry(self) -> shapely.Geometry:
         return self.build()
@@ -129,6 +139,10 @@ def iou(one: Box, other: Box) -> float:
         return 0.0
     shared = float(shapely.box(*one).intersection(shapely.box(*other)).area)
     return min(shared / (one.area + other.area - shared), 1.0)
+
+
+def _centres(pixels: int) -> NDArray[np.float64]:
+    return (np.arange(pixels, dtype=np.float64) + 0.5) / pixels
 
 
 def _shares_by_pixel(start: float, end: float, pixels: int) -> NDArray[np.float64]:

@@ -149,7 +149,7 @@ def test_3_when_the_cache_takes_nothing(project):
         (["--model=replay:thresholds.toml"], "*thresholds.toml, line 1: not JSON*"),
         (["--model=carrier:pigeon"], "*names no back end*"),
         (["--report=thresholds.toml/out"], "*--report takes a folder*"),
-        (["--snapshot-update"], "*would store nothing*"),
+        (["--snapshot-update-new-only"], "*Use --snapshot-update, and -k*"),
         (["data"], "*data names no gate*"),
         (["spatialtests/gates/test_blink.py::test_blink[jigsaw]"], "*unknown gate*"),
     ],

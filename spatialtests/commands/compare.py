@@ -1,0 +1,117 @@
+"""`spatialtests compare OLD NEW`: judges one report with another as its baseline."""
+
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from spatialtests.baselines.changes import Baseline
+from spatialtests.baselines.likeness import Conditions, check_same_data, other_prompts
+from spatialtests.commands import say, thresholds_path
+from spatialtests.errors import BaselineError, UsageError
+from spatialtests.gating.gate import Gate
+from spatialtests.gating.results import GateResult
+from spatialtests.gating.thresholds import load_thresholds
+from spatialtests.gating.verdict import judge
+from spatialtests.printable import listed, printable
+from spatialtests.reporting import terminal
+from spatialtests.reporting.failures import failure_text
+from spatialtests.reporting.markdown import markdown
+from spatialtests.reporting.report import ExitCode, exit_code_for
+from spatialtests.reporting.stored import StoredRun, read_run
+from spatialtests.running.task import Task
+from spatialtests.scoring.metrics import Scores
+
+_NAMED = 3
+
+
+def compare(
+    old_report: Path, new_report: Path, named: str | None, options: Mapping[str, Any], *, as_markdown: bool = False
+) -> int:
+    old, new = read_run(old_report), read_run(new_report)
+    thresholds = load_thresholds(thresholds_path(named, of_report=new.report.thresholds), options)
+    gates = [gate for name, gate in thresholds.gates.items() if name in new.report.gates]
+    if lacking := [gate.name for gate in gates if gate.needs_baseline and not old.has_scores(gate)]:
+        raise UsageError(f"{old.folder} has no scores for {listed(lacking, _NAMED)}. Run those on the old model.")
+
+    results = {gate.name: _judged(gate, old, new) for gate in gates}
+    # What stopped the new run short of some gates must not turn into a pass here.
+    unfinished = new.report.exit_code in (ExitCode.INTERRUPTED, ExitCode.BROKEN)
+    report = new.report.model_copy(
+        update={
+            "exit_code": new.report.exit_code if unfinished else exit_code_for(results.values()),
+            "thresholds": str(thresholds.path),
+            "asked": 0,
+            "reused": 0,
+            "tokens": None,
+            "gates": results,
+            "not_run": [name for name in thresholds.gates if name not in results],
+        }
+    )
+    if as_markdown:
+        print(markdown(report), end="")
+        return report.exit_code
+    for result in results.values():
+        if result.error or result.blocks:
+            say(f"{result.name} has no score: {result.error}" if result.error else failure_text(result), "")
+    if strays := [name for name in new.report.gates if name not in results]:
+        say(f"Not judged, since {thresholds.path} does not list them: {listed(strays, _NAMED)}", "")
+    compared = printable(f"compared {old.folder} with {new.folder} under {thresholds.path}")
+    print(*terminal.summary(report, compared, colour=sys.stdout.isatty()), sep="\n")
+    return report.exit_code
+
+
+def _judged(gate: Gate, old: StoredRun, new: StoredRun) -> GateResult:
+    stored = new.report.gates[gate.name]
+    if stored.error:
+        return stored
+    scores, baseline, refusals = new.scores(gate), None, []
+    try:
+        baseline = _baseline(gate, old, new, scores)
+    except BaselineError as error:
+        refusal = printable(f"the comparison with {old.folder} is refused: {error}")
+        if gate.needs_baseline:
+            return GateResult(name=gate.name, verdict="error", error=refusal)
+        refusals.append(f"{gate.name}: {refusal}")
+    result = judge(gate, scores, total=stored.total, baseline=baseline)
+    result.warnings += refusals
+    kept = ("provenance", "frame_hints", "depth_gain", "chance")
+    return result.model_copy(update={name: getattr(stored, name) for name in kept})
+
+
+def _baseline(gate: Gate, old: StoredRun, new: StoredRun, scores: Scores) -> Baseline:
+    if not old.has_scores(gate):
+        raise BaselineError("it has no scores for this gate.")
+    unlike = [line for task in gate.tasks for line in _check_alike(gate, task, old, new)]
+    before = Baseline("", old.scores(gate)).beside(scores)
+    prompts = (
+        [str([question.prompt for question in score.sample.questions]) for part in side.values() for score in part]
+        for side in (before, scores)
+    )
+    unlike = [*other_prompts(*prompts), *dict.fromkeys(unlike)]
+    return Baseline(str(old.model), before, tuple(unlike), new.model.differs_from(old.model))
+
+
+def _check_alike(gate: Gate, task: Task, old: StoredRun, new: StoredRun) -> list[str]:
+    """Raises if the two cannot be compared. Returns how they were asked differently."""
+    then, now = (run.report.gates[gate.name].provenance[task.name] for run in (old, new))
+    before, after = old.samples[task.name], new.samples[task.name]
+    if (then.reader_version, then.scorer_version) != (now.reader_version, now.scorer_version):
+        raise BaselineError(
+            "the two were scored by different releases. Score the earlier one again, with "
+            "pytest --model=replay:FOLDER/samples.jsonl --report=DIR."
+        )
+    conditions = Conditions.of(then)
+    check_same_data(
+        task.name,
+        before,
+        after,
+        conditions=conditions,
+        prompt_version=now.prompt_version,
+        in_the_data=before if now.limit == len(after) else after,
+    )
+    # Lines without hashes cannot name the sample, and a new prompt version hides a change in the options.
+    other_orders = any(len(before[one].replies) != len(after[one].replies) for one in after)
+    if other_orders or (len(before) == len(after) and then.data_digest != now.data_digest):
+        raise BaselineError(f"the images or the options of {task.name} are not the same in both.")
+    return list(conditions.unlike(Conditions.of(now)))

@@ -1,0 +1,79 @@
+"""`spatialtests fetch`: downloads what a run needs, through the run's own loaders, so that it can go offline."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from spatialtests.benchmarks import Benchmark, Source, all_benchmarks
+from spatialtests.commands import say, thresholds_path
+from spatialtests.depth.checkpoint import DepthCheckpoint
+from spatialtests.errors import RunError, UsageError, unknown
+from spatialtests.gating.thresholds import load_thresholds
+from spatialtests.models import Checkpoint, resolve
+from spatialtests.reporting.report import ExitCode
+from spatialtests.running.task import Task
+from spatialtests.settings import DATASET_DEPTH, Settings, check_options, plain_name
+
+Download = Callable[[], str]
+"""Returns what it got."""
+
+
+def fetch(names: Sequence[str], named: str | None, options: Mapping[str, Any]) -> int:
+    """The data of the benchmarks or gates with those `names`, or else of the thresholds file's gates."""
+    path = thresholds_path(named)
+    if names and not named and not path.exists():
+        settings, listed = Settings().overridden_by(check_options(options)), {}
+    else:
+        thresholds = load_thresholds(path, options)
+        settings, listed = thresholds.settings, {name: gate.tasks for name, gate in thresholds.gates.items()}
+    tasks = [task for name in names or listed for task in _tasks_named(name, listed, settings)]
+    if not tasks:
+        raise UsageError(f"{path} lists no gate. Add one, or name a benchmark to fetch.")
+    failures = 0
+    for name, download in _downloads(tasks, settings):
+        try:
+            say(f"{name}: {download()}")
+        except RunError as error:  # The others may still come.
+            failures += 1
+            say(f"{name}: FAILED: {error}")
+    say(f"{failures} could not be fetched." if failures else "All is here. A run with HF_HUB_OFFLINE=1 can use it.")
+    return ExitCode.BROKEN if failures else ExitCode.PASSED
+
+
+def _tasks_named(name: str, listed: Mapping[str, Sequence[Task]], settings: Settings) -> list[Task]:
+    known = {
+        f"{benchmark.name}/{gate}": [Task(benchmark, one, settings=settings) for one in benchmark.subsets_behind(gate)]
+        for benchmark in all_benchmarks().values()
+        for gate in benchmark.gates
+    } | {gate: list(tasks) for gate, tasks in listed.items()}
+    spellings = {gate: (plain_name(gate), gate.partition("/")[0]) for gate in known}
+    tasks = [task for gate in known if plain_name(name) in spellings[gate] for task in known[gate]]
+    if not tasks:
+        raise UsageError(unknown("benchmark or gate", name, known if "/" in name else all_benchmarks()))
+    return tasks
+
+
+def _downloads(tasks: Sequence[Task], settings: Settings) -> Iterator[tuple[str, Download]]:
+    if spec := settings.model:
+        yield spec, partial(_model, spec, settings)
+    for depth in dict.fromkeys(task.settings.depth for task in tasks if task.has_depth):
+        if depth != DATASET_DEPTH:
+            yield depth, partial(_depth_model, depth, settings)
+    for benchmark, subset, source in dict.fromkeys((task.benchmark, task.subset, task.source) for task in tasks):
+        yield f"{benchmark.name}/{subset}", partial(_data, benchmark, subset, source)
+
+
+def _model(spec: str, settings: Settings) -> str:
+    model = resolve(spec, version=settings.model_version, cache=settings.answers)
+    return f"in {model.folder}" if isinstance(model, Checkpoint) else "nothing to download"
+
+
+def _depth_model(spec: str, settings: Settings) -> str:
+    return f"in {DepthCheckpoint.find(spec, cache=settings.answers).saved.folder}"
+
+
+def _data(benchmark: Benchmark, subset: str, source: Source) -> str:
+    if benchmark.generated:
+        return "generated, so there is nothing to download"
+    rows = benchmark.load(subset, source)
+    return f"{len(rows.samples)} samples from {rows.origin}" + (f" at {rows.revision}" if rows.revision else "")

@@ -1,0 +1,36 @@
+"""`spatialtests init`: a first thresholds file and a CI workflow. It overwrites nothing."""
+
+import os
+from importlib.resources import files
+from pathlib import Path
+
+from spatialtests.commands import say
+from spatialtests.errors import UsageError
+from spatialtests.options import DEFAULT_THRESHOLDS
+
+WORKFLOW = Path(".github/workflows/spatialtests.yml")
+
+
+def init(*, workflow_only: bool = False) -> int:
+    first, starter = (WORKFLOW, "workflow.yml") if workflow_only else (Path(DEFAULT_THRESHOLDS), DEFAULT_THRESHOLDS)
+    if os.path.lexists(first):
+        advice = "" if os.path.lexists(WORKFLOW) else " For the workflow alone, pass --workflow-only."
+        raise UsageError(f"{first} exists. Nothing was changed.{advice}")
+    _create(first, starter)
+    if not workflow_only:
+        if os.path.lexists(WORKFLOW):
+            say(f"Kept {WORKFLOW}.")
+        else:
+            _create(WORKFLOW, "workflow.yml")
+    say("Next: pytest --model=PATH. For CI, set the two variables that the workflow names.")
+    return 0
+
+
+def _create(path: Path, starter: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("xb") as file:
+            file.write((files(__package__) / "starter" / starter).read_bytes())
+    except OSError as cause:
+        raise UsageError(f"cannot create {path}: {cause.strerror}.") from cause
+    say(f"Wrote {path}.")

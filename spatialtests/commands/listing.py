@@ -1,0 +1,76 @@
+"""`spatialtests list`: the gates, their sizes, and what each needs. It reads no data."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from rich.text import Text
+
+from spatialtests.baselines.folder import BaselineFolder
+from spatialtests.benchmarks import all_benchmarks
+from spatialtests.commands import say, thresholds_path
+from spatialtests.gating.gate import Gate
+from spatialtests.gating.thresholds import load_thresholds
+from spatialtests.reporting.rows import worded
+from spatialtests.reporting.terminal import table_lines
+from spatialtests.running.task import Task
+from spatialtests.settings import DATASET_DEPTH, Settings, check_options
+
+
+def list_gates(named: str | None, options: Mapping[str, Any], *, everything: bool = False) -> int:
+    path = thresholds_path(named)
+    if everything or not (named or path.exists()):
+        gates = _every_gate(Settings().overridden_by(check_options(options)))
+        rows = [[gate.name, _size(gate), "; ".join(_needs(gate)), ", ".join(gate.definition.metrics)] for gate in gates]
+        _print(["gate", "samples", "needs", "metrics"], rows)
+        return 0
+    thresholds = load_thresholds(path, options)
+    baselines = BaselineFolder(thresholds.settings.baseline)
+    rows = [
+        [gate.name, _size(gate), "; ".join(_needs(gate)), _baseline(gate, baselines), _thresholds(gate)]
+        for gate in thresholds.gates.values()
+    ]
+    _print(["gate", "samples", "needs", "baseline", "thresholds"], rows)
+    say("", f"{len(rows)} in {path}. With --all, every gate that it could name.")
+    return 0
+
+
+def _every_gate(settings: Settings) -> Iterator[Gate]:
+    for benchmark in all_benchmarks().values():
+        for subset in benchmark.gates:
+            tasks = tuple(Task(benchmark, one, settings=settings) for one in benchmark.subsets_behind(subset))
+            yield Gate(benchmark, subset, settings=settings, tasks=tasks)
+
+
+def _print(heads: list[str], rows: list[list[str]]) -> None:
+    say(*table_lines(heads, [list(map(Text, row)) for row in rows]))
+
+
+def _size(gate: Gate) -> str:
+    """As published."""
+    size = gate.definition.size
+    drawn = sum(min(task.settings.limit or task.definition.size, task.definition.size) for task in gate.tasks)
+    limited = drawn < sum(task.definition.size for task in gate.tasks)
+    return f"{'up to ' * gate.is_overall}{min(drawn, size)} of {size}" if limited else str(size)
+
+
+def _needs(gate: Gate) -> Iterator[str]:
+    if gate.benchmark.generated:
+        yield "no download"
+    else:
+        for folder in dict.fromkeys(task.source.folder for task in gate.tasks):
+            missing = "" if folder is None or folder.exists() else " (MISSING)"
+            yield f"data in {folder}{missing}" if folder else f"download of {gate.benchmark.repository}"
+    if gate.is_overall:
+        yield f"{len(gate.tasks)} subsets"
+    if any(task.definition.pointing for task in gate.tasks):
+        yield "a model that points"
+    if gate.has_depth:
+        yield "depth maps" if gate.settings.depth == DATASET_DEPTH else f"depth from {gate.settings.depth}"
+
+
+def _baseline(gate: Gate, baselines: BaselineFolder) -> str:
+    return "stored" if baselines.has(gate) else "MISSING" if gate.needs_baseline else "none"
+
+
+def _thresholds(gate: Gate) -> str:
+    return ", ".join(map(worded, gate.thresholds)) or "none"

@@ -1,0 +1,82 @@
+"""Derives a gate's thresholds from a run that was accepted."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from math import ceil, floor
+
+from spatialtests.gating.figures import figures_of
+from spatialtests.gating.gate import SAMPLES, SHARES, Gate, Threshold, slice_name
+from spatialtests.gating.regression import drop_in
+from spatialtests.gating.results import Figures
+from spatialtests.gating.statistics import ROUNDING
+from spatialtests.scoring.metrics import Metric, Pool, Scores
+
+DEFAULT_FLIP_RATE = 0.1
+_STEPS = 100
+"""Thresholds are whole hundredths."""
+
+
+class TooFewSamplesError(Exception):
+    """No margin below 1 can be decided, so any threshold would pass every model."""
+
+
+def paired_tests_after(gate: Gate) -> int:
+    """How many `max_drop` thresholds it has once it is calibrated."""
+    return 1 + sum(one.kind == "max_drop" and (one.figure, one.where) != ("accuracy", {}) for one in gate.thresholds)
+
+
+def calibrated(gate: Gate, scores: Scores, *, flip_rate: float, alarm_level: float) -> list[Threshold]:
+    """Accuracy's floor and margin, the budgets and the sample count, and whatever else the gate has thresholds on."""
+    scores = gate.definition.metrics["accuracy"].counted(scores)
+    places: dict[str, Mapping[str, str]] = {"": {}} | {slice_name(one.where): one.where for one in gate.thresholds}
+    derived = []
+    for where in places.values():
+        part, own = Pool(where=where).select(scores), [one for one in gate.thresholds if one.where == where]
+        if not any(part.values()):
+            raise TooFewSamplesError(f"the run has no sample in {slice_name(where)}")
+        figures, gated = figures_of(gate.metrics_in(where), part), {(one.figure, one.kind) for one in own}
+        for threshold, always in _candidates(gate.metrics_in(where), figures, part, flip_rate, alarm_level):
+            if (always and not where) or (threshold.figure, threshold.kind) in gated:
+                if threshold.kind == "max_drop" and threshold.bound >= 1:
+                    raise TooFewSamplesError(f"{figures.n} samples can decide no margin")
+                derived.append(_or_stricter(replace(threshold, where=where), own, figures))
+    return derived
+
+
+def _candidates(
+    metrics: Mapping[str, Metric], figures: Figures, scores: Scores, flip_rate: float, alarm_level: float
+) -> Iterator[tuple[Threshold, bool]]:
+    """Each threshold that could be set, and whether every gate gets it."""
+    for name, estimate in figures.metrics.items():
+        metric, always = metrics[name], name == "accuracy"
+        margin = _up(drop_in(metric, scores, scores).decidable_margin(flip_rate=flip_rate, alarm_level=alarm_level))
+        # One margin from today's score. Releases that each pass max_drop could otherwise slide down for ever.
+        if metric.lower_is_better:
+            yield Threshold(name, "max", _up(estimate.value + margin)), always
+        else:
+            yield Threshold(name, "min", _down(estimate.value - margin)), always
+        yield Threshold(name, "max_drop", margin), always
+    yield from ((Threshold(share, "max", _up(figures.shares[share].high)), True) for share in SHARES)
+    yield Threshold(SAMPLES, "min", figures.n), True
+
+
+def _or_stricter(derived: Threshold, own: list[Threshold], figures: Figures) -> Threshold:
+    """A stricter floor or budget stays, as long as the accepted run clears it."""
+    present = next((one for one in own if (one.figure, one.kind) == (derived.figure, derived.kind)), None)
+    found = figures.estimate(derived.figure)
+    if present is None or found is None or derived.kind == "max_drop":
+        return derived
+    if present.confident:  # The end of the interval must clear it, so it moves by as much.
+        shift = found.compared_by(present) - found.value
+        derived = replace(derived, bound=(_down if derived.kind == "min" else _up)(derived.bound + shift))
+    sign = 1 if derived.kind == "min" else -1
+    stays = sign * derived.bound <= sign * present.bound <= sign * found.compared_by(present) + ROUNDING
+    return present if stays else derived
+
+
+def _up(share: float) -> float:
+    return min(ceil(share * _STEPS - 1e-9) / _STEPS, 1.0)
+
+
+def _down(share: float) -> float:
+    return max(floor(share * _STEPS + 1e-9) / _STEPS, 0.0)

@@ -1,0 +1,60 @@
+"""Finds the replies that count against a threshold, to show them."""
+
+from collections.abc import Iterator
+
+from spatialtests.baselines.changes import answers_differ, text_of
+from spatialtests.gating.gate import SHARES, Threshold
+from spatialtests.gating.results import Miss
+from spatialtests.printable import shortened
+from spatialtests.records import Answer, Score
+from spatialtests.scoring.metrics import Metric, Scores
+from spatialtests.scoring.samples import accuracy, score_answer
+from spatialtests.scoring.targets import Target
+
+EXAMPLES = 3
+
+
+def misses(threshold: Threshold, metric: Metric | None, scores: Scores) -> Iterator[Miss]:
+    """For each sample, its first reply that counts against a floor or a budget."""
+    for subset, part in scores.items():
+        for score in part:
+            orders = (one for one in range(len(score.readings)) if _counts_against(threshold, metric, score, one))
+            if (order := next(orders, None)) is not None:
+                yield _miss(subset, score, order)
+
+
+def departure(subset: str, before: Score, after: Score) -> Miss:
+    """The first reply whose answer is not the baseline's."""
+    pairs = enumerate(zip(before.readings, after.readings, strict=True))
+    order = next((number for number, pair in pairs if answers_differ(*pair)), 0)
+    return _miss(subset, after, order).model_copy(update={"reply_before": shortened(text_of(before.readings[order]))})
+
+
+def shown(value: Answer | Target) -> str | int:
+    if isinstance(value, tuple):
+        return shortened(", ".join(map(str, value[:20])))
+    return str(value) if isinstance(value, Target) else value
+
+
+def _counts_against(threshold: Threshold, metric: Metric | None, score: Score, order: int) -> bool:
+    reading = score.readings[order]
+    if threshold.figure in SHARES:
+        return reading.outcome == threshold.figure
+    if metric is None:
+        return False
+    if len(score.readings) > 1 and metric.of_sample is accuracy:
+        return score_answer(reading.answer, score.sample.truth) != 1
+    return metric.value_of(score) not in (None, 0 if metric.lower_is_better else 1)
+
+
+def _miss(subset: str, score: Score, order: int) -> Miss:
+    reading = score.readings[order]
+    return Miss(
+        subset=subset,
+        id=shortened(score.sample.id),
+        prompt=shortened(score.sample.questions[order].prompt, 240),
+        reply=shortened(text_of(reading)),
+        answer=None if reading.answer is None else shown(reading.answer),
+        truth=shown(score.sample.truth),
+        outcome=reading.outcome,
+    )

@@ -1,0 +1,112 @@
+"""Compares two models on the same samples. The image is the unit of evidence, and nothing is drawn at random."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from math import fsum, sqrt
+from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spatialtests.gating.results import Decision, Estimate
+from spatialtests.gating.statistics import ROUNDING, TAIL
+from spatialtests.scoring.metrics import Term
+
+POWER = 0.8
+_FINEST_PART = 60
+_WORK = 10**8
+"""About how many additions a p-value may take."""
+_normal_quantile = NormalDist().inv_cdf
+
+
+class Drop:
+    """The weighted mean of each sample's loss, which lies in -1 to 1 and is negative for a gain."""
+
+    def __init__(self, losses: Sequence[Term]) -> None:
+        clusters = defaultdict(list)
+        for term in losses:
+            clusters[term.cluster].append(term)
+        self._losses = np.array([fsum(term.value * term.weight for term in one) for one in clusters.values()])
+        self._weights = np.array([fsum(term.weight for term in one) for one in clusters.values()])
+        self.value = round(fsum(self._losses), 14) + 0.0  # Gains and losses that cancel give 0, not -1e-18.
+        self._typical = fsum(self._weights**2)
+        """The weight of the image that a sample taken at random lies on."""
+
+    def decide(self, margin: float, *, alarm_level: float) -> Decision:
+        if self.estimate.high <= margin + ROUNDING:
+            return "pass"
+        return "fail" if self.value > margin + ROUNDING and self.p_value <= alarm_level else "inconclusive"
+
+    @cached_property
+    def estimate(self) -> Estimate:
+        """With a 95% interval."""
+        return Estimate(value=self.value, low=-self._upper_end(-self._losses), high=self._upper_end(self._losses))
+
+    @cached_property
+    def p_value(self) -> float:
+        """The chance of a drop this large if each image's net change were as likely a gain as a loss.
+
+        With one right-or-wrong sample per image, this is McNemar's exact test.
+        """
+        moved = self._losses[abs(self._losses) > ROUNDING]
+        if not len(moved):
+            return 1.0
+        steps = _whole_steps(abs(moved))
+        # The chance of each total of gains, up to the total that was seen.
+        chances = np.zeros(steps[moved < 0].sum() + 1)
+        chances[0] = 1
+        for step in steps:
+            chances[step:] += chances[:-step]
+            chances /= 2
+        return min(float(chances.sum()), 1.0)
+
+    def detectable(self, margin: float, *, alarm_level: float) -> float:
+        """About the least true drop that would fail in four runs of five, amid as many chance flips as were seen."""
+        noise = 2 * min(fsum(side[side > 0] ** 2) for side in (self._losses, -self._losses))
+
+        def least_drop(beyond: float, errors: float) -> float:
+            """Solves drop = beyond + errors * sqrt(noise + drop * typical): lost samples add noise of their own."""
+            half = errors**2 * self._typical / 2
+            return beyond + half + sqrt(half**2 + errors**2 * (noise + beyond * self._typical))
+
+        sure = _normal_quantile(POWER)
+        significant = least_drop(self._typical, sure - _normal_quantile(alarm_level))
+        return min(max(significant, least_drop(margin, sure)), 1.0)
+
+    def decidable_margin(self, *, flip_rate: float, alarm_level: float) -> float:
+        """The margin within which an equally good model passes, unless it has bad luck at the `alarm_level`."""
+        error = sqrt(flip_rate * self._typical + self._typical**2)
+        return self._typical - error * (_normal_quantile(TAIL) + _normal_quantile(alarm_level))
+
+    def _upper_end(self, losses: NDArray[np.float64]) -> float:
+        """Gaffke's bound: the Bayesian bootstrap, with one more image on which everything is lost.
+
+        That image keeps a small run in which nothing changed from looking certain. The bootstrap's quantile comes
+        from its first three cumulants, as that of a shifted gamma distribution.
+        """
+        from scipy.special import gammaincinv
+
+        whole = 1 + self._typical
+        centre = (fsum(losses) + self._typical) / whole
+        residuals = np.append(losses - centre * self._weights, (1 - centre) * self._typical) / whole
+        spread = sqrt(fsum(residuals**2))
+        skew = 2 * fsum(residuals**3) / spread**3 if spread > ROUNDING else 0
+        if abs(skew) < 1e-3:
+            errors = -_normal_quantile(TAIL)
+        else:
+            shape = 4 / skew**2
+            errors = (float(gammaincinv(shape, 1 - TAIL if skew > 0 else TAIL)) - shape) * skew / 2
+        return min(centre + errors * spread, 1.0)
+
+
+def _whole_steps(sizes: NDArray[np.float64]) -> NDArray[np.int64]:
+    """Whole numbers in the sizes' proportions. Rounding looks at no sign, so the test on them is still exact."""
+    mean_step = min(max(_WORK / len(sizes) ** 2, 4), 10_000)
+    for parts in range(1, _FINEST_PART + 1):
+        steps = sizes * parts / sizes.min()
+        if steps.mean() > mean_step:
+            break
+        if np.allclose(steps, steps.round(), rtol=1e-9, atol=0):
+            return np.array(steps.round(), dtype=np.int64)
+    return np.array((sizes * mean_step / sizes.mean()).round().clip(min=1), dtype=np.int64)

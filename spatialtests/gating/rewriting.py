@@ -1,0 +1,104 @@
+"""Writes thresholds into thresholds.toml, and leaves its comments, order and spelling as they are."""
+
+import shutil
+from collections.abc import MutableMapping
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from tomlkit.items import InlineTable, Table
+
+from spatialtests.errors import RunError
+from spatialtests.files import replacing
+from spatialtests.gating.bounds import BUDGETS, read_slice
+from spatialtests.gating.gate import SAMPLES, Gate, Threshold
+from spatialtests.gating.thresholds import load_thresholds, thresholds_text
+from spatialtests.settings import plain_name
+
+Entries = MutableMapping[str, Any]
+_BUDGET_KEYS = {figure: key for key, figure in BUDGETS.items()}
+
+
+class ThresholdsEditor:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._document = tomlkit.parse(thresholds_text(path).rstrip("\n") + "\n")
+
+    def set_setting(self, key: str, value: str) -> None:
+        if _key(self._document, "settings") is None:
+            self._document = tomlkit.parse(f"{self._document.as_string()}\n[settings]\n")
+        _put(_entry(self._document, "settings"), key, value)
+
+    def set_threshold(self, gate: Gate, threshold: Threshold) -> None:
+        table = self._table_of(gate, threshold)
+        if threshold.figure in _BUDGET_KEYS:
+            _put(
+                table,
+                _BUDGET_KEYS[threshold.figure],
+                int(threshold.bound) if threshold.figure == SAMPLES else threshold.bound,
+            )
+        elif (threshold.figure, threshold.kind) == ("accuracy", "max_drop") and _key(table, "max_drop"):
+            _put(table, "max_drop", threshold.bound)
+        elif isinstance(present := _entry(table, threshold.figure), MutableMapping) and not isinstance(
+            present, InlineTable
+        ):
+            _put(present, threshold.kind, threshold.bound)
+        else:
+            _put(table, threshold.figure, _with_side(present, threshold))
+
+    def save(self) -> None:
+        """Only a text that loads takes the file's place."""
+        target = self._path.resolve()
+        try:
+            newline = "\r\n" if b"\r" in target.read_bytes() else "\n"
+            with replacing(target) as draft:
+                draft.write_text(self._document.as_string(), encoding="utf-8", newline=newline)
+                shutil.copymode(target, draft)
+                load_thresholds(draft)
+        except OSError as cause:
+            raise RunError(f"cannot write {self._path}: {cause.strerror}. It is as it was.") from cause
+
+    def _table_of(self, gate: Gate, threshold: Threshold) -> Entries:
+        subsets = _entry(self._document, gate.benchmark.name)
+        table = next(subsets[label] for label in subsets if _plain_label(label) == _plain_label(gate.label))
+        if threshold.where:
+            slices = _entry(table, "where")
+            table = next(slices[name] for name in slices if read_slice(name, "", gate.definition) == threshold.where)
+        assert isinstance(table, MutableMapping)
+        return table
+
+
+def _plain_label(label: str) -> list[str]:
+    return [plain_name(part) for part in label.split("@")]
+
+
+def _key(table: Entries, name: str) -> str | None:
+    """As it is spelt in the file."""
+    return next((key for key in table if plain_name(key) == name), None)
+
+
+def _entry(table: Entries, name: str) -> Any:
+    return table.get(_key(table, name) or name)
+
+
+def _with_side(present: Any, threshold: Threshold) -> Any:
+    """A metric's entry with one bound set. A bare number stays bare while it can."""
+    sides = dict(present.unwrap()) if isinstance(present, InlineTable) else {} if present is None else {"min": present}
+    sides[_key(sides, threshold.kind) or threshold.kind] = threshold.bound
+    if list(sides) == ["min"] and not isinstance(present, InlineTable):
+        return sides["min"]
+    pairs = (f"{tomlkit.key(name).as_string()} = {tomlkit.item(value).as_string()}" for name, value in sides.items())
+    return tomlkit.value(f"{{ {', '.join(pairs)} }}")
+
+
+def _put(table: Entries, name: str, value: Any) -> None:
+    if key := _key(table, name):
+        table[key] = value
+        return
+    # The comments that end a table are about what follows it, so a new key goes above them.
+    body = table.value.body if isinstance(table, Table) else []
+    trailing: list[Any] = []
+    while body and body[-1][0] is None:
+        trailing.insert(0, body.pop())
+    table[name] = value
+    body.extend(trailing)

@@ -1,0 +1,38 @@
+"""Signs that a score is not what it seems. They are shown beside it, and never change a verdict."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from spatialtests.baselines.changes import Baseline, change_of, text_of
+from spatialtests.gating.gate import Gate
+from spatialtests.gating.misses import shown
+from spatialtests.printable import shortened
+from spatialtests.records import Score
+from spatialtests.scoring.metrics import Scores
+
+_NEARLY_ALL = 0.9
+_FEWEST_SAMPLES = 8
+
+
+def suspicions(gate: Gate, scores: Scores, baseline: Baseline | None) -> Iterator[str]:
+    for task in gate.tasks:
+        if sameness := _one_answer(scores[task.subset]):
+            yield f"{task.name}: the model gave one answer to nearly everything: {sameness}. Does it see the images?"
+    if baseline and baseline.other_weights and all(change_of(*pair[1:]) == "same" for pair in baseline.pairs(scores)):
+        yield (
+            f"{gate.name}: every reply is identical to the baseline's, though the weights differ. "
+            "Were the new weights loaded?"
+        )
+
+
+def _one_answer(scores: Sequence[Score]) -> str | None:
+    """One answer in many wordings, or one wording that is an answer only to some questions."""
+    if len(scores) < _FEWEST_SAMPLES:
+        return None
+    readings = [reading for score in scores for reading in score.readings]
+    answers = Counter(shown(reading.answer) for reading in readings if reading.answer is not None)
+    for counts in (answers, Counter(text_of(reading).strip() for reading in readings)):
+        for said, times in counts.most_common(1):
+            if times >= _NEARLY_ALL * len(readings):
+                return f'"{shortened(str(said), 60)}" in {times} of {len(readings)} replies'
+    return None

@@ -1,0 +1,100 @@
+"""Readies a run's samples before any model loads, so that bad data and stale baselines cost no inference."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from spatialtests.baselines.folder import BaselineFolder
+from spatialtests.benchmarks import Rows
+from spatialtests.errors import describe
+from spatialtests.gating.gate import Gate
+from spatialtests.posing.poser import Poser
+from spatialtests.printable import printable
+from spatialtests.records import Sample
+from spatialtests.running.dispatcher import StoppedError
+from spatialtests.running.replies import ReplySource
+from spatialtests.running.task import Task
+
+
+@dataclass(frozen=True)
+class Material:
+    """A task's data."""
+
+    rows: Rows
+    """Those within the limit."""
+    samples: list[Sample]
+    """The same, as they are posed to this model."""
+    ids: frozenset[str]
+    """Of all the rows."""
+
+
+@dataclass
+class Planner:
+    poser: Poser
+    source: ReplySource
+    baselines: BaselineFolder
+    should_stop: Callable[[], bool]
+    material: dict[str, Material] = field(default_factory=dict)
+    """By task name."""
+    unloadable: dict[str, str] = field(default_factory=dict)
+    """Why, by task name."""
+    refused: dict[str, str] = field(default_factory=dict)
+    """Why a gate's baseline stops it, by gate name."""
+    _entered: set[str] = field(default_factory=set)
+
+    def plan(self, gates: Sequence[Gate]) -> None:
+        """Every task at once, since units of work span subsets."""
+        for task in _tasks_of(gates):
+            if task.name not in self.material:
+                with _noting_errors(self.unloadable, task.name):
+                    self.material[task.name] = self._load(task)
+        for gate in (gate for gate in gates if not self.problems(gate)):
+            with _noting_errors(self.refused, gate.name):
+                parts = {task.subset: self.material[task.name] for task in gate.tasks}
+                samples = {subset: part.samples for subset, part in parts.items()}
+                self.baselines.open(gate, samples, {subset: part.ids for subset, part in parts.items()})
+        try:
+            for task in _tasks_of([gate for gate in gates if not self.problems(gate)]):
+                if task.name not in self._entered:
+                    with _noting_errors(self.unloadable, task.name):
+                        self._enter(task)
+        finally:
+            self.poser.depth.unload()
+
+    def problems(self, gate: Gate) -> list[str]:
+        found = [*(self.unloadable.get(task.name) for task in gate.tasks), self.refused.get(gate.name)]
+        return list(dict.fromkeys(filter(None, found)))
+
+    def _load(self, task: Task) -> Material:
+        whole = task.benchmark.load(task.subset, task.source)
+        rows = whole.limited(task.settings.limit)
+        if not task.benchmark.generated:
+            rows = rows.with_targets_checked()
+        return Material(rows, self.poser.pose(task, rows.samples), frozenset(sample.id for sample in whole.samples))
+
+    def _enter(self, task: Task) -> None:
+        samples = self.material[task.name].samples
+        if task.has_depth:
+            self.poser.depth.prepare(task, self.source.unanswered(task, samples), self._stop_if_told)
+        self.source.plan(task, samples)
+        self._entered.add(task.name)
+
+    def _stop_if_told(self) -> None:
+        if self.should_stop():
+            raise StoppedError
+
+
+def _tasks_of(gates: Sequence[Gate]) -> list[Task]:
+    """Sorted, so that the units do not depend on the order in which the gates run."""
+    by_name = {task.name: task for gate in gates for task in gate.tasks}
+    return [by_name[name] for name in sorted(by_name)]
+
+
+@contextmanager
+def _noting_errors(reasons: dict[str, str], name: str) -> Iterator[None]:
+    try:
+        yield
+    except StoppedError:
+        raise
+    except Exception as error:  # Whatever one subset's data does, the other gates go on.
+        reasons[name] = printable(describe(error))

@@ -1,0 +1,33 @@
+"""A gate's figures as the properties of its JUnit test case."""
+
+from collections.abc import Iterator
+
+from spatialtests.gating.results import Estimate, GateResult
+from spatialtests.printable import printable
+
+
+def properties(result: GateResult) -> Iterator[tuple[str, object]]:
+    yield "verdict", result.verdict
+    if result.error:
+        return
+    yield "n", result.n
+    if result.partial:
+        yield "partial", result.partial
+    for name, estimate in result.metrics.items():
+        yield from _with_interval(name, estimate)
+    yield from ((name, share.value) for name, share in result.shares.items())
+    for where, figures in result.slices.items():
+        yield from ((f"{name}[{where}]", estimate.value) for name, estimate in figures.metrics.items())
+    if baseline := result.baseline:
+        for name, drop in baseline.drops.items():
+            yield f"{name}_baseline", baseline.metrics[name].value
+            yield from _with_interval(f"{name}_drop", drop)
+        yield from ((kind, len(getattr(baseline, kind))) for kind in ("broke", "fixed", "changed", "reworded"))
+        if baseline.unlike:
+            yield "unlike_baseline", "; ".join(baseline.unlike)
+    if result.warnings:  # As one, since most readers keep a single value for a name.
+        yield "warning", printable(" ".join(result.warnings))
+
+
+def _with_interval(name: str, estimate: Estimate) -> list[tuple[str, float]]:
+    return [(name, estimate.value), (f"{name}_low", estimate.low), (f"{name}_high", estimate.high)]

@@ -1,0 +1,52 @@
+"""Small pictures, as the text that a page can hold."""
+
+import io
+from base64 import b64encode
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from spatialtests.files import replacing
+from spatialtests.hashing import digest_of
+from spatialtests.images import LazyImage
+from spatialtests.records import Size
+from spatialtests.scoring.regions import Region
+
+LONGEST_SIDE = 480
+_QUALITY = 75
+_GREEN = (0, 230, 118)
+_OPACITY = bytes([0, 90, 255])
+"""Outside a region, inside it, and on its edge."""
+
+
+def thumbnail(image: LazyImage, cache: Path) -> tuple[str, Size]:
+    """It is kept in the cache, or a run that asks nothing would spend its time on decoding."""
+    key = digest_of(image.digest, LONGEST_SIDE, _QUALITY)
+    path = cache / "thumbnails" / key[:2] / f"{key}.jpg"
+    with suppress(OSError), Image.open(path, formats=["JPEG"]) as kept:
+        kept.load()
+        return _data_url("jpeg", path.read_bytes()), Size(*kept.size)
+    small, file = image.decode(), io.BytesIO()
+    small.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    small.save(file, "JPEG", quality=_QUALITY)
+    with suppress(OSError), replacing(path) as draft:
+        draft.write_bytes(file.getvalue())
+    return _data_url("jpeg", file.getvalue()), Size(*small.size)
+
+
+def overlay(region: Region, shape: Size) -> str:
+    """The region in see-through green, for laying over a picture of that shape."""
+    scale = LONGEST_SIDE / max(shape)
+    inside = region.raster(Size(*(max(round(side * scale), 1) for side in shape)))
+    around = np.pad(inside, 2)
+    core = inside & around[4:, 2:-2] & around[:-4, 2:-2] & around[2:-2, 4:] & around[2:-2, :-4]
+    picture, file = Image.fromarray(2 * inside.astype(np.uint8) - core), io.BytesIO()
+    picture.putpalette(_GREEN * len(_OPACITY))
+    picture.save(file, "PNG", transparency=_OPACITY)
+    return _data_url("png", file.getvalue())
+
+
+def _data_url(kind: str, content: bytes) -> str:
+    return f"data:image/{kind};base64,{b64encode(content).decode()}"

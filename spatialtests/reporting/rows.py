@@ -1,0 +1,178 @@
+"""The table of scores, as the terminal, the summary and the page all show it."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from spatialtests.gating.gate import CHANGES, Threshold, slice_name
+from spatialtests.gating.results import Check, Estimate, GateResult, worst
+
+_SHOWN_UNGATED = ("iou_50",)
+
+
+@dataclass(frozen=True)
+class Row:
+    """One figure of a gate, or of a slice of it."""
+
+    result: GateResult
+    where: str = ""
+    figure: str = "accuracy"
+
+    @property
+    def leads(self) -> bool:
+        return (self.where, self.figure) == ("", "accuracy")
+
+    @property
+    def label(self) -> str:
+        if self.leads:
+            return title(self.result)
+        return f"{self.figure} where {self.where}" if self.where else self.figure
+
+    @property
+    def checks(self) -> list[Check]:
+        return [check for check in self.result.checks if (check.where, check.figure) == (self.where, self.figure)]
+
+    @property
+    def verdict(self) -> str:
+        if self.leads:
+            return self.result.verdict
+        return worst(check.decision for check in self.checks) if self.checks else ""
+
+    @property
+    def estimate(self) -> Estimate | None:
+        return self.result.figures_in(self.where).estimate(self.figure)
+
+    @property
+    def score(self) -> str:
+        """A count of samples has no estimate."""
+        if self.estimate:
+            return f"{self.estimate.value:.3f}"
+        return f"{round(self.checks[0].value, 3):g}" if self.checks else ""
+
+    @property
+    def interval(self) -> str:
+        return interval(self.estimate) if self.estimate else ""
+
+    @property
+    def needs(self) -> str:
+        return ", ".join(map(_demand, self.checks))
+
+    @property
+    def before(self) -> Estimate | None:
+        baseline = self.result.baseline
+        figures = baseline.slices.get(self.where) if baseline and self.where else baseline
+        return figures.estimate(self.figure) if figures else None
+
+    @property
+    def baseline(self) -> str:
+        return f"{self.before.value:.3f}" if self.before else ""
+
+    @property
+    def drop_estimate(self) -> Estimate | None:
+        ungated = self.result.baseline.drops.get(self.figure) if self.result.baseline and not self.where else None
+        return next((check.paired.drop for check in self.checks if check.paired), ungated)
+
+    @property
+    def drop(self) -> str:
+        return f"{drop.value:.3f} ({interval(drop)})" if (drop := self.drop_estimate) else ""
+
+    @property
+    def barred(self) -> Iterator[tuple[float, float]]:
+        """For each threshold, the stretch of scores that misses it: from the bound to an end of the scale."""
+        for check in self.checks:
+            if not check.paired:
+                yield check.bound, check.kind == "max"
+            elif self.before:
+                upwards = check.paired.lower_is_better
+                yield min(max(self.before.value + (check.bound if upwards else -check.bound), 0), 1), upwards
+
+    @property
+    def chance(self) -> float | None:
+        return None if self.where else self.result.chance.get(self.figure)
+
+    @property
+    def human(self) -> float | None:
+        return None if self.where else self.result.human.get(self.figure)
+
+    @property
+    def unparsed(self) -> str:
+        share = self.result.figures_in(self.where).shares.get("unparsed")
+        return f"{share.value:.1%}" if share and self._has_own_samples else ""
+
+    @property
+    def size(self) -> str:
+        if self.result.error:
+            return ""
+        size = str(self.result.figures_in(self.where).n) if self._has_own_samples else ""
+        if partial := self.result.partial:
+            return partial if size and not self.where else f"{size} (gate {partial})".lstrip()
+        return size
+
+    @property
+    def _has_own_samples(self) -> bool:
+        """The scores beneath `overall` each rest on a part of its samples, so its n and shares are not theirs."""
+        beneath = self.figure in self.result.metrics and len(self.result.provenance) > 1
+        return bool(self.where) or self.leads or not beneath
+
+
+def columns_for(results: Iterable[GateResult]) -> dict[str, str]:
+    """After the gate and its verdict: each column's head, and the property of a `Row` that fills it."""
+    compared = {"baseline": "baseline", "drop (95% interval)": "drop"} if any(one.baseline for one in results) else {}
+    return {
+        "score": "score",
+        "95% interval": "interval",
+        **compared,
+        "needs": "needs",
+        "unparsed": "unparsed",
+        "n": "size",
+    }
+
+
+def rows_of(result: GateResult) -> list[Row]:
+    """The gate's accuracy, then its other gated figures, and for `overall` the scores beneath it."""
+    wanted = [("", name) for name in result.metrics if len(result.provenance) > 1 or name in _SHOWN_UNGATED]
+    # Budgets that hold would crowd the table, unless they are all that the gate checks.
+    has_floor = any(check.figure in result.metrics for check in result.checks)
+    for check in result.checks:
+        is_budget = check.figure not in (*result.metrics, *CHANGES)
+        if not is_budget or not check.passed or (result.verdict == "pass" and not has_floor):
+            wanted.append((check.where, check.figure))
+    return [Row(result, *pair) for pair in dict.fromkeys([("", "accuracy"), *wanted])]
+
+
+def worst_first(results: Iterable[GateResult]) -> list[GateResult]:
+    return sorted(results, key=lambda one: ("error", "fail", "inconclusive", "pass", "measured").index(one.verdict))
+
+
+def slice_rows(result: GateResult) -> list[Row]:
+    """The metrics and slices that `rows_of` leaves out."""
+    return _unshown(result, [*(("", name) for name in result.metrics), *((one, "accuracy") for one in result.slices)])
+
+
+def budget_rows(result: GateResult) -> list[Row]:
+    """The checks that `rows_of` leaves out."""
+    return _unshown(result, [(check.where, check.figure) for check in result.checks])
+
+
+def _unshown(result: GateResult, figures: list[tuple[str, str]]) -> list[Row]:
+    shown = {(row.where, row.figure) for row in rows_of(result)}
+    return [Row(result, *pair) for pair in dict.fromkeys(figures) if pair not in shown]
+
+
+def title(result: GateResult) -> str:
+    return f"{result.name} (RGB-D)" if result.has_depth else result.name
+
+
+def interval(estimate: Estimate) -> str:
+    return f"{estimate.low:.3f} to {estimate.high:.3f}"
+
+
+def worded(threshold: Threshold) -> str:
+    where = f" where {slice_name(threshold.where)}" if threshold.where else ""
+    return f"{threshold.figure} {_demand(threshold)}{where}"
+
+
+def _demand(check: Check | Threshold) -> str:
+    if check.kind == "max_drop":
+        return f"drop <= {check.bound:g}"
+    end = ("low " if check.kind == "min" else "high ") if check.confident else ""
+    return f"{end}{'>=' if check.kind == 'min' else '<='} {check.bound:g}"

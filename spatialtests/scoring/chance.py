@@ -1,0 +1,38 @@
+"""What guessing would score."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from math import fsum
+
+from spatialtests.reading import Choice, YesNo
+from spatialtests.records import Score
+from spatialtests.scoring.metrics import Metric, Scores
+from spatialtests.scoring.samples import accuracy
+from spatialtests.scoring.targets import Target
+
+
+def chance_levels(metrics: Mapping[str, Metric], scores: Scores) -> dict[str, float]:
+    """For each of the metrics that averages accuracy."""
+    guessed = {subset: _guessed(part) for subset, part in scores.items()}
+    return {
+        name: fsum(term.value * term.weight for term in metric.terms(guessed))
+        for name, metric in metrics.items()
+        if metric.of_sample is accuracy
+    }
+
+
+def _guessed(scores: Sequence[Score]) -> list[Score]:
+    """An option or a point at random. A count has no options, so the guess is the subset's commonest."""
+    counts = Counter(score.sample.truth for score in scores if isinstance(score.sample.truth, int))
+    commonest = max(counts, key=counts.__getitem__, default=None)
+
+    def chance(score: Score) -> float:
+        form, truth = score.sample.questions[0].form, score.sample.truth
+        if isinstance(truth, Target):
+            return truth.region.area
+        if isinstance(form, Choice):
+            return 1 / len(form.options)
+        return 0.5 if isinstance(form, YesNo) else float(truth == commonest)
+
+    return [replace(score, value=chance(score)) for score in scores]
