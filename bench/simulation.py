@@ -84,24 +84,25 @@ def coverage(world, runs):
     return covered / runs
 
 
-def power(size, runs):
+def power(case, runs):
     """Per drop: the paired test, a floor under the true score, and a floor under the baseline's measured one."""
-    rng = np.random.default_rng([3, size])
+    (gates, size), rng = case, np.random.default_rng([3, *case])
+    level = FALSE_ALARM_RATE / gates
 
     def scores(drop, count):
         return np.array([[one.mean() for one in World(size, 0.7, drop).draw(rng)[:2]] for _ in range(count)])
 
     # Each floor is the highest that an equally good model misses at no more than the paired test's level.
-    old, new = scores(0, 50 * runs).T
-    floor, slack = np.quantile(new, LEVEL, method="lower"), np.quantile(new - old, LEVEL, method="lower")
+    old, new = scores(0, 20 * runs).T
+    floor, slack = np.quantile(new, level, method="lower"), np.quantile(new - old, level, method="lower")
     rows = []
     for drop in (0.02, 0.05, 0.1):
         tests = [paired(World(size, 0.7, drop), rng) for _ in range(runs)]
         old, new = scores(drop, runs).T
-        caught = np.mean([test.decide(0, alarm_level=LEVEL) == "fail" for test in tests])
+        caught = np.mean([test.decide(0, alarm_level=level) == "fail" for test in tests])
         rows.append((caught, np.mean(new < floor), np.mean(new - old < slack - 1e-9)))
-    claimed = np.median([paired(World(size, 0.7), rng).detectable(0, alarm_level=LEVEL) for _ in range(200)])
-    at_claim = np.mean([paired(World(size, 0.7, claimed), rng).p_value <= LEVEL for _ in range(runs)])
+    claimed = np.median([paired(World(size, 0.7), rng).detectable(0, alarm_level=level) for _ in range(200)])
+    at_claim = np.mean([paired(World(size, 0.7, claimed), rng).p_value <= level for _ in range(runs)])
     return rows, claimed, at_claim
 
 
@@ -130,12 +131,12 @@ def main(runs):
             rows.append([f"{size:,}", f"{score}", *(f"{share:.1%}" for share in worst)])
         table(["Samples", "True score", "Score covered", "Drop covered", "False pass"], rows)
 
-        sizes, rows = (77, 200, 500, 1000), []
-        for size, (powers, claimed, at_claim) in zip(sizes, pool.map(power, sizes, [runs] * len(sizes)), strict=True):
+        cases, rows = [(gates, size) for gates in (1, GATES) for size in (77, 200, 500, 1000)], []
+        for case, (powers, claimed, at_claim) in zip(cases, pool.map(power, cases, [runs] * len(cases)), strict=True):
             cells = [" / ".join(f"{share:.0%}" for share in shares) for shares in powers]
-            rows.append([f"{size:,}", *cells, f"{claimed:.2f}: {at_claim:.0%}"])
-        table(["Samples", "2 points", "5 points", "10 points", "Stated as detectable"], rows)
+            rows.append([*(f"{count:,}" for count in case), *cells, f"{claimed:.2f}, caught in {at_claim:.0%}"])
+        table(["Gates", "Samples", "2 points", "5 points", "10 points", "Stated as detectable"], rows)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 2000)
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 5000)

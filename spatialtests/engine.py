@@ -100,7 +100,10 @@ class ModelUnderTest:
         self._subject = Subject.model_validate(facts_of(model))
         self._poser = Poser(model, cache=settings.answers, board=board)
         self._baselines = BaselineFolder(settings.baseline, updating=update_baseline)
-        self._curator = Curator(self._gates, cache=settings.answers) if with_gallery else None
+        # A run that keeps no replies leaves nothing else in the cache either.
+        keeps_replies = not isinstance(model, Recording) and model.identity(settings.model_arg)
+        thumbnails = settings.answers if keeps_replies else board.folder
+        self._curator = Curator(self._gates, cache=thumbnails) if with_gallery else None
         self._lazy: LazyModel | None = None
         self._source: ReplySource
         if isinstance(model, Recording):

@@ -7,6 +7,7 @@ from hypothesis import settings
 
 from tests.support.models import Watcher
 from tests.support.project import Project
+from tests.support.releases import Releases
 
 # Threads that spin while they wait make torch many times slower when tests share the cores.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
@@ -61,6 +62,11 @@ def project(_hub_cache, modules_to_keep, pytester, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     yield Project(pytester)
     modules_to_keep.update(sys.modules)
+
+
+@pytest.fixture
+def releases(tmp_path):
+    return Releases(tmp_path)
 
 
 @pytest.fixture

@@ -140,7 +140,7 @@ def _record(score: Score) -> dict[str, Any]:
     orders = [_order(reading) for reading in score.readings]
     said = orders[0] if len(orders) == 1 else {"replies": orders}
     facts = {**dict(Facts.of(score.sample)), "prompt_hash": prompt_digest(score.sample)}
-    return {"id": score.sample.id, "score": round(score.value or 0, 4), **said, **facts}
+    return {"id": score.sample.id, "score": round(score.value or 0.0, 4), **said, **facts}
 
 
 def _order(reading: Reading) -> dict[str, Any]:

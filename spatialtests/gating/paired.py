@@ -64,20 +64,23 @@ class Drop:
     def detectable(self, margin: float, *, alarm_level: float) -> float:
         """About the least true drop that would fail in four runs of five, amid as many chance flips as were seen."""
         noise = 2 * min(fsum(side[side > 0] ** 2) for side in (self._losses, -self._losses))
-
-        def least_drop(beyond: float, errors: float) -> float:
-            """Solves drop = beyond + errors * sqrt(noise + drop * typical): lost samples add noise of their own."""
-            half = errors**2 * self._typical / 2
-            return beyond + half + sqrt(half**2 + errors**2 * (noise + beyond * self._typical))
-
-        sure = _normal_quantile(POWER)
-        significant = least_drop(self._typical, sure - _normal_quantile(alarm_level))
-        return min(max(significant, least_drop(margin, sure)), 1.0)
+        # Further losses are taken to come in clumps of the size that was seen, or else to take whole images.
+        moved = fsum(abs(self._losses))
+        clump = min(fsum(self._losses**2) / moved, self._typical) if moved > ROUNDING else self._typical
+        alarm, sure = _normal_quantile(alarm_level) ** 2, _normal_quantile(POWER) ** 2
+        # The drop that must be seen: (seen - clump)^2 = alarm * (noise + seen * clump + seen^2 * (typical - clump)).
+        lead = 1 - alarm * (self._typical - clump)
+        if lead <= 0:
+            return 1.0
+        seen = max(_larger_root(lead, -(2 + alarm) * clump, clump**2 - alarm * noise), margin)
+        # The true drop that shows as much often enough: (true - seen)^2 = sure * (noise + true * clump).
+        return min(_larger_root(1, -2 * seen - sure * clump, seen**2 - sure * noise), 1.0)
 
     def decidable_margin(self, *, flip_rate: float, alarm_level: float) -> float:
         """The margin within which an equally good model passes, unless it has bad luck at the `alarm_level`."""
         error = sqrt(flip_rate * self._typical + self._typical**2)
-        return self._typical - error * (_normal_quantile(TAIL) + _normal_quantile(alarm_level))
+        # The interval's extra image counts about twice: once in its centre, and once through its spread and skew.
+        return 2 * self._typical - error * (_normal_quantile(TAIL) + _normal_quantile(alarm_level))
 
     def _upper_end(self, losses: NDArray[np.float64]) -> float:
         """Gaffke's bound: the Bayesian bootstrap, with one more image on which everything is lost.
@@ -98,6 +101,10 @@ class Drop:
             shape = 4 / skew**2
             errors = (float(gammaincinv(shape, 1 - TAIL if skew > 0 else TAIL)) - shape) * skew / 2
         return min(centre + errors * spread, 1.0)
+
+
+def _larger_root(square: float, linear: float, constant: float) -> float:
+    return (sqrt(max(linear**2 - 4 * square * constant, 0)) - linear) / (2 * square)
 
 
 def _whole_steps(sizes: NDArray[np.float64]) -> NDArray[np.int64]:

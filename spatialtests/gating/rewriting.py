@@ -92,13 +92,11 @@ def _with_side(present: Any, threshold: Threshold) -> Any:
 
 
 def _put(table: Entries, name: str, value: Any) -> None:
-    if key := _key(table, name):
-        table[key] = value
-        return
-    # The comments that end a table are about what follows it, so a new key goes above them.
     body = table.value.body if isinstance(table, Table) else []
-    trailing: list[Any] = []
-    while body and body[-1][0] is None:
-        trailing.insert(0, body.pop())
-    table[name] = value
-    body.extend(trailing)
+    values = (number for number, (key, item) in enumerate(body, start=1) if key and not isinstance(item, Table))
+    if (key := _key(table, name)) or (place := max(values, default=0)) == len(body):
+        table[key or name] = value
+    else:
+        # Comments after a table's last value are about what follows, and tomlkit would put a new key below them.
+        assert isinstance(table, Table)
+        table.value._insert_at(place, name, value)

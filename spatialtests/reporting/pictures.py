@@ -17,7 +17,7 @@ from spatialtests.scoring.regions import Region
 LONGEST_SIDE = 480
 _QUALITY = 75
 _GREEN = (0, 230, 118)
-_OPACITY = bytes([0, 90, 255])
+_OPACITY = bytes([0, 50, 255])
 """Outside a region, inside it, and on its edge."""
 
 

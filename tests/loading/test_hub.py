@@ -64,15 +64,16 @@ def revisions(project):
     return [gate["provenance"][name]["data_revision"] for name, gate in project.report["gates"].items()]
 
 
-def test_the_revision_that_was_read_is_recorded_online_and_offline(project, hub, monkeypatch):
-    assert run(project).ret == 0
-    assert revisions(project) == [LATEST, sphere.REVISION, cv_bench.REVISION]
-    assert project.report["asked"] == 6
+def test_what_was_fetched_serves_an_offline_run_and_its_revision_is_recorded(project, hub, monkeypatch):
+    fetch = "import conftest, sys, spatialtests.cli; sys.exit(spatialtests.cli.main(['fetch']))"
+    result = project.pytester.runpython_c(fetch)
+    assert result.ret == 0
+    result.stdout.fnmatch_lines([f"blink/counting: 2 samples from {blink.REPOSITORY} * at {LATEST}", "All is here*"])
 
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     assert run(project).ret == 0
     assert revisions(project) == [LATEST, sphere.REVISION, cv_bench.REVISION]
-    assert project.report["asked"] == 0
+    assert project.report["asked"] == 6
     assert (project.path / "no torch").exists()
     assert not (project.path / "torch imported").exists()
 

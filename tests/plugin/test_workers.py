@@ -165,7 +165,7 @@ def test_a_killed_run_leaves_no_earlier_pass_as_its_report(one_gate):
     assert one_gate.run().ret == 0
     assert one_gate.run(die_on="counting").ret == -signal.SIGKILL
     files = sorted(path.name for path in (one_gate.path / "spatialtests-report").iterdir())
-    assert files == ["report.earlier.json", "samples.jsonl"]
+    assert files == ["report.earlier.html", "report.earlier.json", "samples.jsonl", "summary.earlier.md"]
 
 
 def test_a_death_costs_no_verdict_under_a_projects_own_scheduler(one_gate):

@@ -8,12 +8,12 @@ from tests.support.layouts import write_lines
 WATCHER = "python:tests.support.models:Watcher"
 
 
-def run(folder, thresholds, model, **options):
+def run(folder, thresholds, model, *, update=False, **options):
     """The results by gate, with all data and the cache in `folder`."""
     (folder / "thresholds.toml").write_text(thresholds)
     data = {name: folder for name, benchmark in all_benchmarks().items() if not benchmark.generated}
     options = {"model": str(model), "data": data, "answers": folder / "cache", **options}
-    return run_gates(load_thresholds(folder / "thresholds.toml", options))
+    return run_gates(load_thresholds(folder / "thresholds.toml", options), update_baseline=update)
 
 
 def replay(folder, thresholds, replies, **options):

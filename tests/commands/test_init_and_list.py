@@ -1,0 +1,71 @@
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.support.releases import TABLE, answers
+
+WORKFLOW = Path(".github/workflows/spatialtests.yml")
+
+
+def test_init_writes_a_workflow_that_fetches_gates_and_keeps_the_report(command):
+    assert command("init")[0] == 0
+    steps = yaml.safe_load(WORKFLOW.read_text())["jobs"]["gate"]["steps"]
+    assert [step["run"].split()[0] for step in steps if "run" in step] == ["python", "spatialtests", "pytest"]
+    assert (steps[-1]["if"], steps[-1]["with"]["path"]) == ("always()", "spatialtests-report")
+    assert command("fetch")[0] == 0
+
+
+def test_init_overwrites_nothing(command):
+    Path("thresholds.toml").write_text("ours")
+    assert command("init") == (
+        4,
+        "ERROR: thresholds.toml exists. Nothing was changed. For the workflow alone, pass --workflow-only.\n",
+    )
+    assert command("init", "--workflow-only")[0] == 0
+    assert Path("thresholds.toml").read_text() == "ours"
+    Path("thresholds.toml").unlink()
+    WORKFLOW.write_text("ours")
+    assert (command("init")[0], WORKFLOW.read_text()) == (0, "ours")
+
+
+def test_list_shows_sizes_and_needs(command, releases):
+    releases.accept(answers())
+    pointing = '[refspatial.location]\nsettings = { depth = "apple/DepthPro-hf", limit = 9 }'
+    Path("thresholds.toml").write_text(f"{TABLE}[blink.overall]\nmax_drop = 0.02\n{pointing}")
+    code, printed = command("list", "--data=sphere=data")
+    assert code == 0
+    pytest.LineMatcher(printed.splitlines()).fnmatch_lines(
+        [
+            "sphere/size_only * 198 * data in */data * stored * none",
+            "blink/overall * 1901 * download of BLINK-Benchmark/BLINK; 14 subsets * MISSING * accuracy drop <= 0.02",
+            "refspatial/location * 9 of 100 *a model that points; depth from apple/DepthPro-hf*",
+        ]
+    )
+
+
+def test_without_a_file_list_shows_every_gate(command):
+    code, printed = command("list")
+    assert code == 0
+    pytest.LineMatcher(printed.splitlines()).fnmatch_lines(
+        ["refcocog/test * 9602 * accuracy, iou_50", "tabletop/overall*"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "said"),
+    [
+        (["fetch", "sphear"], 4, "Did you mean 'sphere'?"),
+        (["fetch"], 4, "Run `spatialtests init`"),
+        (["fetch", "cv_bench/depth", "--data=cv_bench=."], 3, "cv_bench/depth: FAILED"),
+        (["list", "--thresholds=absent.toml"], 4, "does not exist"),
+    ],
+)
+def test_mistakes(command, arguments, code, said):
+    got, printed = command(*arguments)
+    assert (got, said in printed) == (code, True), printed
+
+
+def test_a_mistyped_command_is_a_usage_error(command):
+    with pytest.raises(SystemExit, match="4"):
+        command("compare", "only-one")

@@ -1,0 +1,101 @@
+from xml.etree import ElementTree
+
+import pytest
+
+from tests.support.releases import GATE, TABLE, Releases, answers
+
+OTHER = "sphere/distance_only"
+BOTH = "[defaults]\nmax_drop = 0.05\n" + TABLE + "[sphere.distance_only]\n"
+
+
+@pytest.fixture
+def releases(project):
+    made = Releases(project.path)
+    made.write_rows(made.rows, "distance_only")
+    return made
+
+
+def run(project, releases, replies, *arguments, gates=(GATE, OTHER)):
+    return project.run(f"--model={releases.recording(replies, gates)}", *arguments)
+
+
+def stored(project):
+    return {path.stem: path.read_bytes() for path in project.path.glob("__snapshots__/**/*") if path.is_file()}
+
+
+def test_from_no_baseline_to_a_regression(project, releases, monkeypatch):
+    project.thresholds(BOTH)
+    result = run(project, releases, answers(), "-n", 2)
+    assert result.ret == 4
+    result.stderr.fnmatch_lines(["*need a baseline*Make one with*--snapshot-update*"])
+
+    result = run(project, releases, answers(), "--snapshot-update", "-n", 2, "-W", "error")
+    assert (result.ret, set(project.verdicts.values())) == (0, {"measured"})
+    result.stdout.fnmatch_lines(["BASELINE STORED*", "2 snapshots generated."])
+    before = stored(project)
+
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(job := project.path / "job.md"))
+    job.write_text("an earlier step")
+    result = run(project, releases, answers(broken=40), "-k", "size_only")
+    assert (result.ret, project.junit, stored(project)) == (1, [("test_sphere[size_only]", "failure")], before)
+    result.stdout.fnmatch_lines(["*broke: 0, 1, 2, *, 38, 39", "*sphere/size_only: 40 broke*", "FAILED: 1 fail*"])
+    # The deselected gate keeps its share, or -k would change the verdict.
+    assert project.report["gates"][GATE]["checks"][0]["paired"]["alarm_level"] == 0.025
+    assert [line["id"] for line in project.samples if line["change"] == "broke"] == [str(n) for n in range(40)]
+    assert project.samples[0]["baseline"] == {"reply": "left", "answer": "left", "score": 1}
+    assert job.read_text() == "an earlier step\n" + (project.path / "spatialtests-report/summary.md").read_text()
+    properties = {one.get("name"): one.get("value") for one in ElementTree.parse("junit.xml").iter("property")}
+    assert (properties["verdict"], properties["n"], properties["broke"]) == ("fail", "198", "40")
+    assert [float(properties[name]) for name in ("accuracy", "accuracy_drop")] == pytest.approx([120 / 198, 40 / 198])
+
+
+def test_an_update_leaves_the_baselines_of_deselected_and_erroring_gates(project, releases):
+    project.thresholds(BOTH + '[sphere."size_only@left.out"]')
+    gates = (GATE, OTHER, f"{GATE}@left.out")
+    assert run(project, releases, answers(), "--snapshot-update", gates=gates).ret == 0
+    before = stored(project)
+    assert run(project, releases, answers(broken=1), "--snapshot-update", "-k", "not left", gates=[GATE]).ret == 3
+    assert {name for name, text in before.items() if stored(project)[name] != text} == {"size_only"}
+
+
+def test_a_worker_that_dies_during_an_update_costs_no_snapshot(project):
+    for subset in ("counting", "jigsaw"):
+        project.blink(subset, "AB" * 20)
+    project.thresholds("[blink.counting]\n[blink.jigsaw]")
+    assert project.run("--snapshot-update", "-n", 1, die_once_on="jigsaw_39").ret == 0
+    assert [text.count(b"\n") for text in stored(project).values()] == [41, 41]
+
+
+def test_a_snapshot_that_cannot_be_written_breaks_the_run(project, releases):
+    project.thresholds(TABLE)
+    releases.snapshot.mkdir(parents=True)
+    result = run(project, releases, answers(), "--snapshot-update")
+    assert (result.ret, project.verdicts) == (3, {GATE: "error"})
+    result.stdout.fnmatch_lines(["*cannot write the snapshot*"])
+
+
+def test_inconclusive_warns_or_blocks(project, releases):
+    releases.accept(answers(), baseline="accepted")
+    project.thresholds(TABLE + "max_drop = 0.02")
+    result = run(project, releases, answers(broken=9, fixed=8), "--baseline=accepted")
+    assert (result.ret, project.verdicts) == (0, {GATE: "inconclusive"})
+    result.stdout.fnmatch_lines(["WARNING: sphere/size_only: inconclusive*can detect a drop of about 0.07*"])
+    result = run(project, releases, answers(broken=9, fixed=8), "--baseline=accepted", "--inconclusive=block")
+    assert (result.ret, project.verdicts, project.junit[0][1]) == (1, {GATE: "inconclusive"}, "failure")
+
+
+def test_suspicions_reach_every_report(project, releases):
+    releases.accept(answers(198), model_version="1")
+    result = run(project, releases, answers(198), "--model-version=2")
+    files = ["junit.xml", *(f"spatialtests-report/{name}" for name in ("report.html", "summary.md", "report.json"))]
+    for text in (result.stdout.str(), *((project.path / name).read_text() for name in files)):
+        assert "one answer to nearly everything" in text
+        assert "though the weights differ" in text
+
+
+def test_a_projects_own_snapshot_update_leaves_the_baselines(project, releases):
+    releases.accept(answers())
+    before = stored(project)
+    project.pytester.makepyfile(test_own="def test_own(snapshot):\n    assert snapshot == 1")
+    assert project.pytester.runpytest_subprocess("--snapshot-update").ret == 0
+    assert stored(project).pop("size_only") == before["size_only"]
