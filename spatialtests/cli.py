@@ -1,6 +1,7 @@
 """The `spatialtests` command."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,7 +24,12 @@ class _Parser(argparse.ArgumentParser):
 def main(arguments: Sequence[str] | None = None) -> int:
     given = _parser().parse_args(arguments)
     try:
-        return int(_run(given))
+        code = int(_run(given))
+        sys.stdout.flush()
+        return code
+    except BrokenPipeError:  # As under `| head`. Python would report it again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _BROKEN
     except (UsageError, RunError) as error:
         print(printable(f"ERROR: {error}"), file=sys.stderr)
         return _USAGE if isinstance(error, UsageError) else _BROKEN
@@ -48,6 +54,8 @@ def _parser() -> argparse.ArgumentParser:
     calibrate.add_argument(
         "--flip-rate", metavar="SHARE", help="how many answers differ between equally good models (default: 0.1)"
     )
+
+    calibrate.add_argument("--accept-failed", action="store_true", help="even if that run failed some gates")
 
     compare = command("compare", "judge one report against another", "thresholds", "inconclusive", "false-alarm-rate")
     compare.add_argument("old", metavar="OLD", type=Path, help="the report folder that serves as the baseline")
@@ -74,7 +82,7 @@ def _run(given: argparse.Namespace) -> int:
         case "calibrate":
             from spatialtests.commands.calibrate import calibrate
 
-            return calibrate(given.accepted, thresholds, flip_rate=given.flip_rate)
+            return calibrate(given.accepted, thresholds, flip_rate=given.flip_rate, accept_failed=given.accept_failed)
         case "compare":
             from spatialtests.commands.compare import compare
 

@@ -1,6 +1,6 @@
 """Takes gates from rows to verdicts: benchmark, request, model, cache, reader, scorer, gate."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,7 +27,7 @@ from spatialtests.reading import read_reply
 from spatialtests.records import Reply, Request, Score
 from spatialtests.reporting.gallery import Curator
 from spatialtests.reporting.ledger import Ledger, Plan
-from spatialtests.reporting.samples import sample_lines
+from spatialtests.reporting.samples import extra_keys
 from spatialtests.running.board import Board
 from spatialtests.running.cache import ReplyCache
 from spatialtests.running.dispatcher import StoppedError
@@ -167,14 +167,28 @@ class ModelUnderTest:
         if result.error:
             return result
         result.chance = chance_levels({name: gate.definition.metrics[name] for name in result.metrics}, scores)
-        if self._baselines.updating:
-            path = self._baselines.path(gate)
-            try:
-                store(path, snapshot_text(gate.name, self._subject, conditions, scores))
-            except OSError as cause:
-                problem = f"cannot write the snapshot {path}: {cause.strerror}. Any earlier one is as it was."
-                return GateResult(name=gate.name, verdict="error", error=problem, provenance=provenance)
-            result.snapshot = str(path)
+        return self._stored(gate, result, conditions, scores, store) if self._baselines.updating else result
+
+    def _stored(
+        self, gate: Gate, result: GateResult, conditions: Mapping[str, Conditions], scores: Scores, store: Store
+    ) -> GateResult:
+        if result.blocks:  # Or a broken model would become what every later one is measured by.
+            result.warnings.append(
+                f"{gate.name} failed, so it was not stored as the baseline. To accept it anyway, lower its thresholds, "
+                "or run `spatialtests calibrate --accept-failed` on this report, and update again."
+            )
+            return result
+        path = self._baselines.path(gate)
+        try:
+            store(path.resolve(), snapshot_text(gate.name, self._subject, conditions, scores))
+        except OSError as cause:
+            problem = f"cannot write the snapshot {path}: {cause.strerror}. Any earlier one is as it was."
+            return GateResult(name=gate.name, verdict="error", error=problem, provenance=result.provenance)
+        result.snapshot = str(path)
+        if result.baseline and (drop := result.baseline.drops.get("accuracy")) and drop.low > 0:
+            result.warnings.append(
+                f"{gate.name}: the new baseline scores {drop.value:.3f} less than the one it replaces."
+            )
         return result
 
     def _provenance(self, task: Task, scores: Sequence[Score]) -> Provenance:
@@ -189,7 +203,7 @@ class ModelUnderTest:
     def _enter_samples(self, gate: Gate, result: GateResult, scores: Scores, baseline: Baseline | None) -> None:
         for task in gate.tasks:
             part, before = scores[task.subset], baseline.scores[task.subset] if baseline else None
-            lines = sample_lines(task, part, before, self._poser.labels(task))
-            self._ledger.enter_sample_lines(task.name, lines, for_overall=gate.is_overall)
+            labels, extras = self._poser.labels(task), extra_keys(task, part, before)
+            self._ledger.enter_samples(task.name, part, labels, extras=extras, for_overall=gate.is_overall)
             if self._curator and (exhibit := self._curator.exhibit(task, result, part, before)):
                 self._ledger.enter_exhibit(exhibit)

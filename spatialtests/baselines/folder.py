@@ -6,7 +6,7 @@ from pathlib import Path
 
 from spatialtests.baselines.changes import Baseline
 from spatialtests.baselines.likeness import Conditions, Facts, Subject, check_same_data, other_prompts, prompt_digest
-from spatialtests.baselines.snapshot import NewerFormatError, Snapshot, read_snapshot
+from spatialtests.baselines.snapshot import NewerFormatError, Snapshot, read_snapshot, samples_left_in
 from spatialtests.errors import BaselineError, UsageError
 from spatialtests.gating.gate import Gate
 from spatialtests.options import SNAPSHOT_EXTENSION
@@ -78,18 +78,21 @@ class BaselineFolder:
     def _check_nothing_is_lost(
         self, gate: Gate, snapshot: Snapshot | None, samples: Mapping[str, Sequence[Sample]]
     ) -> None:
-        for task in gate.tasks:
-            size, limit = len(samples[task.subset]), task.settings.limit
-            if snapshot is None:
-                held = "may have more, though it cannot be read" if limit == size else None
-            else:
-                stored = len(snapshot.lines.get(task.subset, ()))
-                held = f"has {stored}" if size < stored and (limit == size or size < task.definition.size) else None
-            if held:
-                raise BaselineError(
-                    f"a partial run does not replace a fuller baseline: it has {size} samples of {task.subset}, and "
-                    f"{self.path(gate)} {held}. Run all of the data, pass another --baseline=DIR, or delete that file."
-                )
+        path = self.path(gate)
+        limited = any(task.settings.limit == len(samples[task.subset]) for task in gate.tasks)
+        if not limited and all(len(samples[task.subset]) >= task.definition.size for task in gate.tasks):
+            return
+        size = sum(map(len, samples.values()))
+        if snapshot:
+            loses = any(len(part) < len(snapshot.lines.get(subset, ())) for subset, part in samples.items())
+        else:
+            loses = limited or size < samples_left_in(path)
+        if loses:
+            held = f"has {sum(map(len, snapshot.lines.values()))}" if snapshot else "is damaged, but may have more"
+            raise BaselineError(
+                f"a partial run does not replace a fuller baseline: it has {size} samples, and {path} {held}. "
+                "Run all of the data, pass another --baseline=DIR, or delete that file."
+            )
 
 
 def _rescored(

@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, PositiveInt, ValidationError, field_valid
 
 from spatialtests.baselines.likeness import Conditions, Facts, Subject, prompt_digest
 from spatialtests.errors import BaselineError, first_problem
-from spatialtests.files import read_json_lines
+from spatialtests.files import read_json_lines, read_text
 from spatialtests.reading import Places, read_reply
 from spatialtests.reading.frames import FRAMES
 from spatialtests.records import AnswerForm, Reading, Reply, Sample, Score
@@ -120,6 +120,13 @@ def read_snapshot(path: Path, gate: str) -> Snapshot:
                 f"{counts[subset]} lines. It was cut short, or badly merged."
             )
     return Snapshot(header, by_subset)
+
+
+def samples_left_in(damaged: Path) -> int:
+    try:
+        return read_text(damaged, BaselineError).count('"prompt_hash"')
+    except BaselineError:
+        return 0
 
 
 def _lines(path: Path, header: Header, records: Iterator[tuple[int, dict[str, Any]]]) -> Iterator[Line]:

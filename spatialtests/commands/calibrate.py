@@ -19,7 +19,7 @@ from spatialtests.settings import BLOCK, IN_THE_GATE, fraction
 _NAMED = 5
 
 
-def calibrate(report: Path, named: str | None, *, flip_rate: object = None) -> int:
+def calibrate(report: Path, named: str | None, *, flip_rate: object = None, accept_failed: bool = False) -> int:
     flips = DEFAULT_FLIP_RATE if flip_rate is None else fraction(flip_rate, "--flip-rate")
     run = read_run(report)
     thresholds = load_thresholds(thresholds_path(named, of_report=run.report.thresholds))
@@ -29,10 +29,15 @@ def calibrate(report: Path, named: str | None, *, flip_rate: object = None) -> i
         raise UsageError(f"{run.folder} has none of the gates in {thresholds.path}. Pass --thresholds=FILE.")
     if broken := [gate.name for gate in gates if not run.has_scores(gate)]:
         raise UsageError(f"{run.folder} has no score for {listed(broken, _NAMED)}. Mend that, or deselect it with -k.")
+    # The folder holds whichever run came last, and that may be the very model that the gates are to stop.
+    if (failed := [gate.name for gate in gates if run.report.gates[gate.name].blocks]) and not accept_failed:
+        raise UsageError(
+            f"{run.model} did not pass {listed(failed, _NAMED)}, so calibrating would lower the bar to its level. "
+            "If you accept that model, pass --accept-failed. Nothing was changed."
+        )
 
-    tests = sum(map(paired_tests_after, gates)) + sum(
-        one.kind == "max_drop" for gate in others for one in gate.thresholds
-    )
+    tests = sum(map(paired_tests_after, gates))
+    tests += sum(one.kind == "max_drop" for gate in others for one in gate.thresholds)
     level = thresholds.settings.false_alarm_rate / tests
     editor, lines = ThresholdsEditor(thresholds.path), []
     for gate in gates:
@@ -48,7 +53,7 @@ def calibrate(report: Path, named: str | None, *, flip_rate: object = None) -> i
     editor.set_setting("inconclusive", BLOCK)
     editor.save()
 
-    say(*lines)
+    say(f"From {run.model}:", *lines)
     if others:
         say(f"Left as they were, since the run lacks them: {listed([gate.name for gate in others], _NAMED)}")
     if strays := [name for name in run.report.gates if name not in thresholds.gates]:

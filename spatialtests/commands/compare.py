@@ -2,11 +2,12 @@
 
 import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from spatialtests.baselines.changes import Baseline
-from spatialtests.baselines.likeness import Conditions, check_same_data, other_prompts
+from spatialtests.baselines.likeness import Conditions, check_same_data, other_prompts, prompt_digest
 from spatialtests.commands import say, thresholds_path
 from spatialtests.errors import BaselineError, UsageError
 from spatialtests.gating.gate import Gate
@@ -14,11 +15,12 @@ from spatialtests.gating.results import GateResult
 from spatialtests.gating.thresholds import load_thresholds
 from spatialtests.gating.verdict import judge
 from spatialtests.printable import listed, printable
+from spatialtests.records import Score
 from spatialtests.reporting import terminal
 from spatialtests.reporting.failures import failure_text
 from spatialtests.reporting.markdown import markdown
-from spatialtests.reporting.report import ExitCode, exit_code_for
-from spatialtests.reporting.stored import StoredRun, read_run
+from spatialtests.reporting.report import ExitCode, Report, exit_code_for
+from spatialtests.reporting.stored import RESCORE, StoredRun, read_run
 from spatialtests.running.task import Task
 from spatialtests.scoring.metrics import Scores
 
@@ -35,11 +37,12 @@ def compare(
         raise UsageError(f"{old.folder} has no scores for {listed(lacking, _NAMED)}. Run those on the old model.")
 
     results = {gate.name: _judged(gate, old, new) for gate in gates}
-    # What stopped the new run short of some gates must not turn into a pass here.
-    unfinished = new.report.exit_code in (ExitCode.INTERRUPTED, ExitCode.BROKEN)
+    unlisted = [f"{name} ({one.verdict})" for name, one in new.report.gates.items() if name not in results]
+    not_judged = f"not judged, since {thresholds.path} does not list them: {listed(unlisted, _NAMED)}"
     report = new.report.model_copy(
         update={
-            "exit_code": new.report.exit_code if unfinished else exit_code_for(results.values()),
+            "exit_code": _exit_code(new.report, results),
+            "warnings": [not_judged] if unlisted else [],
             "thresholds": str(thresholds.path),
             "asked": 0,
             "reused": 0,
@@ -54,11 +57,18 @@ def compare(
     for result in results.values():
         if result.error or result.blocks:
             say(f"{result.name} has no score: {result.error}" if result.error else failure_text(result), "")
-    if strays := [name for name in new.report.gates if name not in results]:
-        say(f"Not judged, since {thresholds.path} does not list them: {listed(strays, _NAMED)}", "")
     compared = printable(f"compared {old.folder} with {new.folder} under {thresholds.path}")
     print(*terminal.summary(report, compared, colour=sys.stdout.isatty()), sep="\n")
     return report.exit_code
+
+
+def _exit_code(new: Report, results: Mapping[str, GateResult]) -> ExitCode:
+    """What stopped the new run short of some gates must not turn into a pass here."""
+    if new.exit_code in (ExitCode.INTERRUPTED, ExitCode.BROKEN):
+        return new.exit_code
+    may_have_been_x = new.stopped_early is None and new.exit_code is ExitCode.FAILED and new.not_run
+    code = exit_code_for(results.values())
+    return ExitCode.INTERRUPTED if code is ExitCode.PASSED and (new.stopped_early or may_have_been_x) else code
 
 
 def _judged(gate: Gate, old: StoredRun, new: StoredRun) -> GateResult:
@@ -83,13 +93,15 @@ def _baseline(gate: Gate, old: StoredRun, new: StoredRun, scores: Scores) -> Bas
     if not old.has_scores(gate):
         raise BaselineError("it has no scores for this gate.")
     unlike = [line for task in gate.tasks for line in _check_alike(gate, task, old, new)]
-    before = Baseline("", old.scores(gate)).beside(scores)
-    prompts = (
-        [str([question.prompt for question in score.sample.questions]) for part in side.values() for score in part]
-        for side in (before, scores)
+    pairs = list(Baseline(str(old.model), old.scores(gate)).pairs(scores))
+    prompts = other_prompts(
+        [prompt_digest(then.sample) for _, then, _ in pairs], [prompt_digest(now.sample) for _, _, now in pairs]
     )
-    unlike = [*other_prompts(*prompts), *dict.fromkeys(unlike)]
-    return Baseline(str(old.model), before, tuple(unlike), new.model.differs_from(old.model))
+    # As with a snapshot, the old replies count in the slices and clusters that the samples have today.
+    before: dict[str, list[Score]] = {subset: [] for subset in scores}
+    for subset, then, now in pairs:
+        before[subset].append(replace(then, sample=now.sample))
+    return Baseline(str(old.model), before, (*prompts, *dict.fromkeys(unlike)), new.model.differs_from(old.model))
 
 
 def _check_alike(gate: Gate, task: Task, old: StoredRun, new: StoredRun) -> list[str]:
@@ -97,10 +109,7 @@ def _check_alike(gate: Gate, task: Task, old: StoredRun, new: StoredRun) -> list
     then, now = (run.report.gates[gate.name].provenance[task.name] for run in (old, new))
     before, after = old.samples[task.name], new.samples[task.name]
     if (then.reader_version, then.scorer_version) != (now.reader_version, now.scorer_version):
-        raise BaselineError(
-            "the two were scored by different releases. Score the earlier one again, with "
-            "pytest --model=replay:FOLDER/samples.jsonl --report=DIR."
-        )
+        raise BaselineError(f"the two were scored by different releases. Score the earlier one again: {RESCORE}")
     conditions = Conditions.of(then)
     check_same_data(
         task.name,

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
-from math import fsum, sqrt
+from math import fsum, log, sqrt
 from statistics import NormalDist
 
 import numpy as np
@@ -32,6 +32,8 @@ class Drop:
         self.value = round(fsum(self._losses), 14) + 0.0  # Gains and losses that cancel give 0, not -1e-18.
         self._typical = fsum(self._weights**2)
         """The weight of the image that a sample taken at random lies on."""
+        self._extra = max(self._typical, _unseen_loss(self._weights) / -log(TAIL))
+        """That of the interval's extra image. It is heavier where a few heavy images could all have been lucky."""
 
     def decide(self, margin: float, *, alarm_level: float) -> Decision:
         if self.estimate.high <= margin + ROUNDING:
@@ -78,9 +80,9 @@ class Drop:
 
     def decidable_margin(self, *, flip_rate: float, alarm_level: float) -> float:
         """The margin within which an equally good model passes, unless it has bad luck at the `alarm_level`."""
-        error = sqrt(flip_rate * self._typical + self._typical**2)
+        error = sqrt(flip_rate * self._typical + self._extra**2)
         # The interval's extra image counts about twice: once in its centre, and once through its spread and skew.
-        return 2 * self._typical - error * (_normal_quantile(TAIL) + _normal_quantile(alarm_level))
+        return 2 * self._extra - error * (_normal_quantile(TAIL) + _normal_quantile(alarm_level))
 
     def _upper_end(self, losses: NDArray[np.float64]) -> float:
         """Gaffke's bound: the Bayesian bootstrap, with one more image on which everything is lost.
@@ -90,9 +92,9 @@ class Drop:
         """
         from scipy.special import gammaincinv
 
-        whole = 1 + self._typical
-        centre = (fsum(losses) + self._typical) / whole
-        residuals = np.append(losses - centre * self._weights, (1 - centre) * self._typical) / whole
+        whole = 1 + self._extra
+        centre = (fsum(losses) + self._extra) / whole
+        residuals = np.append(losses - centre * self._weights, (1 - centre) * self._extra) / whole
         spread = sqrt(fsum(residuals**2))
         skew = 2 * fsum(residuals**3) / spread**3 if spread > ROUNDING else 0
         if abs(skew) < 1e-3:
@@ -101,6 +103,16 @@ class Drop:
             shape = 4 / skew**2
             errors = (float(gammaincinv(shape, 1 - TAIL if skew > 0 else TAIL)) - shape) * skew / 2
         return min(centre + errors * spread, 1.0)
+
+
+def _unseen_loss(weights: NDArray[np.float64]) -> float:
+    """The largest expected loss at which no image is lost in `TAIL` of all runs.
+
+    It is reached when each image above some weight is lost with the chance 1 - that weight / its own.
+    """
+    logs = np.log(np.sort(weights)[::-1])
+    waterline = np.exp(np.max((logs.cumsum() + log(TAIL)) / np.arange(1, len(logs) + 1)))
+    return fsum((weights - waterline).clip(min=0))
 
 
 def _larger_root(square: float, linear: float, constant: float) -> float:

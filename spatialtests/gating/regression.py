@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from spatialtests.baselines.changes import Baseline, change_of
 from spatialtests.gating.figures import figures_of, slices_of
-from spatialtests.gating.gate import CHANGED, Gate, Threshold, slice_name
+from spatialtests.gating.gate import CHANGED, Gate, Threshold
 from spatialtests.gating.misses import EXAMPLES, departure
 from spatialtests.gating.paired import Drop
 from spatialtests.gating.results import Check, Comparison, PairedTest
@@ -54,17 +54,9 @@ def check_against(baseline: Baseline, gate: Gate, threshold: Threshold, scores: 
         value = len(against) / (1 if threshold.figure == CHANGED else len(pairs))
         passed = value <= threshold.bound + ROUNDING
     listed = [] if passed else against
-    return Check(
-        figure=threshold.figure,
-        where=slice_name(threshold.where),
-        kind=threshold.kind,
-        bound=threshold.bound,
-        value=value,
-        passed=passed,
-        examples=[departure(*pair) for pair in listed[:EXAMPLES]],
-        paired=paired,
-        samples=[_name(gate, subset, score) for subset, _, score in listed],
-    )
+    examples = [departure(*pair) for pair in listed[:EXAMPLES]]
+    samples = [_name(gate, subset, score) for subset, _, score in listed]
+    return Check.of(threshold, value=value, passed=passed, examples=examples, paired=paired, samples=samples)
 
 
 def _paired_test(metric: Metric, before: Scores, after: Scores, margin: float, alarm_level: float) -> PairedTest:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, computed_field
 
-from spatialtests.gating.gate import Kind, Threshold
+from spatialtests.gating.gate import Kind, Threshold, slice_name
 from spatialtests.records import Outcome, Receipt
 from spatialtests.settings import NO_DEPTH
 
@@ -81,6 +81,11 @@ class Check(BaseModel):
     paired: PairedTest | None = None
     samples: list[str] = []
     """If it compares with the baseline and did not pass, every sample that counts against it."""
+
+    @classmethod
+    def of(cls, threshold: Threshold, **found: Any) -> "Check":
+        stated = {name: getattr(threshold, name) for name in ("figure", "kind", "bound", "confident")}
+        return cls(where=slice_name(threshold.where), **stated, **found)
 
     @property
     def decision(self) -> Decision:

@@ -8,7 +8,7 @@ from typing import Any
 import tomlkit
 from tomlkit.items import InlineTable, Table
 
-from spatialtests.errors import RunError
+from spatialtests.errors import RunError, UsageError
 from spatialtests.files import replacing
 from spatialtests.gating.bounds import BUDGETS, read_slice
 from spatialtests.gating.gate import SAMPLES, Gate, Threshold
@@ -30,21 +30,8 @@ class ThresholdsEditor:
         _put(_entry(self._document, "settings"), key, value)
 
     def set_threshold(self, gate: Gate, threshold: Threshold) -> None:
-        table = self._table_of(gate, threshold)
-        if threshold.figure in _BUDGET_KEYS:
-            _put(
-                table,
-                _BUDGET_KEYS[threshold.figure],
-                int(threshold.bound) if threshold.figure == SAMPLES else threshold.bound,
-            )
-        elif (threshold.figure, threshold.kind) == ("accuracy", "max_drop") and _key(table, "max_drop"):
-            _put(table, "max_drop", threshold.bound)
-        elif isinstance(present := _entry(table, threshold.figure), MutableMapping) and not isinstance(
-            present, InlineTable
-        ):
-            _put(present, threshold.kind, threshold.bound)
-        else:
-            _put(table, threshold.figure, _with_side(present, threshold))
+        for table in self._tables_of(gate, threshold):
+            _put_threshold(table, threshold)
 
     def save(self) -> None:
         """Only a text that loads takes the file's place."""
@@ -57,15 +44,30 @@ class ThresholdsEditor:
                 load_thresholds(draft)
         except OSError as cause:
             raise RunError(f"cannot write {self._path}: {cause.strerror}. It is as it was.") from cause
+        except UsageError as error:
+            problem = str(error).replace(str(draft), str(self._path))
+            raise UsageError(f"the new thresholds would not load, so nothing was changed: {problem}") from None
 
-    def _table_of(self, gate: Gate, threshold: Threshold) -> Entries:
+    def _tables_of(self, gate: Gate, threshold: Threshold) -> list[Entries]:
+        """A slice may stand twice, in different spellings."""
         subsets = _entry(self._document, gate.benchmark.name)
         table = next(subsets[label] for label in subsets if _plain_label(label) == _plain_label(gate.label))
-        if threshold.where:
-            slices = _entry(table, "where")
-            table = next(slices[name] for name in slices if read_slice(name, "", gate.definition) == threshold.where)
-        assert isinstance(table, MutableMapping)
-        return table
+        if not threshold.where:
+            return [table]
+        slices = _entry(table, "where")
+        return [slices[name] for name in slices if read_slice(name, "", gate.definition) == threshold.where]
+
+
+def _put_threshold(table: Entries, threshold: Threshold) -> None:
+    figure, bound, present = threshold.figure, threshold.bound, _entry(table, threshold.figure)
+    if figure in _BUDGET_KEYS:
+        _put(table, _BUDGET_KEYS[figure], int(bound) if figure == SAMPLES else bound)
+    elif (figure, threshold.kind) == ("accuracy", "max_drop") and _key(table, "max_drop"):
+        _put(table, "max_drop", bound)
+    elif isinstance(present, MutableMapping) and not isinstance(present, InlineTable):
+        _put(present, threshold.kind, bound)
+    else:
+        _put(table, figure, _with_side(present, threshold))
 
 
 def _plain_label(label: str) -> list[str]:

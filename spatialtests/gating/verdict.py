@@ -81,13 +81,5 @@ def _check(gate: Gate, threshold: Threshold, figures: Figures, scores: Scores, b
     value = found.compared_by(threshold) if (found := figures.estimate(threshold.figure)) else figures.n
     margin = value - threshold.bound if threshold.kind == "min" else threshold.bound - value
     passed = margin >= -ROUNDING
-    return Check(
-        figure=threshold.figure,
-        where=slice_name(threshold.where),
-        kind=threshold.kind,
-        bound=threshold.bound,
-        value=value,
-        passed=passed,
-        examples=[] if passed else list(islice(misses(threshold, metric, scores), EXAMPLES)),
-        confident=threshold.confident,
-    )
+    examples = [] if passed else list(islice(misses(threshold, metric, scores), EXAMPLES))
+    return Check.of(threshold, value=value, passed=passed, examples=examples)

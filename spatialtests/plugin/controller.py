@@ -154,6 +154,7 @@ class Controller:
             tokens=self._ledger.tokens,
             gates=results,
             not_run=[name for name in self._thresholds.gates if name not in results],
+            stopped_early=any(test_id not in self._results for test_id in self._selected),
         )
         self._report, self._stored = report, publish(report, self._report_folder, self._ledger)
         return report.exit_code

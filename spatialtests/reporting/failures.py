@@ -62,11 +62,9 @@ def _on_drop(check: Check, test: PairedTest, value: str, bound: str) -> str:
         doubt = f"That is more than the max_drop of {bound}, but it may be noise ({odds})"
     else:
         doubt = f"A drop of up to {test.drop.high:.3f} is not ruled out, and max_drop is {bound}"
-    reach = f"about {test.detectable:.2f} or more" if test.detectable < 1 else "no size"
-    return (
-        f"inconclusive. {check.figure} {seen if check.value else 'is level'}. {doubt}. "
-        f"This many samples can detect a drop of {reach}"
-    )
+    reach = f"This many samples can detect a drop of about {test.detectable:.2f} or more"
+    reach = reach if test.detectable < 1 else "These samples are too few to detect any drop"
+    return f"inconclusive. {check.figure} {seen if check.value else 'is level'}. {doubt}. {reach}"
 
 
 def _told_apart(check: Check) -> tuple[str, str]:

@@ -32,11 +32,18 @@ class Ledger:
     def enter_result(self, result: GateResult) -> None:
         self._board.post("result", result.name, result.model_dump())
 
-    def enter_samples(self, task: str, scores: Sequence[Score], labels: Mapping[str, str] | None = None) -> None:
-        self.enter_sample_lines(task, (sample_line(task, score, labels) for score in scores))
-
-    def enter_sample_lines(self, task: str, lines: Iterable[str], *, for_overall: bool = False) -> None:
-        """Those of the task's own gate win, since `overall` has a baseline of its own."""
+    def enter_samples(
+        self,
+        task: str,
+        scores: Sequence[Score],
+        labels: Mapping[str, str] | None = None,
+        *,
+        extras: Iterable[Mapping[str, object]] | None = None,
+        for_overall: bool = False,
+    ) -> None:
+        """`extras` has each sample's further keys. A task's own gate wins over `overall`, with its own baseline."""
+        pairs = zip(scores, extras or [{}] * len(scores), strict=True)
+        lines = (sample_line(task, score, {**(labels or {}), **extra}) for score, extra in pairs)
         write_atomically(self._board.path("samples-for-overall" if for_overall else "samples", task), lines)
 
     def enter_exhibit(self, exhibit: Exhibit) -> None:

@@ -33,7 +33,7 @@ def _blocks(report: Report) -> Iterator[str]:
     results = worst_first(report.gates.values())
     yield f"## spatialtests: {headline(report)}\n"
     yield f"{_text(tally(report))}. Model: <code>{_text(str(Subject.model_validate(report.model)))}</code>\n"
-    if notes := list(remarks.on_run(results)):
+    if notes := remarks.on_report(report):
         yield from (f"- {_text(note)}" for note in notes)
         yield ""
     if results:

@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterable, Iterator
 
 from spatialtests.gating.results import Comparison, DepthGain, GateResult
 from spatialtests.printable import listed, printable
+from spatialtests.reporting.report import Report
+from spatialtests.reporting.rows import worst_first
 from spatialtests.settings import IN_THE_GATE
 
 _GATES_NAMED = 3
@@ -17,6 +19,10 @@ def on_failure(result: GateResult) -> Iterator[str]:
     yield from dict.fromkeys(f"  read in the frame {one.frame}, from {one.source}" for one in pointing)
     yield from (f"  unlike the baseline: {line}" for line in (result.baseline.unlike if result.baseline else ()))
     yield from _on_frames(result)
+
+
+def on_report(report: Report) -> list[str]:
+    return [*(printable(f"WARNING: {line}") for line in report.warnings), *on_run(worst_first(report.gates.values()))]
 
 
 def on_run(results: Collection[GateResult]) -> Iterator[str]:

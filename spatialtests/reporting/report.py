@@ -69,6 +69,10 @@ class Report(BaseModel):
     gates: dict[str, GateResult]
     not_run: list[str]
     """Gates in the thresholds file that were deselected, or left when the run was stopped."""
+    stopped_early: bool | None = None
+    """Whether a selected gate was left without a verdict. None in a report that does not say."""
+    warnings: list[str] = []
+    """On the run as a whole."""
 
     @property
     def tasks(self) -> list[str]:

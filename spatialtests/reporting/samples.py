@@ -13,10 +13,8 @@ from spatialtests.scoring.samples import accuracy
 FORMAT = 1
 
 
-def sample_lines(
-    task: Task, scores: Sequence[Score], before: Sequence[Score] | None, labels: Mapping[str, str]
-) -> Iterator[str]:
-    """`before` are the baseline's scores on the same samples."""
+def extra_keys(task: Task, scores: Sequence[Score], before: Sequence[Score] | None) -> Iterator[dict[str, Any]]:
+    """For each sample, its other measures, and its change from the baseline's score in `before`."""
     measures = {metric.of_sample for metric in task.definition.metrics.values()} - {accuracy}
     for number, score in enumerate(scores):
         more: dict[str, Any] = {}
@@ -27,7 +25,7 @@ def sample_lines(
             old = before[number]
             then = {"reply": text_of(old.readings[0]), "answer": old.readings[0].answer, "score": old.value}
             more |= {"change": change_of(old, score), "baseline": then}
-        yield sample_line(task.name, score, {**labels, **more})
+        yield more
 
 
 def sample_line(gate: str, score: Score, labels: Mapping[str, Any] | None = None) -> str:

@@ -17,6 +17,7 @@ from spatialtests.records import Box, Point, Question, Reading, Reply, Sample, S
 from spatialtests.reporting.report import Report
 from spatialtests.scoring.metrics import Scores
 
+RESCORE = "pytest --model=replay:FOLDER/samples.jsonl --report=DIR"
 _FIX = "Name a folder that --report=DIR wrote."
 _Fraction = Annotated[float, Field(ge=0, le=1)]
 
@@ -73,6 +74,9 @@ class StoredRun:
                 f"{self.folder}: samples.jsonl does not give the n and accuracy that report.json has for {gate.name}. "
                 "One was cut short or edited, or they come from two runs. Run the gates again."
             )
+        for name in {one.figure for one in gate.thresholds} & result.metrics.keys():
+            if all(gate.definition.metrics[name].value_of(one) is None for part in scores.values() for one in part):
+                raise UsageError(f"{self.folder} does not hold each sample's {name}. Score it again: {RESCORE}")
         return scores
 
 

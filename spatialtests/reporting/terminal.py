@@ -27,7 +27,7 @@ def summary(report: Report, whereabouts: str, *, colour: bool) -> list[str]:
         *table,
         *remarks.on_changes(results),
         *_undecided(report),
-        *remarks.on_run(results),
+        *remarks.on_report(report),
         f"requests: {report.asked} asked, {report.reused} reused{tokens}",
         whereabouts,
         f"{headline(report)}: {tally(report)}",

@@ -160,6 +160,27 @@ def test_a_damaged_snapshot_is_an_error_that_only_a_full_update_mends(accepted, 
     assert accepted.accept(answers()).snapshot
 
 
+def test_fewer_rows_do_not_replace_a_damaged_snapshot_that_had_more(accepted):
+    accepted.snapshot.write_text(accepted.snapshot.read_text() + "<<<<<<< HEAD")
+    accepted.write_rows(accepted.rows[:10])
+    assert "is damaged, but may have more" in accepted.accept(answers()).error
+
+
+def test_a_gate_that_fails_is_not_stored_and_a_worse_one_that_is_stored_is_pointed_out(accepted):
+    before = accepted.snapshot.read_bytes()
+    result = accepted.accept(answers(broken=80), TABLE + "accuracy = 0.5")
+    assert (result.verdict, result.snapshot, accepted.snapshot.read_bytes()) == ("fail", None, before)
+    assert "was not stored" in result.warnings[0]
+    assert "scores 0.404 less than the one it replaces" in accepted.accept(answers(broken=80), MAX_DROP).warnings[0]
+
+
+def test_an_update_goes_through_a_link(accepted, tmp_path):
+    shared = accepted.snapshot.rename(tmp_path / "shared")
+    accepted.snapshot.symlink_to(shared)
+    accepted.accept(["LEFT", *answers()[1:]])
+    assert (accepted.snapshot.is_symlink(), "LEFT" in shared.read_text()) == (True, True)
+
+
 def test_a_later_releases_snapshot_is_neither_read_nor_replaced(accepted):
     accepted.snapshot.write_text('{"format": 2}\n')
     assert "Upgrade spatialtests" in accepted.judge(answers(), MAX_DROP).error

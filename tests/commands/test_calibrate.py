@@ -107,6 +107,13 @@ def test_margins_widen_with_shared_photos_more_gates_and_more_flips(command, rep
     assert margin() > 2 * plain
 
 
+def test_a_run_that_failed_lowers_the_bar_only_if_told_to(command, report):
+    code, printed = command("calibrate", report("run", answers(), TABLE + "accuracy = 0.9"))
+    assert (code, "pass --accept-failed" in printed, bounds()) == (4, True, {("accuracy", "min"): 0.9})
+    code, printed = command("calibrate", "run", "--accept-failed")
+    assert (code, "accuracy >= 0.7 (was 0.9)" in printed) == (0, True)
+
+
 def test_a_partial_or_weak_run_is_pointed_out(command, report):
     _, printed = command("calibrate", report("run", answers(110), limit=50))
     assert "the run is partial: 50 of 198" in printed

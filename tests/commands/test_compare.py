@@ -88,12 +88,30 @@ def test_boxes_are_compared_by_their_stored_overlap(command, tmp_path):
         write_report(tmp_path, name, f"replay:{write_lines(tmp_path / 'boxes.jsonl', lines)}")
     code, printed = compared(command, gate + "iou_50 = { max_drop = 0.5 }")
     assert (code, "iou_50 got worse by 1.000" in printed) == (1, True)
+    write_lines(Path("old/samples.jsonl"), [line | {"measures": {}} for line in read_lines(Path("old/samples.jsonl"))])
+    code, printed = command("compare", "old", "new")
+    assert (code, "does not hold each sample's iou_50. Score it again" in printed) == (4, True)
+
+
+def test_a_gate_that_the_file_does_not_list_is_named(command, report):
+    report("old", answers()), report("new", answers(), TABLE + "accuracy = 0.9")
+    code, printed = compared(command, "[blink.jigsaw]", "--markdown")
+    assert (code, f"does not list them: {GATE} (fail)" in printed) == (5, True)
+
+
+def test_a_sample_that_moved_to_another_slice_is_still_set_beside_itself(command, report, releases):
+    report("old", answers())
+    releases.write_rows([sphere_row(number, viewpoint="ego" if number < 99 else "allo") for number in range(198)])
+    report("new", answers())
+    assert compared(command, '[sphere.size_only.where."viewpoint=ego"]\nmax_drop = 0.04')[0] == 0
 
 
 @pytest.mark.parametrize(
     ("damage", "code", "said"),
     [
         (lambda: edit("new/report.json", lambda report: report.update(exit_code=2)), 2, "INTERRUPTED"),
+        (lambda: edit("new/report.json", lambda report: report.update(stopped_early=True)), 2, "INTERRUPTED"),
+        (lambda: edit("new/report.json", lambda report: report.update(exit_code=1, not_run=["x"])), 2, "INTERRUPTED"),
         (lambda: edit("old/report.json", lambda report: report.update(gates={})), 4, f"no scores for {GATE}"),
         (lambda: edit("new/report.json", lambda report: report.update(gates={})), 5, "NOTHING WAS CHECKED"),
         (lambda: edit("old/report.json", lambda report: report.update(format=2)), 4, "Upgrade spatialtests"),

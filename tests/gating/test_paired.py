@@ -86,6 +86,12 @@ def test_intervals_cover_the_true_drop(size, extra, flips):
     assert np.mean([one.low <= extra <= one.high for one in found]) >= 0.93
 
 
+@pytest.mark.parametrize(("heavy", "each", "light", "risk"), [(4, 8, 168, 0.3), (3, 10, 100, 0.4), (2, 20, 200, 0.5)])
+def test_losses_that_only_a_few_heavy_images_could_show_are_not_ruled_out(heavy, each, light, risk):
+    images = np.repeat(np.arange(heavy + light), [each] * heavy + [1] * light)
+    assert drop([0] * len(images), images).estimate.high > risk * heavy * each / len(images)
+
+
 @pytest.mark.parametrize(("margin", "level"), [(0, 0.05), (0, 0.001), (0.15, 0.05)])
 def test_the_drop_that_is_called_detectable_is_caught_about_four_times_in_five(margin, level):
     rng, stated = np.random.default_rng(0), counted(10, 10, 200).detectable(margin, alarm_level=level)

@@ -82,6 +82,7 @@ def test_x_stops_the_other_workers_and_lf_still_knows_their_gates(project):
     assert project.run().ret == 1
     assert project.run("-n", "2", "-x", delay=0.2).ret == 1
     assert project.verdicts == {"blink/counting": "fail"}
+    assert project.report["stopped_early"]
     assert len(project.prompts) < 200
     assert len(json.loads((project.path / ".pytest_cache/v/cache/lastfailed").read_text())) == 2
 

@@ -43,7 +43,7 @@ def page(report: Report, exhibits: Sequence[Exhibit]) -> str:
         model=str(Subject.model_validate(report.model)),
         baselines=list(dict.fromkeys(result.baseline.model for result in results if result.baseline)),
         results=results,
-        remarks=list(remarks.on_run(results)),
+        remarks=remarks.on_report(report),
         has_budgets=any(map(budget_rows, results)),
         sliced=sum(len(slice_rows(result)) for result in results),
         cards=cards,
