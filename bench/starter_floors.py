@@ -1,20 +1,24 @@
 """Writes the shipped thresholds.toml: floors just above what a blind model gets.
 
-    python bench/starter_floors.py [SPHERE_FOLDER] > thresholds.toml
+    python bench/starter_floors.py [SPHERE_FOLDER [CLEVR_VAL_SCENES_JSON]] > thresholds.toml
 
-SPHERE's rows come from the hub, or from a folder as for --data.
+SPHERE's rows come from the hub, or from a folder as for --data. So do IR3D-Bench's, or from CLEVR's file of scenes.
 """
 
+import json
 import math
 import re
 import sys
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from spatialtests.benchmarks import Source, all_benchmarks
-from spatialtests.records import Sample, Score
+from spatialtests.benchmarks.ir3d.clevr import ClevrScene
+from spatialtests.records import Sample, Scene, Score
+from spatialtests.scoring.scenes.matching import distances
 
 HEADER = """\
 # Each table is a gate, and `pytest --model=PATH` runs them all. Scores are fractions.
@@ -31,9 +35,12 @@ HEADER = """\
 # The targets of RefSpatial, RoboSpatial's context and RefCOCO were not at hand, so their blind scores are assumed,
 # not measured. Check them against `chance` in your first report.
 # Blind SPHERE scores know the subset's answer statistics, so some floors lie above small models' published scores.
+# For a 3D scene, it is that of naming every object rightly and piling all up at the origin. Keep `accuracy` there:
+# unlike pixel_distance, it counts the objects that are left out or made up.
 # bench/starter_floors.py writes this file.
 #
-# Left out, since it cannot run unattended: BLINK's test split, whose answers only its authors hold.
+# Left out, since they cannot run unattended: BLINK's test split, whose answers only its authors hold, and SSRBench,
+# which needs a judge and images that you collect (see docs/benchmarks/ssrbench.md).
 
 [defaults]
 max_unparsed = 0.05"""
@@ -114,13 +121,35 @@ def table(benchmark, gate, scores):
     return f"[{benchmark.name}.{gate}]\naccuracy = {floor:.2f}  # blind: {blind:.3f}{note}"
 
 
-def main(sphere_folder=None):
+def scene_table(gate, truths):
+    """Distances vary far less than right-or-wrong scores, so the standard error is their own."""
+    blind = []
+    for truth in truths:
+        piled = Scene(tuple(replace(one, location=(0, 0, one.radius)) for one in truth.objects))
+        blind.append(distances(piled, truth).diagonal().mean())
+    ceiling = math.floor(100 * (np.mean(blind) - 1.645 * np.std(blind) / math.sqrt(len(blind)))) / 100
+    return (
+        f"[{gate}]\naccuracy = {1 - ceiling:.2f}  # blind: {1 - np.mean(blind):.3f}\n"
+        f"pixel_distance = {{ max = {ceiling:.2f} }}\nrecall = 0.9\nprecision = 0.9"
+    )
+
+
+def true_scenes(name, subset, clevr_file=None):
+    if clevr_file:
+        return [ClevrScene.model_validate(one).truth() for one in json.loads(Path(clevr_file).read_text())["scenes"]]
+    return [sample.truth for sample in all_benchmarks()[name].load(subset, Source()).samples]
+
+
+def main(sphere_folder=None, clevr_file=None):
     tables = [HEADER]
     for name in ("tabletop", "sphere", "cv_bench", "blink", *ASSUMED):
         benchmark = all_benchmarks()[name]
-        scores = {one: blind_scores(benchmark, one, sphere_folder and Path(sphere_folder)) for one in benchmark.subsets}
+        subsets = [one for one in benchmark.subsets if one != "reconstruction"]
+        scores = {one: blind_scores(benchmark, one, sphere_folder and Path(sphere_folder)) for one in subsets}
         tables += [table(benchmark, subset, {subset: part}) for subset, part in scores.items()]
         tables.append(table(benchmark, "overall", scores))
+    tables.append(scene_table("tabletop.reconstruction", true_scenes("tabletop", "reconstruction")))
+    tables.append(scene_table("ir3d.test", true_scenes("ir3d", "test", clevr_file)))
     print("\n\n".join(tables))
 
 

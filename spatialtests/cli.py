@@ -65,11 +65,27 @@ def _parser() -> argparse.ArgumentParser:
     compare.add_argument("new", metavar="NEW", type=Path, help="the report folder to judge")
     compare.add_argument("--markdown", action="store_true", help="print it as summary.md has it")
 
-    listing = command("list", "show the gates and what each needs", "thresholds", "data", "limit", "depth", "baseline")
+    listing = command(
+        "list", "show the gates and what each needs", "thresholds", "data", "limit", "depth", "judge", "baseline"
+    )
     listing.add_argument("--all", action="store_true", help="every gate there is, not those of the thresholds file")
 
-    fetch = command("fetch", "download what an offline run needs", "thresholds", "model", "data", "depth", "answers")
+    fetch = command(
+        "fetch",
+        "download what an offline run needs",
+        "thresholds",
+        "model",
+        "data",
+        "depth",
+        "judge",
+        "clip-model",
+        "answers",
+    )
     fetch.add_argument("names", metavar="NAME", nargs="*", help="a benchmark or gate (default: the file's gates)")
+
+    judge_options = ("judge", "judge-arg", "judge-version", "judge-prompt")
+    check = command("check-judge", "measure a judge on labelled replies", "thresholds", *judge_options, "answers")
+    check.add_argument("--min-agreement", metavar="SHARE", help="exit with 1 if it agrees on fewer")
     return parser
 
 
@@ -94,6 +110,10 @@ def _run(given: argparse.Namespace) -> int:
             from spatialtests.commands.listing import list_gates
 
             return list_gates(thresholds, options, everything=given.all)
+        case "check-judge":
+            from spatialtests.commands.check_judge import check_judge
+
+            return check_judge(thresholds, options, min_agreement=given.min_agreement)
         case _:
             from spatialtests.commands.fetch import fetch
 

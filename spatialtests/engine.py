@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from spatialtests.baselines.changes import Baseline
 from spatialtests.baselines.folder import BaselineFolder
 from spatialtests.baselines.likeness import Conditions, Subject
 from spatialtests.baselines.snapshot import snapshot_text
-from spatialtests.errors import ModelError, UsageError
+from spatialtests.errors import ModelError, RunError, UsageError
 from spatialtests.files import write_atomically
 from spatialtests.gating.depth_gain import add_depth_gains
 from spatialtests.gating.diagnosis import better_frame
@@ -16,7 +17,8 @@ from spatialtests.gating.gate import Gate
 from spatialtests.gating.provenance import provenance_of
 from spatialtests.gating.results import GateResult, Provenance
 from spatialtests.gating.thresholds import ThresholdsFile
-from spatialtests.gating.verdict import judge
+from spatialtests.gating.verdict import breakage, judge
+from spatialtests.grading.graders import Graders
 from spatialtests.models import Recording, ResolvedModel, Service, facts_of, resolve
 from spatialtests.models.interface import ask
 from spatialtests.planning import Planner
@@ -52,6 +54,7 @@ def run_gates(thresholds: ThresholdsFile, *, update_baseline: bool = False) -> d
     model, board = resolve_model(thresholds), Board.create()
     try:
         Poser(model, cache=settings.answers, board=board).check(task for gate in gates.values() for task in gate.tasks)
+        Graders(cache=settings.answers, board=board).check(list(gates.values()))
         under_test = ModelUnderTest(
             model, gates.values(), settings=settings, board=board, update_baseline=update_baseline
         )
@@ -112,8 +115,10 @@ class ModelUnderTest:
             self._lazy = LazyModel(model.sharing(board.folder) if isinstance(model, Service) else model)
             cache = ReplyCache(settings.answers)
             self._source = LiveReplies(self._lazy, cache=cache, board=board, should_stop=should_stop)
-        self._planner = Planner(self._poser, self._source, self._baselines, should_stop)
+        self._graders = Graders(cache=settings.answers, board=board, should_stop=should_stop)
+        self._planner = Planner(self._poser, self._source, self._baselines, self._graders, should_stop)
         self._planned = False
+        self._ungraded: dict[str, Scores] | None = None
 
     def judge(self, gate: Gate, *, store: Store = _write) -> GateResult:
         """Ask what the gate needs, score it, and enter the result in the run's ledger."""
@@ -121,9 +126,10 @@ class ModelUnderTest:
         if problems := self._planner.problems(gate):
             result = GateResult(name=gate.name, verdict="error", error="\n".join(problems))
         else:
-            replies = self._source.collect(gate.tasks)
-            scores = {task.subset: self._score(task, replies[task.name]) for task in gate.tasks}
-            result = self._conclude(gate, scores, store)
+            try:
+                result = self._conclude(gate, self._graded(gate), store)
+            except RunError as error:
+                result = GateResult(name=gate.name, verdict="error", error=printable(str(error)))
         self._ledger.enter_result(result)
         return result
 
@@ -131,6 +137,7 @@ class ModelUnderTest:
         """Do any work of the run that no other process has taken."""
         with suppress(StoppedError):
             self._plan()
+            self._ask_judges()
             self._source.help()
 
     def generate(self, requests: Sequence[Request]) -> list[Reply]:
@@ -146,6 +153,34 @@ class ModelUnderTest:
             self._ledger.enter_plan(lambda: Plan(*self._source.count_cached(), stopped))
             self._planned = True
 
+    def _ask_judges(self) -> Mapping[str, Scores]:
+        """Returns the judged gates' scores as they were before, by name.
+
+        A run that has such a gate asks the model everything first, so that it and a judge never share the memory.
+        """
+        if self._ungraded is None:
+            gates = [gate for gate in self._gates if "judge" in gate.aids and not self._planner.problems(gate)]
+            gates.sort(key=lambda gate: gate.name)
+            if gates:
+                self._source.finish()
+            ungraded = {gate.name: self._scores(gate) for gate in gates}
+            work = (
+                (gate, one) for gate in gates for one in (ungraded[gate.name], self._baselines.rescored(gate)) if one
+            )
+            self._graders.ask_judges(work)
+            self._ungraded = ungraded
+        return self._ungraded
+
+    def _graded(self, gate: Gate) -> Scores:
+        scores = self._graders.graded(gate, self._ask_judges().get(gate.name) or self._scores(gate))
+        if gate.aids and not breakage(scores):
+            self._baselines.regrade(gate, partial(self._graders.graded, gate, from_baseline=True))
+        return scores
+
+    def _scores(self, gate: Gate) -> Scores:
+        replies = self._source.collect(gate.tasks)
+        return {task.subset: self._score(task, replies[task.name]) for task in gate.tasks}
+
     def _score(self, task: Task, replies: Replies) -> list[Score]:
         scores = []
         for sample, orders in zip(self._planner.material[task.name].samples, replies, strict=True):
@@ -154,7 +189,7 @@ class ModelUnderTest:
         return scores
 
     def _conclude(self, gate: Gate, scores: Scores, store: Store) -> GateResult:
-        provenance = {task.name: self._provenance(task, scores[task.subset]) for task in gate.tasks}
+        provenance = {task.name: self._provenance(gate, task, scores[task.subset]) for task in gate.tasks}
         conditions = {task.subset: Conditions.of(provenance[task.name]) for task in gate.tasks}
         baseline = self._baselines.baseline(gate, self._subject, conditions, scores)
         judged = gate.without_baseline() if self._baselines.updating else gate
@@ -191,9 +226,10 @@ class ModelUnderTest:
             )
         return result
 
-    def _provenance(self, task: Task, scores: Sequence[Score]) -> Provenance:
+    def _provenance(self, gate: Gate, task: Task, scores: Sequence[Score]) -> Provenance:
         rows, weights = self._planner.material[task.name].rows, self._poser.depth.weights(task)
-        return provenance_of(task, rows, scores, model=self._model, depth_weights=weights)
+        provenance = provenance_of(task, rows, scores, model=self._model, depth_weights=weights)
+        return self._graders.sign(provenance, gate, task, scores)
 
     def _total(self, gate: Gate) -> int:
         """The published size, or the data's if that is more."""

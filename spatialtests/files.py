@@ -38,6 +38,13 @@ def _encoding(raw: bytes) -> str:
     return "utf-8-sig"
 
 
+def read_json(path: Path, error: type[SpatialTestsError], *, fix: str) -> Any:
+    try:
+        return json.loads(read_text(path, error))
+    except (ValueError, RecursionError) as cause:
+        raise error(f"{path} is not JSON: {cause}. {fix}") from None
+
+
 def read_json_lines(path: Path, error: type[SpatialTestsError]) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each object of a JSON Lines file with its line number. Blank lines are passed over."""
     # Not splitlines(), which also splits at separators that JSON allows inside a string.

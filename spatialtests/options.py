@@ -12,7 +12,19 @@ class Option(NamedTuple):
     metavar: str
     help: str
     kind: Literal[
-        "spec", "path", "text", "count", "number", "risk", "arguments", "folders", "name", "template", "depth"
+        "spec",
+        "path",
+        "text",
+        "count",
+        "number",
+        "risk",
+        "arguments",
+        "folders",
+        "name",
+        "names",
+        "template",
+        "depth",
+        "file",
     ]
     per_gate: bool = False
 
@@ -22,7 +34,7 @@ class Option(NamedTuple):
 
     @property
     def may_be_a_path(self) -> bool:
-        return self.kind in ("spec", "path", "depth")
+        return self.kind in ("spec", "path", "depth", "file")
 
     @property
     def takes_pairs(self) -> bool:
@@ -39,10 +51,19 @@ OPTIONS = (
     Option("max-new-tokens", "N", "the cap on each reply (default: the benchmark's)", "count", True),
     Option("thinking-budget", "N", "tokens for reasoning, on top of the cap on each reply", "number", True),
     Option("prompt", "TEMPLATE", "another prompt, built from {prompt}, {question} or {object}", "template", True),
+    Option("prompt-file", "FILE", "the same, from a file", "file", True),
     Option("coordinates", "FRAME", "unit, percent, thousand, pixel or resized; -yx swaps the axes", "name", True),
     Option("profile", "FAMILY", "the model family whose frame and prompts to use for pointing", "name", True),
     Option("ask-for", "SHAPE", "point (default) or box, on RefCOCO", "name", True),
     Option("depth", "SOURCE", "none (default), dataset, or a depth model's folder or hub id", "depth", True),
+    Option("judge", "SPEC", "the model that grades free text, given like --model; it may be text-only", "spec", True),
+    Option("judge-arg", "KEY=VALUE", "a setting for the judge's back end; repeatable", "arguments", True),
+    Option("judge-version", "LABEL", "identity of a judge whose weights cannot be hashed", "text", True),
+    Option("judge-prompt", "FILE", "another prompt for the judge, with {question}, {truth} and {reply}", "file", True),
+    Option("clip-model", "SPEC", "the text encoder of the clip_ metrics (default: CLIP ViT-B/32)", "spec", True),
+    Option(
+        "measure", "NAMES", "clip, judge or both: score scenes with those although no threshold asks", "names", True
+    ),
     Option("tabletop-seed", "N", "which scenes tabletop generates (default: 0)", "number", True),
     Option("gpus-per-worker", "N", "for a model that needs several GPUs (default: 1)", "count"),
     Option("answers", "DIR", "the reply cache (default: in the user's cache folder)", "path"),

@@ -8,6 +8,7 @@ from spatialtests.baselines.folder import BaselineFolder
 from spatialtests.benchmarks import Rows
 from spatialtests.errors import describe
 from spatialtests.gating.gate import Gate
+from spatialtests.grading.graders import Graders
 from spatialtests.posing.poser import Poser
 from spatialtests.printable import printable
 from spatialtests.records import Sample
@@ -33,13 +34,14 @@ class Planner:
     poser: Poser
     source: ReplySource
     baselines: BaselineFolder
+    graders: Graders
     should_stop: Callable[[], bool]
     material: dict[str, Material] = field(default_factory=dict)
     """By task name."""
     unloadable: dict[str, str] = field(default_factory=dict)
     """Why, by task name."""
     refused: dict[str, str] = field(default_factory=dict)
-    """Why a gate's baseline stops it, by gate name."""
+    """Why a gate's baseline or judge stops it, by gate name."""
     _entered: set[str] = field(default_factory=set)
 
     def plan(self, gates: Sequence[Gate]) -> None:
@@ -50,6 +52,7 @@ class Planner:
                     self.material[task.name] = self._load(task)
         for gate in (gate for gate in gates if not self.problems(gate)):
             with _noting_errors(self.refused, gate.name):
+                self.graders.find(gate)
                 parts = {task.subset: self.material[task.name] for task in gate.tasks}
                 samples = {subset: part.samples for subset, part in parts.items()}
                 self.baselines.open(gate, samples, {subset: part.ids for subset, part in parts.items()})

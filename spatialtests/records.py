@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
     from spatialtests.depth.maps import DepthMap
     from spatialtests.images import LazyImage
+    from spatialtests.scoring.scenes.truth import TrueScene
     from spatialtests.scoring.targets import Target
 
 
@@ -59,8 +60,41 @@ class Box(NamedTuple):
         return f"{Point(self.left, self.top)} to {Point(self.right, self.bottom)}"
 
 
+Vector = tuple[float, float, float]
+
+
+@dataclass(frozen=True, order=True)
+class SceneObject:
+    name: str
+    traits: tuple[str, str, str, str]
+    """Its colour, size, material and shape, each in one spelling, or "" where it is not given."""
+    location: Vector
+    rotation: Vector
+    """XYZ Euler angles, in degrees."""
+    radius: float
+    """For a cube, half of its edge."""
+    height: float
+
+    @property
+    def shape(self) -> str:
+        return self.traits[3] or "cube"
+
+    def __str__(self) -> str:
+        return f"{self.name} at ({', '.join(f'{number:.3g}' for number in self.location)})"
+
+
+@dataclass(frozen=True)
+class Scene:
+    """A model's reconstruction. Its objects are sorted, so that the order in which it gave them decides nothing."""
+
+    objects: tuple[SceneObject, ...]
+
+    def __str__(self) -> str:
+        return "; ".join(map(str, self.objects)) or "an empty scene"
+
+
 Place = Point | Box
-Answer = str | int | tuple[Place, ...]
+Answer = str | int | tuple[Place, ...] | Scene
 Outcome = Literal["answered", "unparsed", "truncated", "refused", "error"]
 
 
@@ -90,7 +124,7 @@ class Sample:
 
     id: str
     questions: tuple[Question, ...]
-    truth: Answer | Target
+    truth: Answer | Target | TrueScene
     cluster: str
     """Names the photo. Samples of one photo are not independent evidence."""
     slices: Mapping[str, str] = field(default_factory=dict)
@@ -167,5 +201,7 @@ class Score:
     sample: Sample
     readings: tuple[Reading, ...]
     value: float | None
-    recalled: Mapping[str, float] = field(default_factory=dict)
-    """Its other measures, where it was read back from a report and the data is not at hand."""
+    measures: Mapping[str, float] = field(default_factory=dict)
+    """Its other measures by name, each from 0 to 1, where they were worked out ahead or read back from a report."""
+    judge_reply: Reply | NoReply | None = None
+    """What the judge said of its answer, if one was asked."""

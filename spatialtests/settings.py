@@ -13,9 +13,10 @@ from platformdirs import user_cache_path
 
 from spatialtests.benchmarks import all_benchmarks
 from spatialtests.errors import UsageError, unknown
+from spatialtests.files import read_text
 from spatialtests.options import OPTIONS, Option
 from spatialtests.posing.profiles import PROFILES
-from spatialtests.posing.templates import check_template
+from spatialtests.posing.templates import check_judge_template, check_template
 from spatialtests.reading.frames import FRAMES
 
 NO_DEPTH, DATASET_DEPTH = "none", "dataset"
@@ -26,6 +27,7 @@ _NAMES = {
     "profile": tuple(PROFILES),
     "ask_for": ("point", "box"),
     "inconclusive": (WARN, BLOCK),
+    "measure": ("clip", "judge"),
 }
 _NUMBER = re.compile(r"\s*([0-9]*[.,]?[0-9]+)\s*(%?)\s*")
 _BY_KEY = {option.key: option for option in OPTIONS if option.key != "thresholds"}
@@ -57,6 +59,13 @@ class Settings:
     inconclusive: str = field(default=WARN, compare=False)
     """Gates that differ only in this are asked alike."""
     false_alarm_rate: float = 0.05
+    judge: str | None = None
+    judge_arg: Mapping[str, Any] = field(default_factory=dict)
+    judge_version: str | None = None
+    judge_prompt: str | None = None
+    """The file's text. That of `prompt_file` is the `prompt`."""
+    clip_model: str = "openai/clip-vit-base-patch32"
+    measure: tuple[str, ...] = ()
 
     def overridden_by(self, checked: Mapping[str, Any], origin: str | None = None) -> "Settings":
         """Tables merge key by key; other values are replaced. Without an `origin`, they are options."""
@@ -84,7 +93,7 @@ def check_table(table: object, *, place: str, base: Path, per_gate: bool = False
         if per_gate and not _BY_KEY[key].per_gate:
             raise UsageError(f"{place}: {name} holds for the whole run. Move it to [settings].")
         checked[key] = _check(_BY_KEY[key], value, f"{place}, {name}", base)
-    return checked
+    return _with_one_prompt(checked, place)
 
 
 def check_options(given: Mapping[str, object]) -> dict[str, Any]:
@@ -93,9 +102,15 @@ def check_options(given: Mapping[str, object]) -> dict[str, Any]:
     for key, typed in given.items():
         if (option := _BY_KEY.get(key)) is None:
             raise UsageError(unknown("option", key, _BY_KEY))
-        value = _pairs(option, typed) if isinstance(typed, list) else typed
+        value = _pairs(option, typed) if option.takes_pairs and isinstance(typed, list) else typed
         checked[key] = _check(option, value, f"--{option.name}", Path.cwd())
-    return checked
+    return _with_one_prompt(checked, "the options")
+
+
+def _with_one_prompt(checked: dict[str, Any], place: str) -> dict[str, Any]:
+    if checked.keys() >= {"prompt", "prompt_file"}:
+        raise UsageError(f"{place}: both prompt and prompt_file are set. Keep one.")
+    return {key.replace("prompt_file", "prompt"): value for key, value in checked.items()}
 
 
 def _pairs(option: Option, typed: list[str]) -> dict[str, Any]:
@@ -131,6 +146,13 @@ def _check(option: Option, value: object, place: str, base: Path) -> Any:
             return _spec(_text(value, place), place, base)
         case "name":
             return known_name(option.key, _text(value, place), place)
+        case "names":
+            names = value if isinstance(value, list) else _text(value, place).split(",")
+            return tuple(sorted({known_name(option.key, _text(name, place), place) for name in names}))
+        case "file":
+            path = _path(value, place, base)
+            text = _text(read_text(path, UsageError, max_megabytes=1), f"{place}, {path}")
+            return (check_judge_template if option.key == "judge_prompt" else check_template)(text, f"{place}, {path}")
         case "template":
             return check_template(_text(value, place), place)
         case "depth":

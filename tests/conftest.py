@@ -5,6 +5,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from spatialtests.models.service import patience
+from tests.support.chat_server import KEY, ChatServer
+from tests.support.judges import Literal
 from tests.support.models import Watcher
 from tests.support.project import Project
 from tests.support.releases import Releases
@@ -74,3 +77,20 @@ def watched():
     """The requests that the model WATCHER gets."""
     Watcher.requests.clear()
     return Watcher.requests
+
+
+@pytest.fixture
+def heard():
+    """The requests that the judge LITERAL gets."""
+    Literal.requests.clear()
+    return Literal.requests
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
+    monkeypatch.setattr(patience, "_FIRST_WAIT", 0.01)
+    with ChatServer() as server:
+        yield server
+        server.shutdown()

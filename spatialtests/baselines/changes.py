@@ -38,7 +38,9 @@ def change_of(before: Score, after: Score) -> Change:
     if loss := round(before.value - after.value, _SAME_PLACE):
         return "broke" if loss > 0 else "fixed"
     pairs = list(zip(before.readings, after.readings, strict=True))
-    if any(answers_differ(*pair) for pair in pairs):
+    # Two texts that a judge found right both mean the truth. Two wrong ones may mean anything.
+    both_right = after.judge_reply and after.value == 1 and isinstance(after.readings[0].answer, str)
+    if not both_right and any(answers_differ(*pair) for pair in pairs):
         return "changed"
     return "reworded" if any(text_of(old) != text_of(new) for old, new in pairs) else "same"
 

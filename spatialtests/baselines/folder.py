@@ -1,7 +1,7 @@
 """The folder of snapshots, and the rules for using and replacing them."""
 
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from spatialtests.baselines.changes import Baseline
@@ -9,6 +9,7 @@ from spatialtests.baselines.likeness import Conditions, Facts, Subject, check_sa
 from spatialtests.baselines.snapshot import NewerFormatError, Snapshot, read_snapshot, samples_left_in
 from spatialtests.errors import BaselineError, UsageError
 from spatialtests.gating.gate import Gate
+from spatialtests.gating.verdict import breakage
 from spatialtests.options import SNAPSHOT_EXTENSION
 from spatialtests.printable import listed
 from spatialtests.records import Sample
@@ -61,6 +62,21 @@ class BaselineFolder:
 
     def why_passed_over(self, gate: Gate) -> str | None:
         return self._passed_over.get(gate.name)
+
+    def rescored(self, gate: Gate) -> Scores | None:
+        return self._opened[gate.name][1] if gate.name in self._opened else None
+
+    def regrade(self, gate: Gate, grade: Callable[[Scores], Scores]) -> None:
+        """By today's judge and encoder, so that a change of those does not look like a change in the model."""
+        if gate.name not in self._opened:
+            return
+        snapshot, before = self._opened.pop(gate.name)
+        if problem := breakage(graded := grade(before)):
+            self._passed_over[gate.name] = f"the baseline cannot be graded: {problem}"
+            if gate.needs_baseline and not self.updating:
+                raise BaselineError(self._passed_over[gate.name])
+        else:
+            self._opened[gate.name] = snapshot, graded
 
     def baseline(self, gate: Gate, model: Subject, now: Mapping[str, Conditions], scores: Scores) -> Baseline | None:
         """What the run's `scores` are compared with, if anything."""

@@ -7,9 +7,9 @@ from typing import Any, Self
 from pydantic import BaseModel
 
 from spatialtests.errors import BaselineError
-from spatialtests.gating.results import Provenance
+from spatialtests.gating.results import JudgeIdentity, Provenance
 from spatialtests.hashing import digest_of
-from spatialtests.printable import listed, shortened
+from spatialtests.printable import listed, printable, shortened
 from spatialtests.records import Sample
 from spatialtests.scoring.samples import stored_truth
 from spatialtests.settings import NO_DEPTH
@@ -49,6 +49,7 @@ class Conditions(BaseModel):
     depth: str = NO_DEPTH
     coordinates: str | None = None
     ask_for: str | None = None
+    judge: JudgeIdentity | None = None
 
     @classmethod
     def of(cls, provenance: Provenance) -> Self:
@@ -62,6 +63,11 @@ class Conditions(BaseModel):
         for name in sorted(old.keys() | new.keys()):
             if old.get(name) != new.get(name):
                 yield shortened(f"{name} was {old.get(name, 'not set')}, and is {new.get(name, 'not set')}")
+        if self.judged_otherwise(now):
+            yield printable(f"the judge was {self.judge}, and is {now.judge}")
+
+    def judged_otherwise(self, now: "Conditions") -> bool:
+        return bool(self.judge and now.judge and self.judge.decisive != now.judge.decisive)
 
 
 class Facts(BaseModel):

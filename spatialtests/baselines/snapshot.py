@@ -15,7 +15,7 @@ from spatialtests.errors import BaselineError, first_problem
 from spatialtests.files import read_json_lines, read_text
 from spatialtests.reading import Places, read_reply
 from spatialtests.reading.frames import FRAMES
-from spatialtests.records import AnswerForm, Reading, Reply, Sample, Score
+from spatialtests.records import AnswerForm, Reading, Reply, Sample, Scene, Score
 from spatialtests.scoring.metrics import Scores
 from spatialtests.scoring.samples import score_sample
 
@@ -69,6 +69,7 @@ class Line(Facts):
     id: str
     prompt_hash: str
     replies: list[StoredReply] = Field(min_length=1)
+    judge_reply: str | None = None
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,8 @@ class Snapshot:
         score = score_sample(replace(sample, questions=questions), readings)
         if score.value is None:
             raise BaselineError(f"the stored reply to {subset} {sample.id} lacks the input_size that its frame needs.")
-        return score
+        verdict = self.lines[subset][sample.id].judge_reply
+        return replace(score, judge_reply=Reply(verdict)) if verdict else score
 
 
 def snapshot_text(gate: str, model: Subject, conditions: Mapping[str, Conditions], scores: Scores) -> str:
@@ -146,6 +148,7 @@ def _record(score: Score) -> dict[str, Any]:
     """What a reader of `git diff` wants comes first."""
     orders = [_order(reading) for reading in score.readings]
     said = orders[0] if len(orders) == 1 else {"replies": orders}
+    said |= {"judge_reply": score.judge_reply.text} if isinstance(score.judge_reply, Reply) else {}
     facts = {**dict(Facts.of(score.sample)), "prompt_hash": prompt_digest(score.sample)}
     return {"id": score.sample.id, "score": round(score.value or 0.0, 4), **said, **facts}
 
@@ -153,7 +156,11 @@ def _record(score: Score) -> dict[str, Any]:
 def _order(reading: Reading) -> dict[str, Any]:
     reply, answer = reading.reply, reading.answer
     assert isinstance(reply, Reply)
-    shown = [[round(number, 4) for number in place] for place in answer] if isinstance(answer, tuple) else answer
+    shown: object = (
+        [[round(number, 4) for number in place] for place in answer] if isinstance(answer, tuple) else answer
+    )
+    if isinstance(answer, Scene):
+        shown = str(answer)
     known = {"truncated": reply.truncated, "refused": reply.refused, "input_size": reply.input_size}
     return {"answer": shown, "reply": reply.text, **{key: one for key, one in known.items() if one}}
 

@@ -21,6 +21,8 @@ class Source:
 
     folder: Path | None = None
     seed: int = 0
+    with_depth: bool = False
+    """Whether its own depth maps will be used."""
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,12 @@ class Subset:
     slices: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     metrics: Mapping[str, Metric] = field(default_factory=lambda: {"accuracy": Metric()})
     pointing: Pointing | None = None
+    main: str = "accuracy"
+    """The metric that leads in reports."""
+    max_new_tokens: int | None = None
+    """Where it is not the benchmark's."""
+    one_prompt: bool = False
+    """Whether every sample is asked in the same words."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +123,7 @@ class Benchmark:
     """Whether it makes its own rows, and so reads no data."""
     has_depth: bool = False
     repository: str | None = None
-    """On the Hugging Face hub."""
+    """On the Hugging Face hub. Without one, users bring the data."""
 
     @property
     def gates(self) -> dict[str, Subset]:

@@ -1,4 +1,4 @@
-"""The subcommands of `spatialtests`. Each returns its exit code, and none loads a model."""
+"""The subcommands of `spatialtests`. Each returns its exit code."""
 
 from pathlib import Path
 

@@ -47,6 +47,7 @@ def compare(
             "asked": 0,
             "reused": 0,
             "tokens": None,
+            "judge": None,
             "gates": results,
             "not_run": [name for name in thresholds.gates if name not in results],
         }
@@ -111,6 +112,12 @@ def _check_alike(gate: Gate, task: Task, old: StoredRun, new: StoredRun) -> list
     if (then.reader_version, then.scorer_version) != (now.reader_version, now.scorer_version):
         raise BaselineError(f"the two were scored by different releases. Score the earlier one again: {RESCORE}")
     conditions = Conditions.of(then)
+    if conditions.judged_otherwise(Conditions.of(now)):
+        raise BaselineError(
+            f"one was judged by {then.judge}, and the other by {now.judge}. Judge the earlier one again: {RESCORE}"
+        )
+    if len({then.clip_weights, now.clip_weights} - {None}) > 1:
+        raise BaselineError(f"the two have different --clip-model weights. Score the earlier one again: {RESCORE}")
     check_same_data(
         task.name,
         before,

@@ -8,10 +8,11 @@ from spatialtests.benchmarks import Benchmark, Source, all_benchmarks
 from spatialtests.commands import say, thresholds_path
 from spatialtests.depth.checkpoint import DepthCheckpoint
 from spatialtests.errors import RunError, UsageError, unknown
+from spatialtests.gating.gate import Gate, every_gate
 from spatialtests.gating.thresholds import load_thresholds
+from spatialtests.grading.clip import find_encoder
 from spatialtests.models import Checkpoint, resolve
 from spatialtests.reporting.report import ExitCode
-from spatialtests.running.task import Task
 from spatialtests.settings import DATASET_DEPTH, Settings, check_options, plain_name
 
 Download = Callable[[], str]
@@ -25,12 +26,12 @@ def fetch(names: Sequence[str], named: str | None, options: Mapping[str, Any]) -
         settings, listed = Settings().overridden_by(check_options(options)), {}
     else:
         thresholds = load_thresholds(path, options)
-        settings, listed = thresholds.settings, {name: gate.tasks for name, gate in thresholds.gates.items()}
-    tasks = [task for name in names or listed for task in _tasks_named(name, listed, settings)]
-    if not tasks:
+        settings, listed = thresholds.settings, dict(thresholds.gates)
+    gates = [gate for name in names or listed for gate in _gates_named(name, listed, settings)]
+    if not gates:
         raise UsageError(f"{path} lists no gate. Add one, or name a benchmark to fetch.")
     failures = 0
-    for name, download in _downloads(tasks, settings):
+    for name, download in _downloads(gates, settings):
         try:
             say(f"{name}: {download()}")
         except RunError as error:  # The others may still come.
@@ -40,22 +41,21 @@ def fetch(names: Sequence[str], named: str | None, options: Mapping[str, Any]) -
     return ExitCode.BROKEN if failures else ExitCode.PASSED
 
 
-def _tasks_named(name: str, listed: Mapping[str, Sequence[Task]], settings: Settings) -> list[Task]:
-    known = {
-        f"{benchmark.name}/{gate}": [Task(benchmark, one, settings=settings) for one in benchmark.subsets_behind(gate)]
-        for benchmark in all_benchmarks().values()
-        for gate in benchmark.gates
-    } | {gate: list(tasks) for gate, tasks in listed.items()}
-    spellings = {gate: (plain_name(gate), gate.partition("/")[0]) for gate in known}
-    tasks = [task for gate in known if plain_name(name) in spellings[gate] for task in known[gate]]
-    if not tasks:
+def _gates_named(name: str, listed: Mapping[str, Gate], settings: Settings) -> list[Gate]:
+    known = {gate.name: gate for gate in every_gate(settings)} | dict(listed)
+    gates = [gate for gate in known.values() if plain_name(name) in (plain_name(gate.name), gate.benchmark.name)]
+    if not gates:
         raise UsageError(unknown("benchmark or gate", name, known if "/" in name else all_benchmarks()))
-    return tasks
+    return gates
 
 
-def _downloads(tasks: Sequence[Task], settings: Settings) -> Iterator[tuple[str, Download]]:
-    if spec := settings.model:
+def _downloads(gates: Sequence[Gate], settings: Settings) -> Iterator[tuple[str, Download]]:
+    tasks = [task for gate in gates for task in gate.tasks]
+    judges = (task.settings.judge for gate in gates if "judge" in gate.aids for task in gate.tasks)
+    for spec in dict.fromkeys(filter(None, [settings.model, *judges])):
         yield spec, partial(_model, spec, settings)
+    for spec in dict.fromkeys(task.settings.clip_model for gate in gates if "clip" in gate.aids for task in gate.tasks):
+        yield spec, partial(_encoder, spec, settings)
     for depth in dict.fromkeys(task.settings.depth for task in tasks if task.has_depth):
         if depth != DATASET_DEPTH:
             yield depth, partial(_depth_model, depth, settings)
@@ -66,6 +66,10 @@ def _downloads(tasks: Sequence[Task], settings: Settings) -> Iterator[tuple[str,
 def _model(spec: str, settings: Settings) -> str:
     model = resolve(spec, version=settings.model_version, cache=settings.answers)
     return f"in {model.folder}" if isinstance(model, Checkpoint) else "nothing to download"
+
+
+def _encoder(spec: str, settings: Settings) -> str:
+    return f"in {find_encoder(spec, cache=settings.answers).folder}"
 
 
 def _depth_model(spec: str, settings: Settings) -> str:

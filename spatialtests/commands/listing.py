@@ -6,20 +6,18 @@ from typing import Any
 from rich.text import Text
 
 from spatialtests.baselines.folder import BaselineFolder
-from spatialtests.benchmarks import all_benchmarks
 from spatialtests.commands import say, thresholds_path
-from spatialtests.gating.gate import Gate
+from spatialtests.gating.gate import Gate, every_gate
 from spatialtests.gating.thresholds import load_thresholds
 from spatialtests.reporting.rows import worded
 from spatialtests.reporting.terminal import table_lines
-from spatialtests.running.task import Task
 from spatialtests.settings import DATASET_DEPTH, Settings, check_options
 
 
 def list_gates(named: str | None, options: Mapping[str, Any], *, everything: bool = False) -> int:
     path = thresholds_path(named)
     if everything or not (named or path.exists()):
-        gates = _every_gate(Settings().overridden_by(check_options(options)))
+        gates = every_gate(Settings().overridden_by(check_options(options)))
         rows = [[gate.name, _size(gate), "; ".join(_needs(gate)), ", ".join(gate.definition.metrics)] for gate in gates]
         _print(["gate", "samples", "needs", "metrics"], rows)
         return 0
@@ -32,13 +30,6 @@ def list_gates(named: str | None, options: Mapping[str, Any], *, everything: boo
     _print(["gate", "samples", "needs", "baseline", "thresholds"], rows)
     say("", f"{len(rows)} in {path}. With --all, every gate that it could name.")
     return 0
-
-
-def _every_gate(settings: Settings) -> Iterator[Gate]:
-    for benchmark in all_benchmarks().values():
-        for subset in benchmark.gates:
-            tasks = tuple(Task(benchmark, one, settings=settings) for one in benchmark.subsets_behind(subset))
-            yield Gate(benchmark, subset, settings=settings, tasks=tasks)
 
 
 def _print(heads: list[str], rows: list[list[str]]) -> None:
@@ -59,11 +50,16 @@ def _needs(gate: Gate) -> Iterator[str]:
     else:
         for folder in dict.fromkeys(task.source.folder for task in gate.tasks):
             missing = "" if folder is None or folder.exists() else " (MISSING)"
-            yield f"data in {folder}{missing}" if folder else f"download of {gate.benchmark.repository}"
+            source = f"download of {gate.benchmark.repository}" if gate.benchmark.repository else "--data (MISSING)"
+            yield f"data in {folder}{missing}" if folder else source
     if gate.is_overall:
         yield f"{len(gate.tasks)} subsets"
     if any(task.definition.pointing for task in gate.tasks):
         yield "a model that points"
+    if "judge" in gate.aids:
+        yield from dict.fromkeys(f"the judge {task.settings.judge or '(MISSING)'}" for task in gate.tasks)
+    if "clip" in gate.aids:
+        yield f"the encoder {gate.settings.clip_model}"
     if gate.has_depth:
         yield "depth maps" if gate.settings.depth == DATASET_DEPTH else f"depth from {gate.settings.depth}"
 

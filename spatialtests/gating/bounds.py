@@ -1,6 +1,7 @@
 """Reads the thresholds in one table of thresholds.toml."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from spatialtests.benchmarks import Subset
@@ -99,11 +100,20 @@ def _range(name: str, metric: Metric, value: object, place: str, where: Mapping[
         raise UsageError(f"{place}: set min or max, as in {{ min = 0.5 }}, or max_drop.")
     if confident and sides.keys() == {"max_drop"}:
         raise UsageError(f"{place}: confident applies to min and max. Add one, or leave it out.")
-    bounds = {side: fraction(bound, place) for side, bound in sides.items()}
-    if bounds.get("min", 0) > bounds.get("max", 1):
+    bounds = {side: _bound(bound, metric, place) for side, bound in sides.items()}
+    if bounds.get("min", 0) > bounds.get("max", metric.scale):
         raise UsageError(f"{place}: min is above max, so nothing can pass. Swap them.")
     for kind in (kind for kind in _KINDS if kind in bounds):
         yield Threshold(name, kind, bounds[kind], where, confident=confident and kind != "max_drop")
+
+
+def _bound(value: object, metric: Metric, place: str) -> float:
+    if metric.scale == 1:
+        return fraction(value, place)
+    with suppress(ValueError):
+        if 0 <= (number := float(str(value).replace(",", "."))) <= metric.scale:
+            return number
+    raise UsageError(f"{place}: expected a number from 0 to {metric.scale:.4g}, not {value!r}.")
 
 
 def _max_changed(value: object, place: str, where: Mapping[str, str]) -> Threshold:

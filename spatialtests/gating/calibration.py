@@ -34,12 +34,14 @@ def calibrated(gate: Gate, scores: Scores, *, flip_rate: float, alarm_level: flo
         part, own = Pool(where=where).select(scores), [one for one in gate.thresholds if one.where == where]
         if not any(part.values()):
             raise TooFewSamplesError(f"the run has no sample in {slice_name(where)}")
-        figures, gated = figures_of(gate.metrics_in(where), part), {(one.figure, one.kind) for one in own}
-        for threshold, always in _candidates(gate.metrics_in(where), figures, part, flip_rate, alarm_level):
+        metrics = gate.metrics_in(where)
+        figures, gated = figures_of(metrics, part), {(one.figure, one.kind) for one in own}
+        for threshold, always in _candidates(metrics, figures, part, flip_rate, alarm_level):
             if (always and not where) or (threshold.figure, threshold.kind) in gated:
-                if threshold.kind == "max_drop" and threshold.bound >= 1:
+                scale = metrics[threshold.figure].scale if threshold.figure in metrics else 1
+                if threshold.kind == "max_drop" and threshold.bound >= _up(scale, scale):
                     raise TooFewSamplesError(f"{figures.n} samples can decide no margin")
-                derived.append(_or_stricter(replace(threshold, where=where), own, figures))
+                derived.append(_or_stricter(replace(threshold, where=where), own, figures, scale))
     return derived
 
 
@@ -49,10 +51,11 @@ def _candidates(
     """Each threshold that could be set, and whether every gate gets it."""
     for name, estimate in figures.metrics.items():
         metric, always = metrics[name], name == "accuracy"
-        margin = _up(drop_in(metric, scores, scores).decidable_margin(flip_rate=flip_rate, alarm_level=alarm_level))
+        share = drop_in(metric, scores, scores).decidable_margin(flip_rate=flip_rate, alarm_level=alarm_level)
+        margin = _up(share * metric.scale, metric.scale)
         # One margin from today's score. Releases that each pass max_drop could otherwise slide down for ever.
         if metric.lower_is_better:
-            yield Threshold(name, "max", _up(estimate.value + margin)), always
+            yield Threshold(name, "max", _up(estimate.value + margin, metric.scale)), always
         else:
             yield Threshold(name, "min", _down(estimate.value - margin)), always
         yield Threshold(name, "max_drop", margin), always
@@ -60,7 +63,7 @@ def _candidates(
     yield Threshold(SAMPLES, "min", figures.n), True
 
 
-def _or_stricter(derived: Threshold, own: list[Threshold], figures: Figures) -> Threshold:
+def _or_stricter(derived: Threshold, own: list[Threshold], figures: Figures, scale: float) -> Threshold:
     """A stricter floor or budget stays, as long as the accepted run clears it."""
     present = next((one for one in own if (one.figure, one.kind) == (derived.figure, derived.kind)), None)
     found = figures.estimate(derived.figure)
@@ -68,14 +71,15 @@ def _or_stricter(derived: Threshold, own: list[Threshold], figures: Figures) -> 
         return derived
     if present.confident:  # The end of the interval must clear it, so it moves by as much.
         shift = found.compared_by(present) - found.value
-        derived = replace(derived, bound=(_down if derived.kind == "min" else _up)(derived.bound + shift))
+        bound = derived.bound + shift
+        derived = replace(derived, bound=_down(bound) if derived.kind == "min" else _up(bound, scale))
     sign = 1 if derived.kind == "min" else -1
     stays = sign * derived.bound <= sign * present.bound <= sign * found.compared_by(present) + ROUNDING
     return present if stays else derived
 
 
-def _up(share: float) -> float:
-    return min(ceil(share * _STEPS - 1e-9) / _STEPS, 1.0)
+def _up(value: float, most: float = 1) -> float:
+    return min(ceil(value * _STEPS - 1e-9) / _STEPS, _down(most))
 
 
 def _down(share: float) -> float:

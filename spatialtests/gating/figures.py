@@ -18,7 +18,7 @@ def figures_of(metrics: Mapping[str, Metric], scores: Scores) -> Figures:
         figures.shares[share] = estimate(terms)
     for name, metric in metrics.items():
         with suppress(UndefinedMetricError):  # An error only where it is gated.
-            figures.metrics[name] = estimate(metric.terms(scores))
+            figures.metrics[name] = estimate(metric.terms(scores)).times(metric.scale)
     return figures
 
 

@@ -1,12 +1,13 @@
 """A gate: what to measure, under which settings, and what the figures must clear."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from spatialtests.benchmarks import OVERALL
+from spatialtests.benchmarks import OVERALL, all_benchmarks
 from spatialtests.running.task import Task
-from spatialtests.scoring.metrics import Metric
+from spatialtests.scoring.metrics import Aid, Metric
+from spatialtests.settings import Settings
 
 SHARES = ("unparsed", "truncated", "refused")
 SAMPLES = "samples"
@@ -57,6 +58,13 @@ class Gate(Task):
     def needs_baseline(self) -> bool:
         return any(threshold.needs_baseline for threshold in self.thresholds)
 
+    @property
+    def aids(self) -> set[Aid]:
+        """The further models that are asked for: by accuracy, by a threshold, or by the setting `measure`."""
+        metrics, gated = self.definition.metrics, {"accuracy", *(one.figure for one in self.thresholds)}
+        wanted = (one.needs for name, one in metrics.items() if name in gated or one.needs in self.settings.measure)
+        return {aid for aid in wanted if aid}
+
     def without_baseline(self) -> "Gate":
         return replace(self, thresholds=tuple(one for one in self.thresholds if not one.needs_baseline))
 
@@ -71,3 +79,11 @@ class Gate(Task):
     @property
     def is_overall(self) -> bool:
         return self.subset == OVERALL
+
+
+def every_gate(settings: Settings) -> Iterator[Gate]:
+    """Each that a file could name, without thresholds."""
+    for benchmark in all_benchmarks().values():
+        for subset in benchmark.gates:
+            tasks = tuple(Task(benchmark, one, settings=settings) for one in benchmark.subsets_behind(subset))
+            yield Gate(benchmark, subset, settings=settings, tasks=tasks)

@@ -6,9 +6,10 @@ from spatialtests.baselines.changes import answers_differ, text_of
 from spatialtests.gating.gate import SHARES, Threshold
 from spatialtests.gating.results import Miss
 from spatialtests.printable import shortened
-from spatialtests.records import Answer, Score
+from spatialtests.records import Answer, Reply, Score
 from spatialtests.scoring.metrics import Metric, Scores
 from spatialtests.scoring.samples import accuracy, score_answer
+from spatialtests.scoring.scenes.truth import TrueScene
 from spatialtests.scoring.targets import Target
 
 EXAMPLES = 3
@@ -30,10 +31,10 @@ def departure(subset: str, before: Score, after: Score) -> Miss:
     return _miss(subset, after, order).model_copy(update={"reply_before": shortened(text_of(before.readings[order]))})
 
 
-def shown(value: Answer | Target) -> str | int:
+def shown(value: Answer | Target | TrueScene) -> str | int:
     if isinstance(value, tuple):
         return shortened(", ".join(map(str, value[:20])))
-    return str(value) if isinstance(value, Target) else value
+    return value if isinstance(value, str | int) else str(value)
 
 
 def _counts_against(threshold: Threshold, metric: Metric | None, score: Score, order: int) -> bool:
@@ -47,6 +48,10 @@ def _counts_against(threshold: Threshold, metric: Metric | None, score: Score, o
     return metric.value_of(score) not in (None, 0 if metric.lower_is_better else 1)
 
 
+def _brief(value: Answer | Target | TrueScene) -> str | int:
+    return shortened(text, 400) if isinstance(text := shown(value), str) else text
+
+
 def _miss(subset: str, score: Score, order: int) -> Miss:
     reading = score.readings[order]
     return Miss(
@@ -54,7 +59,8 @@ def _miss(subset: str, score: Score, order: int) -> Miss:
         id=shortened(score.sample.id),
         prompt=shortened(score.sample.questions[order].prompt, 240),
         reply=shortened(text_of(reading)),
-        answer=None if reading.answer is None else shown(reading.answer),
-        truth=shown(score.sample.truth),
+        answer=None if reading.answer is None else _brief(reading.answer),
+        truth=_brief(score.sample.truth),
         outcome=reading.outcome,
+        judge_reply=shortened(score.judge_reply.text) if isinstance(score.judge_reply, Reply) else None,
     )

@@ -23,7 +23,7 @@ def comparison_with(baseline: Baseline, gate: Gate, scores: Scores) -> Compariso
     )
     for name, metric in gate.definition.metrics.items():
         with suppress(UndefinedMetricError):
-            comparison.drops[name] = drop_in(metric, before, scores).estimate
+            comparison.drops[name] = drop_in(metric, before, scores).estimate.times(metric.scale)
     for subset, old, new in baseline.pairs(scores):
         if (change := change_of(old, new)) != "same":
             getattr(comparison, change).append(_name(gate, subset, new))
@@ -60,13 +60,13 @@ def check_against(baseline: Baseline, gate: Gate, threshold: Threshold, scores: 
 
 
 def _paired_test(metric: Metric, before: Scores, after: Scores, margin: float, alarm_level: float) -> PairedTest:
-    drop = drop_in(metric, before, after)
+    drop, margin = drop_in(metric, before, after), margin / metric.scale
     return PairedTest(
         decision=drop.decide(margin, alarm_level=alarm_level),
-        drop=drop.estimate,
+        drop=drop.estimate.times(metric.scale),
         p_value=drop.p_value,
         alarm_level=alarm_level,
-        detectable=drop.detectable(margin, alarm_level=alarm_level),
+        detectable=drop.detectable(margin, alarm_level=alarm_level) * metric.scale,
         lower_is_better=metric.lower_is_better,
     )
 

@@ -22,6 +22,9 @@ class Estimate(BaseModel):
     low: float
     high: float
 
+    def times(self, scale: float) -> "Estimate":
+        return Estimate(value=self.value * scale, low=self.low * scale, high=self.high * scale)
+
     def compared_by(self, threshold: Threshold) -> float:
         return (self.low if threshold.kind == "min" else self.high) if threshold.confident else self.value
 
@@ -50,6 +53,7 @@ class Miss(BaseModel):
     outcome: Outcome
     reply_before: str | None = None
     """The baseline's, where the threshold compares with it."""
+    judge_reply: str | None = None
 
 
 class PairedTest(BaseModel):
@@ -157,6 +161,37 @@ class Tokens(BaseModel):
         return cls(prompt=prompt, completion=completion) if prompt or completion else None
 
 
+class Usage(BaseModel):
+    asked: int
+    reused: int
+    tokens: Tokens | None = None
+
+
+class JudgeIdentity(BaseModel):
+    spec: str
+    backend: str
+    version: str | None = None
+    weights: str | None = None
+    settings: dict[str, Any] = {}
+    prompt_hash: str
+
+    def __str__(self) -> str:
+        facts = {"version": self.version, "weights": self.weights and self.weights[:12], "prompt": self.prompt_hash}
+        return f"{self.spec} ({', '.join(f'{name} {fact}' for name, fact in facts.items() if fact)})"
+
+    @property
+    def decisive(self) -> object:
+        """What tells two judges apart. A checkpoint's path does not, and nor does a recording's."""
+        name = self.weights or (None if self.backend == "replay" else self.spec)
+        transport = ("device", "batch_size", "concurrency", "timeout", "deadline", "api_key_env")
+        return (
+            name,
+            self.version,
+            self.prompt_hash,
+            {key: one for key, one in self.settings.items() if key not in transport},
+        )
+
+
 class Provenance(BaseModel):
     """What a subset's scores rest on, so that like can be compared with like."""
 
@@ -178,6 +213,9 @@ class Provenance(BaseModel):
     """Of all the replies, cached ones too."""
     fingerprints: list[str] = []
     notes: list[str] = []
+    judge: JudgeIdentity | None = None
+    clip_model: str | None = None
+    clip_weights: str | None = None
 
 
 class GateResult(Figures):
@@ -199,6 +237,10 @@ class GateResult(Figures):
     chance: dict[str, float] = {}
     human: dict[str, float] = {}
     warnings: list[str] = []
+    main: str = "accuracy"
+    """The metric that leads in reports."""
+    scales: dict[str, float] = {}
+    """The largest value of each metric that is not a fraction."""
 
     @property
     def blocks(self) -> bool:

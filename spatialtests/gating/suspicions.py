@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from statistics import fmean
 
 from spatialtests.baselines.changes import Baseline, change_of, text_of
 from spatialtests.gating.gate import Gate
@@ -18,11 +19,21 @@ def suspicions(gate: Gate, scores: Scores, baseline: Baseline | None) -> Iterato
     for task in gate.tasks:
         if sameness := _one_answer(scores[task.subset]):
             yield f"{task.name}: the model gave one answer to nearly everything: {sameness}. Does it see the images?"
+    yield from _blind_spots(gate, scores)
     if baseline and baseline.other_weights and all(change_of(*pair[1:]) == "same" for pair in baseline.pairs(scores)):
         yield (
             f"{gate.name}: every reply is identical to the baseline's, though the weights differ. "
             "Were the new weights loaded?"
         )
+
+
+def _blind_spots(gate: Gate, scores: Scores) -> Iterator[str]:
+    """A scene's distances and overlaps improve when hard objects are left out, or many are scattered."""
+    gated = {one.figure for one in gate.thresholds} & gate.definition.metrics.keys()
+    for name, lapse in (("recall", "true objects were missed"), ("precision", "answered objects match none")):
+        shares = [one.measures[name] for part in scores.values() for one in part if one.measures.get("valid_rate")]
+        if gated and not gated & {"accuracy", name} and shares and (share := fmean(shares)) < _NEARLY_ALL:
+            yield f"{gate.name}: {1 - share:.0%} of the {lapse}, and no threshold counts that. Gate {name} too."
 
 
 def _one_answer(scores: Sequence[Score]) -> str | None:

@@ -20,7 +20,7 @@ def judge(gate: Gate, scores: Scores, *, total: int, baseline: Baseline | None =
     """`total` is how many samples would count in a full run."""
     counted = gate.definition.metrics["accuracy"].counted(scores)
     size = sum(map(len, counted.values()))
-    if problem := _breakage(scores):
+    if problem := breakage(scores):
         return GateResult(name=gate.name, verdict="error", n=size, total=total, error=problem)
 
     whole, slices = figures_of(gate.definition.metrics, counted), slices_of(gate, counted)
@@ -30,7 +30,7 @@ def judge(gate: Gate, scores: Scores, *, total: int, baseline: Baseline | None =
         try:
             checks.append(_check(gate, threshold, figures, Pool(where=threshold.where).select(counted), baseline))
         except UndefinedMetricError as error:
-            problem = f"{threshold.figure} cannot be checked: {error}. Use more of the data, or remove the threshold."
+            problem = f"{threshold.figure} cannot be checked: {error}. {error.fix}, or remove the threshold."
             return GateResult(name=gate.name, verdict="error", n=size, total=total, error=problem)
     return GateResult(
         name=gate.name,
@@ -41,6 +41,8 @@ def judge(gate: Gate, scores: Scores, *, total: int, baseline: Baseline | None =
         inconclusive_blocks=gate.settings.inconclusive == BLOCK,
         baseline=comparison_with(baseline, gate, counted) if baseline else None,
         human={name: metric.human for name, metric in gate.definition.metrics.items() if metric.human is not None},
+        main=gate.definition.main,
+        scales={name: metric.scale for name, metric in gate.definition.metrics.items() if metric.scale != 1},
         warnings=list(suspicions(gate, scores, baseline)),
         **dict(whole),
     )
@@ -52,17 +54,19 @@ def _verdict(gate: Gate, checks: list[Check]) -> Verdict:
     return "measured" if decision == "pass" and not vouched else decision
 
 
-def _breakage(scores: Scores) -> str | None:
+def breakage(scores: Scores) -> str | None:
     broken = [(subset, score) for subset, part in scores.items() for score in part if score.value is None]
     if not broken:
         return None
     reasons: dict[str, str] = {}
     for subset, score in broken:
-        for reading in score.readings:
-            if isinstance(reading.reply, NoReply):
-                reasons.setdefault(reading.reply.reason, f"{subset} {shortened(score.sample.id)}")
+        found = [reading.reply.reason for reading in score.readings if isinstance(reading.reply, NoReply)]
+        found += [f"the judge failed: {score.judge_reply.reason}"] if isinstance(score.judge_reply, NoReply) else []
+        for reason in found:
+            reasons.setdefault(reason, f"{subset} {shortened(score.sample.id)}")
     lines = [f"{sample}: {reason}" for reason, sample in islice(reasons.items(), EXAMPLES)]
-    count = f"{len(broken)} of {sum(map(len, scores.values()))} samples got no reply, so nothing was scored."
+    lacked = "verdict from the judge" if all(score.judge_reply for _, score in broken) else "reply"
+    count = f"{len(broken)} of {sum(map(len, scores.values()))} samples got no {lacked}, so nothing was scored."
     return printable("\n".join([count, *lines]))
 
 

@@ -1,6 +1,5 @@
 """Finds a benchmark's files in the folder that `--data` names."""
 
-import json
 import os
 import re
 from collections.abc import Sequence
@@ -9,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from spatialtests.errors import DataError
-from spatialtests.files import read_json_lines, read_text
+from spatialtests.files import read_json, read_json_lines, read_text
 from spatialtests.images import LazyImage
 from spatialtests.loading.parquet import read_parquet
 from spatialtests.loading.tables import Table
@@ -49,15 +48,22 @@ class DataFolder:
         found = self._by_ending.get(ending.replace("\\", "/").lower().removeprefix("./"))
         return self.root / found if found else None
 
+    def matching(self, *patterns: str) -> list[Path]:
+        """The files whose paths end in any of the patterns, shallowest first."""
+        matches = re.compile(f"(?:.*/)?(?:{'|'.join(map(translate, patterns))})", re.IGNORECASE).match
+        return [self.root / path for path in self._files if matches(path)]
+
     def table(self, *patterns: str) -> Table:
         """The rows of the files that match the first pattern to match any: one file, or its shards."""
         for pattern in patterns:
-            matches = re.compile(f"(?:.*/)?{translate(pattern)}", re.IGNORECASE).match
-            if paths := [self.root / path for path in self._files if matches(path)]:
-                return _read(paths)
+            if paths := self.matching(pattern):
+                return read_table(paths)
+        raise self.lacks(" or ".join(patterns))
+
+    def lacks(self, wanted: str) -> DataError:
         sample = ", ".join(self._files[:8]) + (", ..." if len(self._files) > 8 else "")
-        raise DataError(
-            f"{self.root} has no {' or '.join(patterns)}. It holds: {sample or 'no files'}. "
+        return DataError(
+            f"{self.root} has no {wanted}. It holds: {sample or 'no files'}. "
             "Point --data at a copy of the benchmark's repository."
         )
 
@@ -72,7 +78,7 @@ def images_from_files(names: Sequence[str], folders: Sequence[DataFolder], *, fi
     return [images[name] for name in names]
 
 
-def _read(paths: Sequence[Path]) -> Table:
+def read_table(paths: Sequence[Path]) -> Table:
     depth = len(paths[0].parts)
     paths = [path for path in paths if len(path.parts) == depth]
     if len({path.parent for path in paths}) > 1:
@@ -85,12 +91,9 @@ def _read(paths: Sequence[Path]) -> Table:
 def _read_file(path: Path) -> Table:
     if path.suffix.lower() == ".parquet":
         return read_parquet(path)
-    if path.suffix.lower() == ".jsonl":
+    if path.suffix.lower() == ".jsonl" or re.match(r"\s*\{.*\}\s*\n\s*\{", read_text(path, DataError)):
         return Table(str(path), None, [record for _, record in read_json_lines(path, DataError)])
-    try:
-        records = json.loads(read_text(path, DataError))
-    except (ValueError, RecursionError) as cause:
-        raise DataError(f"{path} is not JSON: {cause}. Fetch it again.") from None
+    records = read_json(path, DataError, fix="Fetch it again.")
     if not isinstance(records, list) or not all(isinstance(record, dict) for record in records):
         raise DataError(f"{path} must hold a JSON list of objects, one per row.")
     return Table(str(path), None, records)

@@ -1,4 +1,4 @@
-"""Loads a table from the Hugging Face hub through `datasets`."""
+"""Loads a benchmark from the Hugging Face hub."""
 
 import re
 from pathlib import Path
@@ -7,13 +7,26 @@ from typing import Any
 from spatialtests.errors import DataError, describe
 from spatialtests.loading.tables import Table, records_of
 
+_OFFLINE_FIX = "Check the connection to the hub, or pass a local copy with --data={}=PATH."
+
+
+def download_repository(repository: str, *, benchmark: str) -> Path:
+    """For a data set of loose files. The folder is named after its commit."""
+    from huggingface_hub import snapshot_download
+
+    try:
+        return Path(snapshot_download(repository, repo_type="dataset"))
+    except Exception as cause:  # Network and disk errors share no base class.
+        problem = f"cannot download {repository}: {describe(cause).rstrip('.')}"
+        raise DataError(f"{problem}. {_OFFLINE_FIX.format(benchmark)}") from cause
+
 
 def load_from_hub(repository: str, config: str, split: str, *, revision: str | None, benchmark: str) -> Table:
     """One split, at the pinned `revision` or else the latest. The table names the revision that was read."""
     import datasets
 
     origin = f"{repository} ({config}, {split})"
-    offline_fix = f"Check the connection to the hub, or pass a local copy with --data={benchmark}=PATH."
+    offline_fix = _OFFLINE_FIX.format(benchmark)
     try:
         dataset = datasets.load_dataset(repository, config, split=split, revision=revision)
     except Exception as cause:  # Network, disk and format errors share no base class.

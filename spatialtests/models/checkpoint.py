@@ -44,6 +44,8 @@ class Checkpoint(BaseModel):
     adapter: SavedFolder | None
     architecture: str | None
     default_dtype: str
+    may_be_text_only: bool = False
+    """Only a judge may: a model under test has to take the images."""
 
     @classmethod
     def find(cls, spec: str, *, version: str | None, cache: Path) -> "Checkpoint":
@@ -86,9 +88,11 @@ class Checkpoint(BaseModel):
         return digest_of(self.backend, BACKEND_VERSION, self.weights, changes_replies)
 
     def load(self, arguments: Mapping[str, Any]) -> Model:
-        from spatialtests.models.transformers_model import TransformersModel
+        from spatialtests.models.transformers_model import TransformersModel, takes_images
 
-        model = TransformersModel(self.folder, self._checked(arguments), self.adapter.folder if self.adapter else None)
+        adapter = self.adapter.folder if self.adapter else None
+        text_only = self.may_be_text_only and not takes_images(self.architecture)
+        model = TransformersModel(self.folder, self._checked(arguments), adapter, text_only=text_only)
         for saved in filter(None, (self.base, self.adapter)):
             saved.check_unchanged()
         return model

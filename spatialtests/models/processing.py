@@ -30,9 +30,7 @@ class Processing:
         self._check_processor_settings()
         self._check_chat_settings()
         self.tokenizer = processor.tokenizer
-        self.tokenizer.padding_side = "left"
-        if self.tokenizer.pad_token is None:
-            self.tokenizer.pad_token = self.tokenizer.eos_token
+        pad_on_the_left(self.tokenizer)
 
     def inputs(self, batch: Sequence[Request]) -> Any:
         if self._takes_bare_text:
@@ -86,13 +84,23 @@ class Processing:
         """So does a template, with a variable or a role that it does not know."""
         template, system = self._processor.chat_template or "", self._arguments.system_prompt
         template = template.get("default", "") if isinstance(template, dict) else template
-        if strays := [name for name in self._arguments.chat_template_kwargs if name not in _names_in(template)]:
-            raise ModelError(f"--model-arg chat_template_kwargs: the chat template has no {strays[0]!r}. Leave it out.")
+        check_template_settings(template, self._arguments)
         if system:
             turns, settings = self._conversation(Request("Where?", [], 1)), self._arguments.chat_template_kwargs
             rendered = self._processor.apply_chat_template(turns, **settings) if template else ""
             if system.strip() not in rendered or "Where?" not in rendered:
                 raise ModelError("--model-arg system_prompt: the chat template has no place for one. Use --prompt.")
+
+
+def pad_on_the_left(tokenizer: Any) -> None:
+    tokenizer.padding_side = "left"
+    if tokenizer.pad_token is None:
+        tokenizer.pad_token = tokenizer.eos_token
+
+
+def check_template_settings(template: str, arguments: Arguments) -> None:
+    if strays := [name for name in arguments.chat_template_kwargs if name not in _names_in(template)]:
+        raise ModelError(f"--model-arg chat_template_kwargs: the chat template has no {strays[0]!r}. Leave it out.")
 
 
 def _names_in(template: str) -> set[str]:

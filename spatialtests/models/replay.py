@@ -26,6 +26,9 @@ class _Line:
     pointing: tuple[tuple[str, str], ...]
     depth: str | None
     """None where the line does not say."""
+    is_ours: bool
+    """Whether it comes from a run's samples.jsonl."""
+    judge_reply: str | None
 
 
 class Recording(BaseModel):
@@ -75,6 +78,15 @@ class Recording(BaseModel):
             return (NoReply(f"{self.path}, line {line.number}: {problem}"),) * orders
         return line.replies
 
+    def verdict(self, gate: str, sample: Sample, graded: Reply) -> Reply | NoReply:
+        """As a judge. In a run's own lines, `reply` is the model's, and the verdict holds for that reply alone."""
+        line = self._lines.get((plain_name(gate), sample.id.lower()))
+        if line is None or (not line.is_ours and line.judge_reply is None):
+            return self.replies(gate, sample)[0]
+        if line.judge_reply is None or getattr(line.replies[0], "text", None) != graded.text:
+            return NoReply(f"{self.path}, line {line.number}, records no verdict on this reply. Use a live judge.")
+        return Reply(line.judge_reply)
+
     @cached_property
     def _lines(self) -> dict[tuple[str, str], _Line]:
         lines: dict[tuple[str, str], _Line] = {}
@@ -110,12 +122,14 @@ def _line(record: Mapping[str, Any], number: int, place: str) -> _Line:
     pointing = tuple((key, plain_name(texts[key])) for key in _POINTING_KEYS if key in texts)
     # Only in a run's own lines: another tool's may mean a distance by it.
     depth = texts.get("depth") if "format" in record else None
-    return _Line(number, replies, orders is None, pointing, depth)
+    return _Line(number, replies, orders is None, pointing, depth, "format" in record, texts.get("judge_reply"))
 
 
 def _reply(entry: Mapping[str, Any], place: str) -> Reply | NoReply:
     outcome, text = str(entry.get("outcome")).strip().lower(), entry.get("reply")
-    if outcome == "error" or (text is None and "reply" in entry and outcome not in ("truncated", "refused")):
+    if (outcome == "error" and "judge_error" not in entry) or (
+        text is None and "reply" in entry and outcome not in ("truncated", "refused")
+    ):
         return NoReply(f"{place} records no reply. Ask the model again.")
     if "reply" not in entry or type(text) not in (str, int, float, type(None)):
         raise UsageError(f'{place}: it needs a "reply" that is text, as in {_EXAMPLE}.')

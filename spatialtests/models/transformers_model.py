@@ -1,4 +1,4 @@
-"""Runs an image-text-to-text checkpoint. Importing this module imports torch."""
+"""Runs a chat checkpoint. Importing this module imports torch."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -6,10 +6,12 @@ from pathlib import Path
 
 import torch
 import transformers
+from transformers.models.auto.modeling_auto import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
 
 from spatialtests.errors import ModelError
 from spatialtests.models.checkpoint import Arguments
 from spatialtests.models.processing import Processing
+from spatialtests.models.text_processing import TextProcessing
 from spatialtests.models.weights import free_memory, load_weights, pick_device, with_adapter
 from spatialtests.reading import reasoning, syntaxes
 from spatialtests.records import Receipt, Reply, Request, Size
@@ -18,14 +20,20 @@ _BATCH_SIZES = {"cuda": 16, "mps": 4, "cpu": 4}
 _TOKEN_SETTINGS = ("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id")
 
 
+def takes_images(architecture: str | None) -> bool:
+    return architecture in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
+
+
 class TransformersModel:
-    def __init__(self, folder: Path, arguments: Arguments, adapter: Path | None = None) -> None:
+    def __init__(
+        self, folder: Path, arguments: Arguments, adapter: Path | None = None, *, text_only: bool = False
+    ) -> None:
         device = pick_device(arguments.device)
         self.batch_size = arguments.batch_size or _BATCH_SIZES[device.partition(":")[0]]
-        self._processing = Processing(folder, arguments, adapter)
+        self._processing = (TextProcessing if text_only else Processing)(folder, arguments, adapter)
         self._tokenizer = self._processing.tokenizer
         self._model = load_weights(
-            transformers.AutoModelForImageTextToText,
+            transformers.AutoModelForCausalLM if text_only else transformers.AutoModelForImageTextToText,
             folder,
             dtype=getattr(torch, arguments.dtype),
             # A worker sees only its own GPUs, so "auto" spreads the model over just those.

@@ -9,6 +9,7 @@ import pytest
 from spatialtests.baselines.folder import BaselineFolder
 from spatialtests.gating.depth_gain import add_depth_gains
 from spatialtests.gating.results import GateResult
+from spatialtests.grading.graders import Graders
 from spatialtests.models import ResolvedModel, facts_of
 from spatialtests.plugin import bookkeeping, command_line
 from spatialtests.plugin.collection import GateCollection
@@ -52,6 +53,7 @@ class Controller:
         self._stored = ""
         self._set_aside = False
         self._poser = Poser(model, cache=self._thresholds.settings.answers, board=board)
+        self._graders = Graders(cache=self._thresholds.settings.answers, board=board)
         self._last_failed = bookkeeping.LastFailed(config)
 
     def select(self, test_ids: Iterable[str]) -> None:
@@ -61,6 +63,7 @@ class Controller:
         with as_exit_codes():
             BaselineFolder(self._thresholds.settings.baseline, updating=updating).check(gates)
             self._poser.check(task for gate in gates for task in gate.tasks)
+            self._graders.check(gates)
         if self._config.option.verbose > -2:
             self._progress.start()
 
@@ -152,6 +155,7 @@ class Controller:
             asked=self._ledger.asked,
             reused=self._ledger.reused,
             tokens=self._ledger.tokens,
+            judge=self._ledger.judge_usage,
             gates=results,
             not_run=[name for name in self._thresholds.gates if name not in results],
             stopped_early=any(test_id not in self._results for test_id in self._selected),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from spatialtests.benchmarks import all_benchmarks
@@ -25,7 +26,7 @@ class DepthInput:
 
     def check(self, task: Task) -> None:
         if task.settings.depth == DATASET_DEPTH and not task.benchmark.has_depth:
-            having = " and ".join(name for name, benchmark in all_benchmarks().items() if benchmark.has_depth)
+            having = ", ".join(name for name, benchmark in all_benchmarks().items() if benchmark.has_depth)
             raise UsageError(
                 f"{task.name} asks for dataset depth, but {task.benchmark.name} has no depth maps: only {having} "
                 "do. Estimate them with --depth=apple/DepthPro-hf, or leave this gate out with -k."
@@ -79,11 +80,10 @@ class DepthInput:
 
     def _find(self, spec: str) -> DepthCheckpoint:
         """Once per run, so that all workers use the same weights."""
-        with self._board.lock(f"depth model {spec}"):
-            if self._board.note("depth-model", spec) is None:
-                found = DepthCheckpoint.find(spec, cache=self._cache)
-                self._board.post("depth-model", spec, found.model_dump(mode="json"))
-        return DepthCheckpoint.model_validate(self._board.note("depth-model", spec))
+        find = partial(DepthCheckpoint.find, spec, cache=self._cache)
+        return DepthCheckpoint.model_validate(
+            self._board.once("depth-model", spec, lambda: find().model_dump(mode="json"))
+        )
 
 
 def _legend(photos: int) -> str:

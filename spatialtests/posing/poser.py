@@ -51,6 +51,11 @@ class Poser:
 
 
 def _check_fields(task: Task) -> None:
+    if task.settings.prompt and not (fields_in(task.settings.prompt) or task.definition.one_prompt):
+        raise UsageError(
+            f"the prompt of {task.name}, from {task.settings.origins.get('prompt', 'its settings')}: every sample "
+            "would get the same text. Add {prompt}, {question} or {object}."
+        )
     offered = ["prompt", *(task.definition.pointing.parts if task.definition.pointing else ())]
     if strays := sorted(fields_in(task.settings.prompt or "") - set(offered)):
         fields = " and ".join(f"{{{name}}}" for name in offered)

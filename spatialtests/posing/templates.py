@@ -2,29 +2,41 @@
 
 import difflib
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from spatialtests.errors import UsageError, unknown
 from spatialtests.records import Question
 
 FIELDS = ("prompt", "question", "object")
-_FIELD = re.compile(rf"\{{\s*({'|'.join(FIELDS)})\s*\}}", re.IGNORECASE)
+JUDGE_FIELDS = ("question", "truth", "reply")
 
 
-def fields_in(template: str) -> set[str]:
-    return {name.lower() for name in _FIELD.findall(template)}
+def fields_in(template: str, fields: Sequence[str] = FIELDS) -> set[str]:
+    return {name.lower() for name in _any_of(fields).findall(template)}
 
 
-def check_template(template: str, place: str) -> str:
-    for word in re.findall(r"\{(\w+)\}", _FIELD.sub("", template)):
-        if difflib.get_close_matches(word, FIELDS, cutoff=0.75):
-            raise UsageError(f"{place}: {unknown('field', word, FIELDS)}")
-    if not fields_in(template):
-        raise UsageError(f"{place}: every sample would get the same text. Add {{prompt}}, {{question}} or {{object}}.")
+def check_template(template: str, place: str, fields: Sequence[str] = FIELDS) -> str:
+    for word in re.findall(r"\{(\w+)\}", _any_of(fields).sub("", template)):
+        if difflib.get_close_matches(word, fields, cutoff=0.75):
+            raise UsageError(f"{place}: {unknown('field', word, fields)}")
     return template
 
 
+def check_judge_template(template: str, place: str) -> str:
+    if lacking := sorted({"truth", "reply"} - fields_in(check_template(template, place, JUDGE_FIELDS), JUDGE_FIELDS)):
+        raise UsageError(f"{place}: the judge would not see the {lacking[0]}. Add {{{lacking[0]}}}.")
+    return template
+
+
+def filled(template: str, values: Mapping[str, str]) -> str:
+    """In one pass, so that braces in a value stay text."""
+    return _any_of(list(values)).sub(lambda field: values[field[1].lower()], template)
+
+
 def reworded(question: Question, template: str) -> Question:
-    """Filled in one pass, so that braces in the question stay text."""
-    values = {**question.parts, "prompt": question.prompt}
-    return replace(question, prompt=_FIELD.sub(lambda field: values[field[1].lower()], template))
+    return replace(question, prompt=filled(template, {**question.parts, "prompt": question.prompt}))
+
+
+def _any_of(fields: Sequence[str]) -> re.Pattern[str]:
+    return re.compile(rf"\{{\s*({'|'.join(fields)})\s*\}}", re.IGNORECASE)

@@ -4,12 +4,24 @@ from dataclasses import replace
 
 from spatialtests.reading.choice import Choice
 from spatialtests.reading.count import Count
+from spatialtests.reading.free_text import FreeText
 from spatialtests.reading.places import Places
 from spatialtests.reading.reasoning import after_reasoning
+from spatialtests.reading.scene import SceneForm
 from spatialtests.reading.yes_no import YesNo
 from spatialtests.records import AnswerForm, NoReply, Reading, Reply, Size
 
-__all__ = ["MAX_ANSWER_CHARACTERS", "READER_VERSION", "Choice", "Count", "Places", "YesNo", "read_reply"]
+__all__ = [
+    "MAX_ANSWER_CHARACTERS",
+    "READER_VERSION",
+    "Choice",
+    "Count",
+    "FreeText",
+    "Places",
+    "SceneForm",
+    "YesNo",
+    "read_reply",
+]
 
 READER_VERSION = 1
 MAX_ANSWER_CHARACTERS = 50_000

@@ -41,7 +41,8 @@ def finding(result: GateResult, check: Check) -> str:
     partial = f" ({result.partial})" if result.partial else ""
     value, bound = _told_apart(check)
     if check.paired:
-        return f"{title(result)}{where}{partial}: {_on_drop(check, check.paired, value, bound)}"
+        scale = result.scales.get(check.figure, 1)
+        return f"{title(result)}{where}{partial}: {_on_drop(check, check.paired, value, bound, scale)}"
     if check.samples:
         size = result.figures_in(check.where).n
         allowed = f"at most {bound}" if check.figure == CHANGED else f"at most {check.bound:.2%}"
@@ -53,7 +54,7 @@ def finding(result: GateResult, check: Check) -> str:
     return f"{title(result)}{where}: {problem}{partial}"
 
 
-def _on_drop(check: Check, test: PairedTest, value: str, bound: str) -> str:
+def _on_drop(check: Check, test: PairedTest, value: str, bound: str, scale: float) -> str:
     odds = f"p = {test.p_value:.2g}, against {test.alarm_level:.2g}"
     if test.decision == "fail":
         return f"{check.figure} got worse by {value}, more than the max_drop of {bound} and than noise ({odds})"
@@ -63,7 +64,7 @@ def _on_drop(check: Check, test: PairedTest, value: str, bound: str) -> str:
     else:
         doubt = f"A drop of up to {test.drop.high:.3f} is not ruled out, and max_drop is {bound}"
     reach = f"This many samples can detect a drop of about {test.detectable:.2f} or more"
-    reach = reach if test.detectable < 1 else "These samples are too few to detect any drop"
+    reach = reach if test.detectable < scale else "These samples are too few to detect any drop"
     return f"inconclusive. {check.figure} {seen if check.value else 'is level'}. {doubt}. {reach}"
 
 
@@ -89,6 +90,8 @@ def _evidence(result: GateResult, check: Check) -> Iterator[str]:
 
 def _miss_lines(miss: Miss, *, name_subset: bool) -> list[str]:
     read = f"read as {shortened(str(miss.answer))}" if miss.outcome == "answered" else miss.outcome
+    if miss.judge_reply:
+        read = f'on which the judge said "{miss.judge_reply}"'
     before = "" if miss.reply_before is None else f'; the baseline replied "{miss.reply_before}"'
     return [
         f"  {miss.subset + ' ' if name_subset else ''}sample {miss.id}: {miss.prompt}",

@@ -12,8 +12,9 @@ from spatialtests.gating.gate import Gate
 from spatialtests.gating.misses import shown
 from spatialtests.gating.results import GateResult
 from spatialtests.printable import printable, shortened
-from spatialtests.records import Reading, Score, Size
+from spatialtests.records import Reply, Scene, Score, Size
 from spatialtests.reporting.pictures import overlay, thumbnail
+from spatialtests.reporting.sketches import Sketch, sketch
 from spatialtests.running.task import Task
 from spatialtests.scoring.targets import Target
 
@@ -22,16 +23,18 @@ MAX_MEGABYTES = 20
 MAX_REPLY_CHARACTERS = 2000
 MAX_PROMPT_CHARACTERS = 20_000
 MAX_MARKS = 50
+_SHOWN_MEASURES = ("pixel_distance", "mask_iou", "recall", "precision")
 _FEWEST_CARDS = 6
 _IF_NOT_PASSED = 4
 """How many times the cards a gate gets if it failed or is inconclusive."""
-INTEREST = {"broke": 16, "fixed": 4, "changed": 2, "unread": 2, "wrong": 2, "reworded": 1, "right": 1}
+INTEREST = {"broke": 16, "fixed": 4, "changed": 2, "unread": 2, "wrong": 2, "inexact": 2, "reworded": 1, "right": 1}
 """Each kind's share of the cards, while it has samples left."""
 
 
 class Said(BaseModel):
     text: str
     read: str
+    judge_reply: str | None = None
 
 
 class Turn(BaseModel):
@@ -60,6 +63,8 @@ class Card(BaseModel):
     marks: list[list[float]] = []
     marks_before: list[list[float]] = []
     note: str | None = None
+    sketch: Sketch | None = None
+    measures: dict[str, float] = {}
 
 
 class Exhibit(BaseModel):
@@ -97,7 +102,7 @@ class Curator:
 
     def _card(self, kind: str, before: Score | None, score: Score) -> Card:
         sample, question = score.sample, score.sample.questions[0]
-        old = [_said(before.readings[order]) if before else None for order in range(len(score.readings))]
+        old = [_said(before, order) if before else None for order in range(len(score.readings))]
         card = Card(
             id=shortened(sample.id),
             kind=kind,
@@ -108,9 +113,11 @@ class Curator:
             truth=shortened(str(shown(sample.truth))),
             slices=[shortened(f"{key}={value}") for key, value in sample.slices.items()],
             turns=[
-                Turn(prompt=_cut(one.prompt, MAX_PROMPT_CHARACTERS), now=_said(now), before=then)
-                for one, now, then in zip(sample.questions, score.readings, old, strict=True)
+                Turn(prompt=_cut(one.prompt, MAX_PROMPT_CHARACTERS), now=_said(score, order), before=old[order])
+                for order, one in enumerate(sample.questions)
             ],
+            sketch=sketch(score, before),
+            measures={name: score.measures[name] for name in _SHOWN_MEASURES if name in score.measures},
             marks=_marks(score),
             marks_before=_marks(before) if before else [],
             # Estimating one again would load the depth model.
@@ -145,12 +152,19 @@ def _kind(before: Score | None, score: Score) -> str:
 def _result(score: Score) -> str:
     if any(reading.outcome != "answered" for reading in score.readings):
         return "unread"
-    return "right" if score.value == 1 else "wrong"
+    if score.value and round(score.value, 3) < 1 and isinstance(score.readings[0].answer, Scene):
+        return "inexact"
+    return "right" if round(score.value or 0, 3) == 1 else "wrong"
 
 
-def _said(reading: Reading) -> Said:
-    read = reading.outcome if reading.answer is None else f"read as {shortened(str(shown(reading.answer)))}"
-    return Said(text=_cut(text_of(reading), MAX_REPLY_CHARACTERS), read=read)
+def _said(score: Score, order: int) -> Said:
+    reading, verdict = score.readings[order], score.judge_reply
+    if isinstance(answer := reading.answer, Scene):
+        read = f"read as {len(answer.objects)} object{'s' * (len(answer.objects) != 1)}"
+    else:
+        read = reading.outcome if answer is None else "" if verdict else f"read as {shortened(str(shown(answer)))}"
+    judged = _cut(verdict.text, MAX_REPLY_CHARACTERS) if isinstance(verdict, Reply) else None
+    return Said(text=_cut(text_of(reading), MAX_REPLY_CHARACTERS), read=read, judge_reply=judged)
 
 
 def _cut(text: str, length: int) -> str:

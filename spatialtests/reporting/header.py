@@ -28,6 +28,8 @@ def header(model: ResolvedModel, thresholds: ThresholdsFile) -> list[str]:
     lines += _by_value("coordinates", frames)
     if any(task.has_depth for task in tasks.values()):
         lines += _by_value("depth", {name: task.settings.depth for name, task in tasks.items()})
+    judged = (task for gate in thresholds.gates.values() if "judge" in gate.aids for task in gate.tasks)
+    lines += _by_value("judge", {task.name: task.settings.judge for task in judged if task.settings.judge})
     return list(map(printable, lines))
 
 

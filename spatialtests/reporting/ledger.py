@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from spatialtests.files import write_atomically
-from spatialtests.gating.results import GateResult, Tokens
+from spatialtests.gating.results import GateResult, Tokens, Usage
+from spatialtests.grading.judge import SECTION
 from spatialtests.records import Receipt, Score
 from spatialtests.reporting.gallery import Exhibit
 from spatialtests.reporting.samples import sample_line
@@ -75,6 +76,21 @@ class Ledger:
         """What this run's requests cost."""
         entries = (entry.split(":") for entry in self._board.logged("tokens"))
         return Tokens.sum_of(Receipt(int(prompt), int(completion)) for _, prompt, completion in entries)
+
+    @property
+    def judging(self) -> "Ledger":
+        """The judges' own counts."""
+        return Ledger(self._board.section(SECTION))
+
+    @property
+    def judge_usage(self) -> Usage | None:
+        judging = self.judging
+        return Usage(asked=judging.asked, reused=judging.reused, tokens=judging.tokens) if judging.planned else None
+
+    @property
+    def planned(self) -> int:
+        """Distinct requests that there are for the judges, cached ones too."""
+        return len(self._board.logged("planned"))
 
     @property
     def trouble(self) -> str | None:

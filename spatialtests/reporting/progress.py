@@ -27,6 +27,10 @@ def _status(done: int, total: int, *, seconds: float) -> str:
     return f"{text}, about {left} left"
 
 
+def _retrying(ledger: Ledger) -> str:
+    return f"; retrying, since {shortened(trouble, 120)}" if (trouble := ledger.trouble) else ""
+
+
 class Progress:
     """On a terminal, one line that is redrawn. In a log, lines that come ever less often."""
 
@@ -74,7 +78,17 @@ class Progress:
                 shown, quiet_since, pause = text, time.monotonic(), min(2 * pause, _LONGEST_SILENCE_SECONDS)
 
     def _statuses(self) -> Iterator[str]:
-        """One per tick, until the run ends or proves to have nothing to ask."""
+        """One per tick until the run ends, while there is something to wait for."""
+        judging = self._ledger.judging
+        for status in self._on_the_model():
+            if judging.planned:
+                break
+            yield status
+        while not self._ended.wait(_POLL_SECONDS):
+            if judging.asked:
+                yield f"judging: {judging.settled} verdicts so far, on {judging.planned} answers{_retrying(judging)}"
+
+    def _on_the_model(self) -> Iterator[str]:
         while (plan := self._ledger.plan) is None:
             if self._ended.wait(_POLL_SECONDS):
                 return
@@ -95,8 +109,7 @@ class Progress:
             # Timed to the last reply, or the estimate would climb all through a slow batch.
             if (settled := min(self._ledger.settled, plan.to_ask)) > done:
                 done, seconds = settled, time.monotonic() - began
-            retrying = f"; retrying, since {shortened(trouble, 120)}" if (trouble := self._ledger.trouble) else ""
-            yield _status(done, plan.to_ask, seconds=seconds) + retrying
+            yield _status(done, plan.to_ask, seconds=seconds) + _retrying(self._ledger)
 
     def _write(self, text: str) -> None:
         with suppress(OSError):  # The reader of a pipe may have gone.

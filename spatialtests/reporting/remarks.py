@@ -34,6 +34,8 @@ def on_run(results: Collection[GateResult]) -> Iterator[str]:
     yield from (line for result in results for line in _on_lost_replies(result))
     yield from (_depth_gain(result.name, result.depth_gain) for result in results if result.depth_gain)
     provenance = {task: one for result in results for task, one in result.provenance.items()}
+    judges = ((task, str(one.judge)) for task, one in provenance.items() if one.judge)
+    yield from (printable(f"the judge of {gates} was {judge}.") for judge, gates in _grouped(judges))
     notes = ((task, note) for task, one in provenance.items() for note in one.notes)
     yield from (printable(f"note on {gates}: {note}") for note, gates in _grouped(notes))
 

@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 
 from spatialtests.errors import RunError
 from spatialtests.files import write_atomically
-from spatialtests.gating.results import GateResult, Tokens
+from spatialtests.gating.results import GateResult, Tokens, Usage
 from spatialtests.reporting.ledger import Ledger
 
 _LIBRARIES = ("spatialtests", "transformers", "torch", "datasets")
@@ -66,6 +66,8 @@ class Report(BaseModel):
     reused: int
     tokens: Tokens | None = None
     """Of the requests that were asked."""
+    judge: Usage | None = None
+    """The same for the judges."""
     gates: dict[str, GateResult]
     not_run: list[str]
     """Gates in the thresholds file that were deselected, or left when the run was stopped."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from spatialtests.gating.gate import CHANGES, Threshold, slice_name
 from spatialtests.gating.results import Check, Estimate, GateResult, worst
 
-_SHOWN_UNGATED = ("iou_50",)
+_SHOWN_UNGATED = ("accuracy", "iou_50", "judge_score", "recall", "precision", "valid_rate")
 
 
 @dataclass(frozen=True)
@@ -19,12 +19,12 @@ class Row:
 
     @property
     def leads(self) -> bool:
-        return (self.where, self.figure) == ("", "accuracy")
+        return (self.where, self.figure) == ("", self.result.main)
 
     @property
     def label(self) -> str:
         if self.leads:
-            return title(self.result)
+            return title(self.result) + ("" if self.figure == "accuracy" else f" ({self.figure})")
         return f"{self.figure} where {self.where}" if self.where else self.figure
 
     @property
@@ -80,10 +80,15 @@ class Row:
         """For each threshold, the stretch of scores that misses it: from the bound to an end of the scale."""
         for check in self.checks:
             if not check.paired:
-                yield check.bound, check.kind == "max"
+                yield check.bound / self.scale, check.kind == "max"
             elif self.before:
                 upwards = check.paired.lower_is_better
-                yield min(max(self.before.value + (check.bound if upwards else -check.bound), 0), 1), upwards
+                limit = self.before.value + (check.bound if upwards else -check.bound)
+                yield min(max(limit / self.scale, 0), 1), upwards
+
+    @property
+    def scale(self) -> float:
+        return self.result.scales.get(self.figure, 1)
 
     @property
     def chance(self) -> float | None:
@@ -128,7 +133,7 @@ def columns_for(results: Iterable[GateResult]) -> dict[str, str]:
 
 
 def rows_of(result: GateResult) -> list[Row]:
-    """The gate's accuracy, then its other gated figures, and for `overall` the scores beneath it."""
+    """The gate's main metric, then its other gated figures, and for `overall` the scores beneath it."""
     wanted = [("", name) for name in result.metrics if len(result.provenance) > 1 or name in _SHOWN_UNGATED]
     # Budgets that hold would crowd the table, unless they are all that the gate checks.
     has_floor = any(check.figure in result.metrics for check in result.checks)
@@ -136,7 +141,7 @@ def rows_of(result: GateResult) -> list[Row]:
         is_budget = check.figure not in (*result.metrics, *CHANGES)
         if not is_budget or not check.passed or (result.verdict == "pass" and not has_floor):
             wanted.append((check.where, check.figure))
-    return [Row(result, *pair) for pair in dict.fromkeys([("", "accuracy"), *wanted])]
+    return [Row(result, *pair) for pair in dict.fromkeys([("", result.main), *wanted])]
 
 
 def worst_first(results: Iterable[GateResult]) -> list[GateResult]:

@@ -8,7 +8,7 @@ from spatialtests.baselines.changes import change_of, text_of
 from spatialtests.baselines.likeness import Facts
 from spatialtests.records import NoReply, Question, Reading, Score
 from spatialtests.running.task import Task
-from spatialtests.scoring.samples import accuracy
+from spatialtests.scoring.samples import accuracy, stored_answer
 
 FORMAT = 1
 
@@ -23,7 +23,11 @@ def extra_keys(task: Task, scores: Sequence[Score], before: Sequence[Score] | No
             more |= {"measures": dict(sorted(measured.items()))} if measured else {}
         if before:
             old = before[number]
-            then = {"reply": text_of(old.readings[0]), "answer": old.readings[0].answer, "score": old.value}
+            then = {
+                "reply": text_of(old.readings[0]),
+                "answer": stored_answer(old.readings[0].answer),
+                "score": old.value,
+            }
             more |= {"change": change_of(old, score), "baseline": then}
         yield more
 
@@ -34,6 +38,10 @@ def sample_line(gate: str, score: Score, labels: Mapping[str, Any] | None = None
     orders = [_order(*pair) for pair in zip(sample.questions, score.readings, strict=True)]
     line = {"format": FORMAT, "gate": gate, "id": sample.id, **orders[0], "score": score.value}
     line |= {**dict(Facts.of(sample)), "cluster": sample.cluster, "slices": dict(sample.slices), **(labels or {})}
+    if isinstance(said := score.judge_reply, NoReply):
+        line["judge_error"] = said.reason
+    elif said:
+        line["judge_reply"] = said.text
     if len(orders) > 1:
         line["replies"] = orders
     return json.dumps(line) + "\n"
@@ -41,7 +49,7 @@ def sample_line(gate: str, score: Score, labels: Mapping[str, Any] | None = None
 
 def _order(question: Question, reading: Reading) -> dict[str, Any]:
     reply = reading.reply
-    read = {"answer": reading.answer, "outcome": reading.outcome}
+    read = {"answer": stored_answer(reading.answer), "outcome": reading.outcome}
     if isinstance(reply, NoReply):
         return {"prompt": question.prompt, "reply": None, **read, "error": reply.reason}
     known = {"truncated": reply.truncated, "input_size": reply.input_size}

@@ -13,7 +13,7 @@ from spatialtests.baselines.likeness import Facts, Subject
 from spatialtests.errors import UsageError, first_problem
 from spatialtests.files import read_json_lines, read_text
 from spatialtests.gating.gate import Gate
-from spatialtests.records import Box, Point, Question, Reading, Reply, Sample, Score
+from spatialtests.records import Box, Point, Question, Reading, Reply, Sample, Scene, Score
 from spatialtests.reporting.report import Report
 from spatialtests.scoring.metrics import Scores
 
@@ -25,7 +25,7 @@ _Fraction = Annotated[float, Field(ge=0, le=1)]
 class _Order(BaseModel):
     prompt: str
     reply: str
-    answer: str | int | tuple[Point | Box, ...] | None
+    answer: str | int | tuple[Point | Box, ...] | Scene | None
     outcome: Literal["answered", "unparsed", "truncated", "refused"]
 
 
@@ -36,13 +36,21 @@ class StoredSample(_Order, Facts):
     slices: dict[str, str]
     measures: dict[str, _Fraction] = {}
     replies: list[_Order] = []
+    judge_reply: str | None = None
 
     def recalled(self) -> Score:
         orders = self.replies or [self]
         questions = tuple(Question(order.prompt, (), _AlreadyRead()) for order in orders)
-        truth = self.truth if isinstance(self.truth, str | int) else "a region"
+        truth = (
+            self.truth
+            if isinstance(self.truth, str | int)
+            else "a scene"
+            if "valid_rate" in self.measures
+            else "a region"
+        )
         readings = tuple(Reading(Reply(order.reply), order.answer, order.outcome) for order in orders)
-        return Score(Sample(self.id, questions, truth, self.cluster, self.slices), readings, self.score, self.measures)
+        sample, said = Sample(self.id, questions, truth, self.cluster, self.slices), self.judge_reply
+        return Score(sample, readings, self.score, self.measures, Reply(said) if said else None)
 
 
 class _AlreadyRead:
@@ -74,7 +82,8 @@ class StoredRun:
                 f"{self.folder}: samples.jsonl does not give the n and accuracy that report.json has for {gate.name}. "
                 "One was cut short or edited, or they come from two runs. Run the gates again."
             )
-        for name in {one.figure for one in gate.thresholds} & result.metrics.keys():
+        aided = {name for name, metric in gate.definition.metrics.items() if metric.needs}
+        for name in {one.figure for one in gate.thresholds} & (result.metrics.keys() | aided):
             if all(gate.definition.metrics[name].value_of(one) is None for part in scores.values() for one in part):
                 raise UsageError(f"{self.folder} does not hold each sample's {name}. Score it again: {RESCORE}")
         return scores

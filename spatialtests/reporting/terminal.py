@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from spatialtests.gating.results import Usage
 from spatialtests.reporting import remarks
 from spatialtests.reporting.conclusion import headline, tally
 from spatialtests.reporting.failures import failure_text, finding
@@ -22,13 +23,13 @@ def summary(report: Report, whereabouts: str, *, colour: bool) -> list[str]:
     """`whereabouts` says where the report went."""
     results = report.gates.values()
     table = [*_gate_table(report, colour=colour), ""] if results else []
-    tokens = f" ({report.tokens.prompt:,} tokens in, {report.tokens.completion:,} out)" if report.tokens else ""
     return [
         *table,
         *remarks.on_changes(results),
         *_undecided(report),
         *remarks.on_report(report),
-        f"requests: {report.asked} asked, {report.reused} reused{tokens}",
+        f"requests: {_usage(report)}",
+        *([f"requests to the judge: {_usage(report.judge)}"] if report.judge else []),
         whereabouts,
         f"{headline(report)}: {tally(report)}",
     ]
@@ -45,6 +46,11 @@ def table_lines(heads: list[str], rows: list[list[Text]], *, colour: bool = Fals
     with console.capture() as captured:
         console.print(table)
     return [line.rstrip() for line in captured.get().splitlines()]
+
+
+def _usage(used: Report | Usage) -> str:
+    tokens = f" ({used.tokens.prompt:,} tokens in, {used.tokens.completion:,} out)" if used.tokens else ""
+    return f"{used.asked} asked, {used.reused} reused{tokens}"
 
 
 def _gate_table(report: Report, *, colour: bool) -> list[str]:

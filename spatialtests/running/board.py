@@ -5,8 +5,8 @@ import fcntl
 import json
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,16 +22,22 @@ class Board:
     def create(cls) -> "Board":
         return cls(Path(tempfile.mkdtemp(prefix="spatialtests-")))
 
+    def section(self, name: str) -> "Board":
+        """For work that is counted apart."""
+        with suppress(OSError):  # The run may have ended.
+            (self.folder / name).mkdir(exist_ok=True)
+        return Board(self.folder / name)
+
     def remove(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
     @contextmanager
-    def lock(self, name: str, *, wait: bool = True) -> Iterator[bool]:
+    def lock(self, name: str, *, wait: bool = True, shared: bool = False) -> Iterator[bool]:
         """Yields whether the lock was got. It ends with its process, however that dies."""
-        with self.path("lock", name).open("w") as file:
+        with self.path("lock", name).open("w+") as file:
             # Not flock(), which would outlive a killed worker in that worker's children.
             try:
-                fcntl.lockf(file, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+                fcntl.lockf(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
                 held = True
             except OSError as error:
                 if error.errno not in (errno.EACCES, errno.EAGAIN):
@@ -48,6 +54,13 @@ class Board:
             return json.loads(self.path(topic, name).read_bytes())
         except FileNotFoundError:
             return None
+
+    def once(self, topic: str, name: str, make: Callable[[], Any]) -> Any:
+        """What the first process made, so that all work with the same."""
+        with self.lock(f"{topic} {name}"):
+            if self.note(topic, name) is None:
+                self.post(topic, name, make())
+        return self.note(topic, name)
 
     def log(self, topic: str, keys: Iterable[str]) -> None:
         """Add to a set that all processes share. One appending write, so that lines never interleave."""

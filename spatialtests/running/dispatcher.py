@@ -13,7 +13,9 @@ from spatialtests.errors import DataError, ModelError, RunError
 from spatialtests.hashing import digest_of
 from spatialtests.models import Model, Service
 from spatialtests.models.interface import ask_each
+from spatialtests.reading import READER_VERSION
 from spatialtests.records import NoReply, Question, Receipt, Reply, Request
+from spatialtests.running import insisting
 from spatialtests.running.board import Board
 from spatialtests.running.cache import ReplyCache
 from spatialtests.running.lazy_model import LazyModel, explain
@@ -36,9 +38,16 @@ class Dispatcher:
         cache: ReplyCache,
         board: Board,
         should_stop: Callable[[], bool],
+        insistent: bool = False,
     ) -> None:
+        """An `insistent` one takes only a reply that can be read."""
         identity = model.source.identity(arguments)
         self._identity = identity or digest_of(dict(arguments))
+        if insistent:
+            self._identity = digest_of(
+                self._identity, None if identity else model.source.spec, insisting.VERSION, READER_VERSION
+            )
+        self._insistent = insistent
         # The replies of a model with no identity go when the board does.
         self._cache = cache if identity else ReplyCache(board.folder)
         self._model, self._arguments = model, arguments
@@ -152,7 +161,10 @@ class Dispatcher:
         jobs = [job for job, _ in batch]
         self._board.log("asked", (job.key for job in jobs))
         try:
-            replies = ask_each(model, [request for _, request in batch])
+            if self._insistent:
+                replies = insisting.insist(model, [(job.question, request) for job, request in batch])
+            else:
+                replies = ask_each(model, [request for _, request in batch])
         except (Exception, SystemExit) as error:
             reason = f"the model failed on its batch: {explain(error, self._arguments)}"
         else:

@@ -1,6 +1,7 @@
 """Holds at most one loaded model, and none until a reply is needed."""
 
 import gc
+import sys
 import traceback
 from collections.abc import Mapping
 from typing import Any
@@ -17,14 +18,19 @@ class LazyModel:
 
     def with_arguments(self, arguments: Mapping[str, Any]) -> Model:
         if self._loaded is None or self._loaded[0] != arguments:
-            # Two variants of a large model may not fit at once.
-            self._loaded = None
-            gc.collect()
+            self.unload()  # Two variants of a large model may not fit at once.
             try:
                 self._loaded = arguments, self.source.load(arguments)
             except (Exception, SystemExit) as cause:
                 raise ModelError(f"cannot load {self.source.spec}: {explain(cause, arguments)}") from cause
         return self._loaded[1]
+
+    def unload(self) -> None:
+        if self._loaded:
+            self._loaded = None
+            gc.collect()
+            if torch := sys.modules.get("torch"):
+                torch.cuda.empty_cache()
 
 
 def explain(error: BaseException, arguments: Mapping[str, Any]) -> str:

@@ -32,6 +32,9 @@ class ReplySource(Protocol):
     def help(self) -> None:
         """Do whatever work of the run is free."""
 
+    def finish(self) -> None:
+        """Return once all of the run's requests are settled, and no process has the model in memory."""
+
 
 class LiveReplies:
     def __init__(self, model: LazyModel, *, cache: ReplyCache, board: Board, should_stop: Callable[[], bool]) -> None:
@@ -67,6 +70,14 @@ class LiveReplies:
         for dispatcher in self._dispatchers.values():
             dispatcher.help()
 
+    def finish(self) -> None:
+        with self._board.lock("model in memory", shared=True):
+            for dispatcher in self._dispatchers.values():
+                dispatcher.complete(set(self._keys))
+            self._model.unload()
+        with self._board.lock("model in memory"):
+            return
+
     def _dispatcher(self, task: Task) -> Dispatcher:
         arguments = task.settings.model_arg
         if (name := digest_of(dict(arguments))) not in self._dispatchers:
@@ -101,3 +112,6 @@ class RecordedReplies:
 
     def help(self) -> None:
         """Looking a reply up is no work to share."""
+
+    def finish(self) -> None:
+        """It holds no model."""

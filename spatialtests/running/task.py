@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from spatialtests.benchmarks import Benchmark, Source, Subset
-from spatialtests.settings import NO_DEPTH, Settings
+from spatialtests.settings import DATASET_DEPTH, NO_DEPTH, Settings
 
 
 @dataclass(frozen=True)
@@ -25,11 +25,13 @@ class Task:
 
     @property
     def source(self) -> Source:
-        return Source(self.settings.data.get(self.benchmark.name), self.settings.tabletop_seed)
+        folder, with_depth = self.settings.data.get(self.benchmark.name), self.settings.depth == DATASET_DEPTH
+        return Source(folder, self.settings.tabletop_seed, with_depth)
 
     @property
     def max_new_tokens(self) -> int:
-        return (self.settings.max_new_tokens or self.benchmark.max_new_tokens) + self.settings.thinking_budget
+        cap = self.settings.max_new_tokens or self.definition.max_new_tokens or self.benchmark.max_new_tokens
+        return cap + self.settings.thinking_budget
 
     @property
     def definition(self) -> Subset:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from math import fsum
 
-from spatialtests.reading import Choice, YesNo
+from spatialtests.reading import Choice, FreeText, SceneForm, YesNo
 from spatialtests.records import Score
 from spatialtests.scoring.metrics import Metric, Scores
 from spatialtests.scoring.samples import accuracy
@@ -13,7 +13,9 @@ from spatialtests.scoring.targets import Target
 
 
 def chance_levels(metrics: Mapping[str, Metric], scores: Scores) -> dict[str, float]:
-    """For each of the metrics that averages accuracy."""
+    """For each of the metrics that averages accuracy. Free text and scenes have no such level."""
+    if any(isinstance(one.sample.questions[0].form, FreeText | SceneForm) for part in scores.values() for one in part):
+        return {}
     guessed = {subset: _guessed(part) for subset, part in scores.items()}
     return {
         name: fsum(term.value * term.weight for term in metric.terms(guessed))

@@ -5,7 +5,7 @@ Any mean of means is one weighted mean, so a single kind of interval serves ever
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from spatialtests.errors import DataError
 from spatialtests.records import Score
@@ -13,6 +13,8 @@ from spatialtests.scoring.samples import accuracy
 
 Scores = Mapping[str, Sequence[Score]]
 """By subset."""
+Aid = Literal["judge", "clip"]
+"""A further model that a metric needs."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,10 @@ class Term(NamedTuple):
 class UndefinedMetricError(DataError):
     """A metric needs samples that the run does not have."""
 
+    def __init__(self, problem: str, fix: str = "Use more of the data") -> None:
+        super().__init__(problem)
+        self.fix = fix
+
 
 @dataclass(frozen=True)
 class Metric:
@@ -72,10 +78,13 @@ class Metric:
     lower_is_better: bool = False
     human: float | None = None
     """What people score, where the benchmark's authors published it."""
+    needs: Aid | None = None
+    scale: float = 1
+    """What a value of 1 is in the metric's unit. Samples and terms are always fractions."""
 
     def value_of(self, score: Score) -> float | None:
-        recalled = score.recalled.get(self.of_sample.__name__) if score.recalled else None
-        return self.of_sample(score) if recalled is None else recalled
+        known = score.measures.get(self.of_sample.__name__) if score.measures else None
+        return self.of_sample(score) if known is None else known
 
     def loss(self, before: float, after: float) -> float:
         """How much worse `after` is."""
@@ -85,12 +94,13 @@ class Metric:
         """The terms whose weights add up to 1, and whose weighted sum is the metric."""
         terms = []
         for group, weight in self.average.pools():
-            values = [
-                (value, score.sample.cluster)
-                for selected in group.select(scores).values()
-                for score in selected
-                if (value := self.value_of(score)) is not None
-            ]
+            members = [score for selected in group.select(scores).values() for score in selected]
+            values = [(value, one.sample.cluster) for one in members if (value := self.value_of(one)) is not None]
+            if self.needs and len(values) < len(members):  # Or those samples would leave the denominator.
+                raise UndefinedMetricError(
+                    f"the judge gave no such score to {len(members) - len(values)} of {len(members)} samples",
+                    "Use a judge and a prompt that give one",
+                )
             if not values:
                 raise UndefinedMetricError(f"it needs samples of {group}, and there are none")
             terms += [Term(value, weight / len(values), cluster) for value, cluster in values]

@@ -1,22 +1,33 @@
 """Scores one sample."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from functools import cache
 from statistics import fmean
 from typing import Any
 
-from spatialtests.reading import Places
-from spatialtests.records import Answer, Reading, Sample, Score
+from spatialtests.reading import FreeText, Places
+from spatialtests.records import Answer, Reading, Sample, Scene, Score
+from spatialtests.scoring.scenes.matching import match
+from spatialtests.scoring.scenes.measures import INVALID, measure_scene
+from spatialtests.scoring.scenes.truth import TrueScene
 from spatialtests.scoring.targets import Target, boxes_overlapping
 
 
 def score_sample(sample: Sample, readings: Sequence[Reading]) -> Score:
     """The mean score of the sample's questions. No answer is a wrong answer."""
-    broke = any(reading.outcome == "error" for reading in readings)
-    value = None if broke else fmean(score_answer(reading.answer, sample.truth) for reading in readings)
-    return Score(sample, tuple(readings), value)
+    if any(reading.outcome == "error" for reading in readings):
+        return Score(sample, tuple(readings), None)
+    if isinstance(truth := sample.truth, TrueScene):
+        answer = readings[0].answer
+        measures = measure_scene(answer, truth, match(answer, truth)) if isinstance(answer, Scene) else dict(INVALID)
+        return Score(sample, tuple(readings), measures.pop("accuracy"), measures)
+    if isinstance(sample.questions[0].form, FreeText):
+        return Score(sample, tuple(readings), 0.0)  # Until a judge says otherwise.
+    return Score(sample, tuple(readings), fmean(score_answer(reading.answer, truth) for reading in readings))
 
 
-def score_answer(answer: Answer | None, truth: Answer | Target) -> float:
+def score_answer(answer: Answer | None, truth: Answer | Target | TrueScene) -> float:
     if isinstance(truth, Target):
         return truth.score(answer) if isinstance(answer, tuple) else 0.0
     return float(answer == truth)
@@ -24,7 +35,24 @@ def score_answer(answer: Answer | None, truth: Answer | Target) -> float:
 
 def stored_truth(sample: Sample) -> Any:
     """The truth as JSON."""
+    if isinstance(sample.truth, TrueScene):
+        return sample.truth.stored
     return sample.truth.region.stored if isinstance(sample.truth, Target) else sample.truth
+
+
+def stored_answer(answer: Answer | None) -> Any:
+    return asdict(answer) if isinstance(answer, Scene) else answer
+
+
+@cache
+def measure(name: str) -> Callable[[Score], float | None]:
+    """Picks one of a score's `measures`."""
+
+    def pick(score: Score) -> float | None:
+        return score.measures.get(name)
+
+    pick.__name__ = name
+    return pick
 
 
 def accuracy(score: Score) -> float | None:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from spatialtests.benchmarks import blink, cv_bench, refcoco, refspatial, robospatial, sphere
+from spatialtests.benchmarks import blink, cv_bench, ir3d, refcoco, refspatial, robospatial, sphere
 from tests.support.engine import WATCHER
 from tests.support.hub import serve_hub, write_card
 from tests.support.layouts import (
@@ -18,6 +18,7 @@ from tests.support.layouts import (
     write_split,
 )
 from tests.support.project import SCRIPTED
+from tests.support.scenes import clevr_scene, write_ir3d
 
 LATEST = "a" * 40
 ONLY_LOOPBACK = """
@@ -49,7 +50,7 @@ def hub(project, monkeypatch):
     project.thresholds("[blink.counting]\naccuracy = 0.5\n[sphere.size_only]\n[cv_bench.depth]")
     monkeypatch.delenv("HF_HUB_CACHE")
     monkeypatch.setenv("HF_HOME", str(project.path / "home"))
-    repositories = [blink.REPOSITORY, sphere.REPOSITORY, cv_bench.REPOSITORY, robospatial.REPOSITORY]
+    repositories = [blink.REPOSITORY, sphere.REPOSITORY, cv_bench.REPOSITORY, robospatial.REPOSITORY, ir3d.REPOSITORY]
     repositories += [*refspatial.REPOSITORIES.values(), *refcoco.REPOSITORIES.values()]
     with serve_hub(root, dict.fromkeys(repositories, LATEST)) as url:
         monkeypatch.setenv("HF_ENDPOINT", url)
@@ -100,6 +101,14 @@ def test_the_pointing_benchmarks_from_the_hub_with_masks_and_depth(project, hub)
     )
     assert project.pytester.runpytest_subprocess(f"--model={WATCHER}", "--answers=cache").ret == 0
     assert (revisions(project), project.report["asked"]) == ([LATEST] * 4, 5)
+
+
+def test_ir3d_from_the_hub(project, hub):
+    write_ir3d(hub / ir3d.REPOSITORY / LATEST / "IR3D-bench", [clevr_scene()])
+    project.thresholds("[ir3d.test]\npixel_distance = { max = 0.15 }")
+    result = run(project)
+    assert (result.ret, revisions(project)) == (1, [LATEST])
+    result.stdout.fnmatch_lines(["ir3d/test (pixel_distance) * fail * 1.000 * <= 0.15 * partial: 1 of 1500"])
 
 
 def test_a_hub_without_the_data_is_an_error_that_names_the_way_round(project, hub):

@@ -21,22 +21,10 @@ from spatialtests.errors import UsageError
 from spatialtests.models.service import Service, patience
 from spatialtests.models.service.responses import TryAgain, meaning_of
 from spatialtests.reporting.remarks import on_run
-from tests.support.chat_server import ChatServer, Response, completion, error
+from tests.support.chat_server import KEY, Response, completion, error
 from tests.support.engine import accuracy, run
 from tests.support.layouts import blink_row, refspatial_row, write_blink, write_split
 from tests.support.models import wait_for
-
-KEY = "sk-test/0123456789abcdef"
-
-
-@pytest.fixture
-def server(monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
-    monkeypatch.setattr(patience, "_FIRST_WAIT", 0.01)
-    with ChatServer() as server:
-        yield server
-        server.shutdown()
 
 
 @pytest.fixture

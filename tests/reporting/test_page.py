@@ -11,9 +11,11 @@ from selenium.webdriver.support.select import Select
 from spatialtests.reporting import gallery, markdown
 from tests.support import browser as browsers
 from tests.support.engine import WATCHER, run
+from tests.support.judges import LITERAL, ssr_row, write_ssrbench
 from tests.support.layouts import refspatial_row, sphere_row, write_lines, write_parquet, write_sphere, write_split
 from tests.support.releases import TABLE, answers
 from tests.support.reports import write_report
+from tests.support.scenes import as_reply, clevr_scene, write_ir3d, written
 
 MARKUP = (
     '</pre></details><script>document.title="run"</script><img src="absent.png" onerror="document.title=1">'
@@ -108,6 +110,28 @@ def test_points_are_drawn_over_the_target(page):
     assert at(0.25, 0.25) == (0x0B, 0x63, 0xCE)
     assert at(0.75, 0.75, shift=8) == pytest.approx((0xD9, 0x73, 0x0D), abs=12)
     assert at(0.1, 0.9) == at(0.9, 0.1) != at(0.9, 0.9)
+
+
+def test_a_scene_is_drawn_over_its_image_and_a_judges_words_stay_text(browser, tmp_path):
+    write_ir3d(tmp_path / "data", [scene := clevr_scene()])
+    write_ssrbench(tmp_path / "data", [ssr_row(0)])
+    replies = {
+        ("ir3d/test", "CLEVR_val_000000"): as_reply([written("red large metal cube", (0, 0, 0.7))]),
+        ("ssrbench/existence", 0): "A cat.",
+    }
+    lines = [{"gate": gate, "id": one, "reply": reply} for (gate, one), reply in replies.items()]
+    (tmp_path / "thresholds.toml").write_text("[ir3d.test]\n[ssrbench.existence]")
+    model, verdict = f"replay:{write_lines(tmp_path / 'replies.jsonl', lines)}", f"No.\n{MARKUP}"
+    report = write_report(tmp_path, "report", model, judge=LITERAL, judge_arg={"says": [verdict]})
+    browser.get((report / "report.html").as_uri())
+
+    def box(kind):
+        found = browser.execute_script("return arguments[0].getBBox()", find(browser, f".sketch .{kind}")[0])
+        return [found["x"] * 0.48, found["y"] * 0.32, found["width"] * 0.48, found["height"] * 0.32]
+
+    assert box("now") == pytest.approx([193.1, 85.2, 93.8, 112.8], abs=1)
+    assert box("errors")[0] == pytest.approx(scene["objects"][0]["pixel_coords"][0], abs=1)
+    assert find(browser, "pre.judge")[0].get_property("textContent") == verdict
 
 
 def test_a_score_stands_beside_its_interval_threshold_baseline_and_chance(page):

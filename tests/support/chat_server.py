@@ -7,6 +7,8 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
+KEY = "sk-test/0123456789abcdef"
+
 
 class Response(NamedTuple):
     status: int

@@ -39,7 +39,8 @@ def _save(folder, processor, architecture, config, seed=0):
     torch.manual_seed(seed)
     model = architecture(config)
     # As many real checkpoints do. A gate must decode greedily all the same.
-    model.generation_config.update(do_sample=True, temperature=5.0, repetition_penalty=3.0)
+    if model.can_generate():
+        model.generation_config.update(do_sample=True, temperature=5.0, repetition_penalty=3.0)
     model.save_pretrained(folder)
     processor.save_pretrained(folder)
     return folder
@@ -154,6 +155,29 @@ def save_tiny_paligemma(folder):
         tie_word_embeddings=False,
     )
     return _save(folder, processor, transformers.PaliGemmaForConditionalGeneration, config)
+
+
+def save_tiny_qwen2(folder):
+    """A chat model that takes text alone."""
+    import transformers
+
+    tokenizer = _tokenizer()
+    tokenizer.chat_template = "{% for turn in messages %}{{ turn.role }}:{{ turn.content }};{% endfor %}>"
+    return _save(folder, tokenizer, transformers.Qwen2ForCausalLM, transformers.Qwen2Config(**_text(tokenizer)))
+
+
+def save_tiny_clip(folder):
+    import tokenizers
+    import transformers
+
+    tokenizer = _tokenizer()
+    ends = tokenizers.processors.TemplateProcessing(single="$A </s>", special_tokens=[("</s>", 2)])
+    tokenizer.backend_tokenizer.post_processor = ends
+    config = transformers.CLIPConfig(
+        text_config={**_SIZES, **_TOKENS, "vocab_size": len(tokenizer)},
+        vision_config={**_SIZES, "image_size": 16, "patch_size": 8},
+    )
+    return _save(folder, tokenizer, transformers.CLIPModel, config)
 
 
 def save_lora(folder, base, *, seed=0):

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from spatialtests.benchmarks.definition import Benchmark, Pointing, Rows, Source, Subset
+from spatialtests.benchmarks.reconstruction import ask_for_scene, reconstruction
 from spatialtests.benchmarks.refspatial import point_out
-from spatialtests.benchmarks.tabletop import puzzles
+from spatialtests.benchmarks.tabletop import puzzles, rebuilding
 from spatialtests.benchmarks.tabletop.pointing import SEEKERS, Sought, sought_places
 from spatialtests.benchmarks.tabletop.puzzles import Puzzle
 from spatialtests.benchmarks.tabletop.render import RENDERER_VERSION, render
@@ -65,6 +66,8 @@ def load(subset: str, source: Source) -> Rows:
     numbers = map(str, range(SAMPLES_PER_SUBSET))
     if subset in SEEKERS:
         samples = list(map(partial(_pointing_sample, subset), numbers, sought_places(subset, source.seed)))
+    elif subset == "reconstruction":
+        samples = list(map(_scene_sample, numbers, rebuilding.scenes_to_rebuild(source.seed)))
     else:
         samples = list(map(partial(_sample, subset), numbers, staged_scenes(subset, source.seed)))
     return Rows(samples, "generated", f"v{GENERATOR_VERSION}, seed {source.seed}", shuffled=True)
@@ -81,6 +84,12 @@ def _pointing_sample(subset: str, sample_id: str, sought: Sought) -> Sample:
     question = point_out(sought.phrase, image)
     mask = Mask(digest_of(image.digest, GENERATOR_VERSION, sought.phrase), lambda: sought.pixels(_render(sought.scene)))
     return Sample(sample_id, (question,), Target(mask), image.digest, {"step": str(sought.steps)}, depth)
+
+
+def _scene_sample(sample_id: str, scene: Scene) -> Sample:
+    image, depth = _pictured(scene, f"tabletop/reconstruction {sample_id}")
+    question = ask_for_scene(image, rebuilding.CAMERA)
+    return Sample(sample_id, (question,), rebuilding.truth_of(scene), image.digest, depth=depth)
 
 
 def _pictured(scene: Scene, name: str) -> tuple[LazyImage, DepthMap]:
@@ -114,8 +123,9 @@ TABLETOP = Benchmark(
     subsets={
         **{name: Subset(SAMPLES_PER_SUBSET) for name in PUZZLES},
         **{name: Subset(SAMPLES_PER_SUBSET, {"step": ("1", "2")}, pointing=Pointing()) for name in SEEKERS},
+        "reconstruction": reconstruction(SAMPLES_PER_SUBSET, rebuilding.CAMERA),
     },
-    # Without the pointing subsets: a model can be sound in words and unable to point.
+    # Without pointing and reconstruction: a model can be sound in words and unable to point.
     overall=Subset(
         SAMPLES_PER_SUBSET * len(PUZZLES),
         metrics={"accuracy": _mean_of(""), "easy": _mean_of("easy"), "hard": _mean_of("hard")},

@@ -28,7 +28,9 @@ WIDTH, HEIGHT = 512, 384
 FOCAL_LENGTH = 660.0
 """In pixels."""
 CAMERA = np.array([0.0, -11.0, 7.2])
-_PITCH = math.radians(32)
+PITCH = 32
+"""Below the horizon, in degrees."""
+_PITCH = math.radians(PITCH)
 RIGHT = np.array([1.0, 0.0, 0.0])
 UP = np.array([0.0, math.sin(_PITCH), math.cos(_PITCH)])
 FORWARD = np.array([0.0, math.cos(_PITCH), -math.sin(_PITCH)])

@@ -19,7 +19,9 @@ def as_messages(request: Request, arguments: ServiceArguments) -> tuple[list[dic
         images = [image.resize(fitted(Size(*image.size), **limits), Image.Resampling.BICUBIC) for image in images]
         size = Size(*images[0].size)
     parts = [{"type": "image_url", "image_url": {"url": _data_url(image)}} for image in images]
-    messages = [{"role": "user", "content": [*parts, {"type": "text", "text": request.prompt}]}]
+    # Some servers of text-only models take no list of parts.
+    content = [*parts, {"type": "text", "text": request.prompt}] if parts else request.prompt
+    messages = [{"role": "user", "content": content}]
     system = [{"role": "system", "content": arguments.system_prompt}] if arguments.system_prompt else []
     return [*system, *messages], size
 

@@ -1,0 +1,63 @@
+"""What every subset that asks for a 3D scene shares: the prompt and the metrics."""
+
+from dataclasses import replace
+
+from spatialtests.benchmarks.definition import Subset
+from spatialtests.cameras import SENSOR, Camera
+from spatialtests.images import LazyImage
+from spatialtests.reading import SceneForm
+from spatialtests.reading.traits import TRAITS
+from spatialtests.reading.verdicts import SCENE_ASPECTS
+from spatialtests.records import Question
+from spatialtests.scoring.metrics import Metric
+from spatialtests.scoring.samples import measure
+from spatialtests.scoring.scenes.measures import OF_PAIRS, OF_THE_LIST
+
+_PROMPT = """\
+Describe the 3D scene in this image as JSON, so that it can be rebuilt and rendered from the same camera.
+
+The camera is fixed. Do not estimate it. It stands at {location}, with an XYZ Euler rotation of {rotation} degrees, \
+a {lens:.3g} mm lens and a {sensor} mm sensor, as in Blender. The image is {width} by {height} pixels.
+x runs to the right, y away from the camera and z up. The ground is z = 0, so the z of an object's centre is about \
+half of its height. Objects usually stand upright.
+
+List every object that is clearly visible, in this form:
+{{"objects": [
+  {{"name": "COLOR SIZE MATERIAL SHAPE", "location": [X, Y, Z], "rotation_euler": [RX, RY, RZ], \
+"size_params": {{...}}, "material": {{"metallic": M}}}}
+]}}
+
+- name: four words in that order. SIZE is small or large, MATERIAL is metal if shiny and rubber if matte, and SHAPE \
+is cube, sphere or cylinder.
+- location: the object's centre. rotation_euler: in degrees.
+- size_params: {{"size": EDGE}} for a cube, {{"radius": R}} for a sphere, and {{"radius": R, "depth": HEIGHT}} for a \
+cylinder.
+- metallic: near 1 for metal, and near 0 for rubber.
+
+Reply with the JSON object alone, without prose, comments or a code fence."""
+
+
+def ask_for_scene(image: LazyImage, camera: Camera) -> Question:
+    prompt = _PROMPT.format(
+        location=list(camera.location),
+        rotation=list(camera.rotation),
+        lens=camera.focal[0] * SENSOR / camera.size.width,
+        sensor=SENSOR,
+        **camera.size._asdict(),
+    )
+    return Question(prompt, (image,), SceneForm(camera))
+
+
+def reconstruction(size: int, camera: Camera, **distance_units: float) -> Subset:
+    """`distance_units` are further forms of the distance, each with the pixels in its unit."""
+    distance = Metric(of_sample=measure("pixel_distance"), lower_is_better=True)
+    in_units = {"pixel_distance_px": 1, **distance_units}
+    metrics = {
+        "pixel_distance": distance,
+        **{name: replace(distance, scale=camera.diagonal / pixels) for name, pixels in in_units.items()},
+        "accuracy": Metric(),
+        **{name: Metric(of_sample=measure(name)) for name in (*OF_THE_LIST, *OF_PAIRS)},
+        **{f"clip_{name}": Metric(of_sample=measure(f"clip_{name}"), needs="clip") for name in (*TRAITS, "overall")},
+        **{f"judge_{name}": Metric(of_sample=measure(f"judge_{name}"), needs="judge") for name in SCENE_ASPECTS},
+    }
+    return Subset(size, metrics=metrics, main="pixel_distance", max_new_tokens=4096, one_prompt=True)

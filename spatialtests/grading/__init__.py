@@ -1,0 +1,1 @@
+"""The models that help to score: a judge, and a text encoder."""

@@ -1,0 +1,62 @@
+"""Finds the JSON and the Python literals in a reply. Nothing is evaluated, and the time is linear in its length."""
+
+import ast
+import json
+import re
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+MAX_NESTING = 20
+_STRING = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
+_COMMENT = r"(?://|# )[^\n]*+"
+_OPENER = re.compile(r"[{\[]")
+_TOKEN = re.compile(rf"\\.|{_STRING}|{_COMMENT}|[{{}}\[\]]")
+_PYTHON_WORDS = {"true": "True", "false": "False", "null": "None"}
+_NOT_PYTHON = re.compile(rf"(\\.|{_STRING})|{_COMMENT}|\b(?:{'|'.join(_PYTHON_WORDS)})\b")
+
+
+class Found(NamedTuple):
+    value: Any
+    start: int
+    end: int
+
+
+def literals_in(text: str) -> Iterator[Found]:
+    """Each outermost object or list that is well formed. It may have comments and trailing commas."""
+    for start, end, nesting in _outermost_brackets(text):
+        if nesting <= MAX_NESTING and (value := _parsed(text[start:end])) is not None:
+            yield Found(value, start, end)
+
+
+def plain_keys(record: Mapping[Any, Any]) -> dict[str, Any]:
+    return {str(key).strip().lower(): value for key, value in record.items()}
+
+
+def _outermost_brackets(text: str) -> Iterator[tuple[int, int, int]]:
+    """The start, end and depth of each. What follows a bracket that never closes is part of something cut short."""
+    position = 0
+    while opener := _OPENER.search(text, position):
+        depth = deepest = 0
+        for token in _TOKEN.finditer(text, opener.start()):
+            depth += (token[0] in "{[") - (token[0] in "}]")
+            deepest = max(deepest, depth)
+            if not depth:
+                yield opener.start(), (position := token.end()), deepest
+                break
+        else:
+            return
+
+
+def _parsed(span: str) -> Any:
+    with suppress(ValueError):
+        return json.loads(span, strict=False)
+    python = _NOT_PYTHON.sub(lambda token: token[1] or _PYTHON_WORDS.get(token[0], ""), span)
+    with (
+        suppress(ValueError, SyntaxError, TypeError, OverflowError, RecursionError, MemoryError),
+        warnings.catch_warnings(),
+    ):
+        warnings.simplefilter("ignore")  # Such as those on a stray backslash.
+        return ast.literal_eval(python)
+    return None

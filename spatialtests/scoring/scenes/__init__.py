@@ -1,0 +1,1 @@
+"""Scores a reconstructed 3D scene by geometry alone: nothing is rendered."""

@@ -1,0 +1,41 @@
+"""Pairs an answer's objects with the true ones."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from spatialtests.cameras import Floats
+from spatialtests.records import Scene
+from spatialtests.scoring.scenes.truth import TrueScene
+
+FEWEST_SHARED_TRAITS = 2
+
+
+class Pair(NamedTuple):
+    true: int
+    answered: int
+
+
+def distances(answer: Scene, truth: TrueScene) -> Floats:
+    """From each true centre (a row) to each answered one, over the picture's diagonal, and at most 1."""
+    camera = truth.centre_camera
+    centres = camera.project(np.reshape([one.location for one in answer.objects], (-1, 3)))
+    apart: Floats = np.linalg.norm(np.array(truth.centres)[:, None] - centres, axis=-1) / camera.diagonal
+    return apart.clip(max=1)
+
+
+def match(answer: Scene, truth: TrueScene) -> list[Pair]:
+    """The assignment with the most shared traits. Position only breaks ties, as between identical objects."""
+    from scipy.optimize import linear_sum_assignment
+
+    if not answer.objects:
+        return []
+    traits, true_traits = (np.array([one.traits for one in scene.objects]) for scene in (answer, truth))
+    shared = (true_traits[:, None] == traits).sum(axis=-1)
+    counts = shared >= FEWEST_SHARED_TRAITS
+    # Each criterion outweighs the sum of the next over all pairs. An exact description never loses a tie.
+    step, merit = len(truth.objects) + 1, np.zeros(shared.shape)
+    for criterion in (shared, shared == traits.shape[1], counts, -distances(answer, truth) * counts):
+        merit = merit * step + criterion
+    pairs = zip(*linear_sum_assignment(merit, maximize=True), strict=True)
+    return [Pair(int(true), int(answered)) for true, answered in pairs if counts[true, answered]]

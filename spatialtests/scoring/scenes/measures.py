@@ -1,0 +1,36 @@
+"""One scene's measures, each from 0 to 1."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+from spatialtests.records import Scene
+from spatialtests.scoring.scenes.matching import Pair, distances
+from spatialtests.scoring.scenes.relations import pairwise_relation_accuracy, relation_accuracy
+from spatialtests.scoring.scenes.silhouettes import overlaps, visible_parts
+from spatialtests.scoring.scenes.truth import TrueScene
+
+OF_PAIRS = ("box_iou", "mask_iou", "dice", "edge_score", "relation_accuracy", "pairwise_relation_accuracy")
+"""Like `pixel_distance`, these say nothing of the objects that have no partner."""
+OF_THE_LIST = ("recall", "precision", "valid_rate")
+INVALID = {"accuracy": 0.0, "pixel_distance": 1.0, **dict.fromkeys((*OF_PAIRS, *OF_THE_LIST), 0.0)}
+
+
+def measure_scene(answer: Scene, truth: TrueScene, pairs: Sequence[Pair]) -> dict[str, float]:
+    if not pairs:
+        return INVALID | {"valid_rate": 1.0}
+    table = distances(answer, truth)
+    apart = [float(table[pair]) for pair in pairs]
+    locations = {pair.true: answer.objects[pair.answered].location for pair in pairs}
+    seen, shown = visible_parts(answer.objects, truth.shape_camera), visible_parts(truth.objects, truth.camera)
+    alike = [overlaps(seen[pair.answered], shown[pair.true]) for pair in pairs]
+    return {
+        # An object that is missing or made up counts as the whole diagonal away.
+        "accuracy": sum(1 - distance for distance in apart) / max(table.shape),
+        "pixel_distance": fmean(apart),
+        **{name: fmean(one[name] for one in alike) for name in alike[0]},
+        "relation_accuracy": relation_accuracy(locations, truth.relations),
+        "pairwise_relation_accuracy": pairwise_relation_accuracy(locations, truth.relations),
+        "recall": len(pairs) / len(truth.objects),
+        "precision": len(pairs) / len(answer.objects),
+        "valid_rate": 1.0,
+    }

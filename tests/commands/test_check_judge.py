@@ -1,0 +1,47 @@
+import json
+import re
+
+import pytest
+
+from spatialtests.cli import main
+from spatialtests.commands.check_judge import built_in_cases
+from spatialtests.grading.rubrics import ANSWERS
+from tests.support.judges import LITERAL
+
+
+class Oracle:
+    """Knows the labels, and has nothing readable to say about the kite."""
+
+    def generate(self, requests):
+        labels = {ANSWERS.question(*case[1:4]).prompt: case.correct for case in built_in_cases()}
+        return ["Hmm." if "kite" in one.prompt else ("No", "Yes")[labels[one.prompt]] for one in requests]
+
+
+@pytest.fixture
+def check(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def check(*arguments, says=None):
+        script = [f"--judge={LITERAL}", "--judge-arg", f"says={json.dumps([says])}"] if says else []
+        code = main(["check-judge", "--answers=cache", *script, *arguments])
+        return code, re.sub(" +", " ", "".join(capsys.readouterr()))
+
+    return check
+
+
+def test_a_judge_that_always_says_yes_agrees_on_half(check):
+    code, shown = check(says="Yes")
+    assert (code, "all 60 30 30 0 0" in shown, "agreement: 0.500" in shown) == (0, True, True)
+    assert check("--min-agreement=90%", says="Yes")[0] == 1
+
+
+def test_unreadable_replies_count_against_it(check, tmp_path):
+    (tmp_path / "thresholds.toml").write_text(f'[settings]\njudge = "python:{__name__}:Oracle"')
+    code, shown = check("--min-agreement=0.9")
+    assert (code, "negation 12 10 0 0 2" in shown, "agreement: 0.967" in shown) == (0, True, True)
+
+
+def test_a_judge_that_gives_no_verdict_is_not_measured(check):
+    assert check(says="Hmm.")[0] == 3
+    assert check(f"--judge={LITERAL}", "--judge-arg", "unknown=1")[0] == 3
+    assert check()[0] == 4

@@ -1,0 +1,55 @@
+import pytest
+
+from spatialtests.cli import main
+from tests.support.judges import LITERAL, YES, ssr_row, write_ssrbench
+
+IN_MEMORY = "python:tests.support.judges:InMemory"
+DATA = "--data=ssrbench=data"
+
+
+@pytest.fixture
+def project(project):
+    write_ssrbench(
+        project.path / "data", [ssr_row(number, ("existence", "counting")[number % 2]) for number in range(80)]
+    )
+    project.blink("counting", "AAAA")
+    project.thresholds("[ssrbench.existence]\naccuracy = 0.5\n[blink.counting]\n[ssrbench.counting]\naccuracy = 0.5")
+    return project
+
+
+def test_no_judge_loads_until_every_worker_has_let_go_of_the_model(project):
+    versions = ("--model-version=1", "--judge-version=1")
+    arguments = (DATA, f"--model={IN_MEMORY}", f"--judge={IN_MEMORY}", "--judge-arg", "role=judge", *versions)
+    assert project.run(*arguments, "-n2", role="model").ret == 0
+    events = (project.path / "memory.log").read_text().splitlines()
+    roles = [event.split()[0][1:] for event in events]
+    assert roles == ["model"] * roles.count("model") + ["judge"] * roles.count("judge")
+    assert sorted(event[1:] for event in events if event[0] == "+") == sorted(
+        {one[1:] for one in events if one[0] == "-"}
+    )
+    assert (project.report["asked"], project.report["judge"]["asked"]) == (84, 80)
+    assert {line.get("judge_reply") for line in project.samples} == {YES, None}
+
+    (project.path / "memory.log").unlink()
+    project.run(*arguments, role="model").stdout.fnmatch_lines(["requests to the judge: 0 asked, 80 reused"])
+    assert not (project.path / "memory.log").exists()
+
+
+def test_a_selected_gate_without_a_judge_is_a_usage_error(project):
+    result = project.run(DATA)
+    assert (result.ret, project.loads) == (4, [])
+    result.stderr.fnmatch_lines(["*ssrbench/existence needs a judge*"])
+    assert project.run(DATA, "-k", "blink").ret == 5
+
+
+def test_a_broken_judge_breaks_the_run_and_the_replies_can_be_judged_again(project, capsys):
+    assert project.run(DATA, f"--judge={LITERAL}", "--judge-arg", 'says=["Hmm"]', reply="A cat").ret == 3
+    assert [outcome for _, outcome in project.junit] == ["passed", "error", "error"]
+    assert {(line["score"], line["outcome"]) for line in project.samples if "ssr" in line["gate"]} == {(None, "error")}
+
+    again = (DATA, "--model=replay:spatialtests-report/samples.jsonl", f"--judge={LITERAL}")
+    assert project.run(*again, "--report=old").ret == 0
+    assert project.run(*again, "--report=new", "--judge-version=2").ret == 0
+    project.thresholds("[ssrbench.existence]\njudge_score = { max_drop = 0.2 }")
+    assert [main(["compare", "old", other]) for other in ("old", "new")] == [0, 3]
+    assert "Judge the earlier one again" in capsys.readouterr().out
