@@ -10,15 +10,14 @@ import math
 import re
 import sys
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from spatialtests.benchmarks import Source, all_benchmarks
 from spatialtests.benchmarks.ir3d.clevr import ClevrScene
-from spatialtests.records import Sample, Scene, Score
-from spatialtests.scoring.scenes.matching import distances
+from spatialtests.records import Sample, Score
+from spatialtests.scoring.chance import piled_up
 
 HEADER = """\
 # Each table is a gate, and `pytest --model=PATH` runs them all. Scores are fractions.
@@ -123,10 +122,7 @@ def table(benchmark, gate, scores):
 
 def scene_table(gate, truths):
     """Distances vary far less than right-or-wrong scores, so the standard error is their own."""
-    blind = []
-    for truth in truths:
-        piled = Scene(tuple(replace(one, location=(0, 0, one.radius)) for one in truth.objects))
-        blind.append(distances(piled, truth).diagonal().mean())
+    blind = [1 - piled_up(truth) for truth in truths]
     ceiling = math.floor(100 * (np.mean(blind) - 1.645 * np.std(blind) / math.sqrt(len(blind)))) / 100
     return (
         f"[{gate}]\naccuracy = {1 - ceiling:.2f}  # blind: {1 - np.mean(blind):.3f}\n"

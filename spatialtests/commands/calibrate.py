@@ -42,7 +42,8 @@ def calibrate(report: Path, named: str | None, *, flip_rate: object = None, acce
     editor, lines = ThresholdsEditor(thresholds.path), []
     for gate in gates:
         try:
-            derived = calibrated(gate, run.scores(gate), flip_rate=flips, alarm_level=level)
+            chance = run.report.gates[gate.name].chance.get("accuracy")
+            derived = calibrated(gate, run.scores(gate), flip_rate=flips, alarm_level=level, chance=chance)
         except TooFewSamplesError as error:
             raise UsageError(f"{gate.name}: {error}. Run more of the data. Nothing was changed.") from None
         for threshold in derived:

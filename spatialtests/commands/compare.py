@@ -112,9 +112,12 @@ def _check_alike(gate: Gate, task: Task, old: StoredRun, new: StoredRun) -> list
     if (then.reader_version, then.scorer_version) != (now.reader_version, now.scorer_version):
         raise BaselineError(f"the two were scored by different releases. Score the earlier one again: {RESCORE}")
     conditions = Conditions.of(then)
-    if conditions.judged_otherwise(Conditions.of(now)):
+    # Nothing tells whose verdicts a recording holds, so that gets only a warning.
+    recorded = any(one.judge and one.judge.backend == "replay" for one in (then, now))
+    if conditions.judged_otherwise(Conditions.of(now)) and not recorded:
         raise BaselineError(
-            f"one was judged by {then.judge}, and the other by {now.judge}. Judge the earlier one again: {RESCORE}"
+            f"one was judged by {then.judge}, and the other by {now.judge}. Judge the earlier one again: "
+            f"{RESCORE} --judge=SPEC"
         )
     if len({then.clip_weights, now.clip_weights} - {None}) > 1:
         raise BaselineError(f"the two have different --clip-model weights. Score the earlier one again: {RESCORE}")

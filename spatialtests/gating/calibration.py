@@ -25,7 +25,9 @@ def paired_tests_after(gate: Gate) -> int:
     return 1 + sum(one.kind == "max_drop" and (one.figure, one.where) != ("accuracy", {}) for one in gate.thresholds)
 
 
-def calibrated(gate: Gate, scores: Scores, *, flip_rate: float, alarm_level: float) -> list[Threshold]:
+def calibrated(
+    gate: Gate, scores: Scores, *, flip_rate: float, alarm_level: float, chance: float | None = None
+) -> list[Threshold]:
     """Accuracy's floor and margin, the budgets and the sample count, and whatever else the gate has thresholds on."""
     scores = gate.definition.metrics["accuracy"].counted(scores)
     places: dict[str, Mapping[str, str]] = {"": {}} | {slice_name(one.where): one.where for one in gate.thresholds}
@@ -41,6 +43,12 @@ def calibrated(gate: Gate, scores: Scores, *, flip_rate: float, alarm_level: flo
                 scale = metrics[threshold.figure].scale if threshold.figure in metrics else 1
                 if threshold.kind == "max_drop" and threshold.bound >= _up(scale, scale):
                     raise TooFewSamplesError(f"{figures.n} samples can decide no margin")
+                if (
+                    chance
+                    and gate.definition.main != "accuracy"
+                    and (threshold.figure, threshold.kind) == ("accuracy", "min")
+                ):
+                    threshold = _above_chance(threshold, chance, figures)
                 derived.append(_or_stricter(replace(threshold, where=where), own, figures, scale))
     return derived
 
@@ -61,6 +69,12 @@ def _candidates(
         yield Threshold(name, "max_drop", margin), always
     yield from ((Threshold(share, "max", _up(figures.shares[share].high)), True) for share in SHARES)
     yield Threshold(SAMPLES, "min", figures.n), True
+
+
+def _above_chance(floor: Threshold, chance: float, figures: Figures) -> Threshold:
+    """A scene earns about 0.8 with no sense of place, so one margin below a good score would let that pass."""
+    least = min(_up(chance + 1 / _STEPS), _down(figures.metrics["accuracy"].value))
+    return replace(floor, bound=max(floor.bound, least))
 
 
 def _or_stricter(derived: Threshold, own: list[Threshold], figures: Figures, scale: float) -> Threshold:

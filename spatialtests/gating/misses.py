@@ -1,6 +1,6 @@
 """Finds the replies that count against a threshold, to show them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from spatialtests.baselines.changes import answers_differ, text_of
 from spatialtests.gating.gate import SHARES, Threshold
@@ -13,12 +13,13 @@ from spatialtests.scoring.scenes.truth import TrueScene
 from spatialtests.scoring.targets import Target
 
 EXAMPLES = 3
+_MAIN_MEASURES = ("pixel_distance", "mask_iou", "recall", "precision")
 
 
 def misses(threshold: Threshold, metric: Metric | None, scores: Scores) -> Iterator[Miss]:
     """For each sample, its first reply that counts against a floor or a budget."""
     for subset, part in scores.items():
-        for score in part:
+        for score in _worst_scenes_first(part, metric):
             orders = (one for one in range(len(score.readings)) if _counts_against(threshold, metric, score, one))
             if (order := next(orders, None)) is not None:
                 yield _miss(subset, score, order)
@@ -31,10 +32,22 @@ def departure(subset: str, before: Score, after: Score) -> Miss:
     return _miss(subset, after, order).model_copy(update={"reply_before": shortened(text_of(before.readings[order]))})
 
 
+def main_measures(score: Score) -> dict[str, float]:
+    """Of a scene. Other samples have none."""
+    return {name: score.measures[name] for name in _MAIN_MEASURES if name in score.measures}
+
+
 def shown(value: Answer | Target | TrueScene) -> str | int:
     if isinstance(value, tuple):
         return shortened(", ".join(map(str, value[:20])))
     return value if isinstance(value, str | int) else str(value)
+
+
+def _worst_scenes_first(scores: Sequence[Score], metric: Metric | None) -> Sequence[Score]:
+    """Hardly any scene is perfect, so the first that are not would say little."""
+    if not (metric and scores and isinstance(scores[0].sample.truth, TrueScene)):
+        return scores
+    return sorted(scores, key=lambda score: metric.loss(metric.value_of(score) or 0, 0))
 
 
 def _counts_against(threshold: Threshold, metric: Metric | None, score: Score, order: int) -> bool:
@@ -62,5 +75,6 @@ def _miss(subset: str, score: Score, order: int) -> Miss:
         answer=None if reading.answer is None else _brief(reading.answer),
         truth=_brief(score.sample.truth),
         outcome=reading.outcome,
+        measures=main_measures(score),
         judge_reply=shortened(score.judge_reply.text) if isinstance(score.judge_reply, Reply) else None,
     )

@@ -54,6 +54,8 @@ class Miss(BaseModel):
     reply_before: str | None = None
     """The baseline's, where the threshold compares with it."""
     judge_reply: str | None = None
+    measures: dict[str, float] = {}
+    """Of a scene."""
 
 
 class PairedTest(BaseModel):
@@ -177,12 +179,13 @@ class JudgeIdentity(BaseModel):
 
     def __str__(self) -> str:
         facts = {"version": self.version, "weights": self.weights and self.weights[:12], "prompt": self.prompt_hash}
+        facts |= {name: f"= {value}" for name, value in self.settings.items()}
         return f"{self.spec} ({', '.join(f'{name} {fact}' for name, fact in facts.items() if fact)})"
 
     @property
     def decisive(self) -> object:
-        """What tells two judges apart. A checkpoint's path does not, and nor does a recording's."""
-        name = self.weights or (None if self.backend == "replay" else self.spec)
+        """What tells two judges apart. A checkpoint's path does not."""
+        name = self.weights or self.spec
         transport = ("device", "batch_size", "concurrency", "timeout", "deadline", "api_key_env")
         return (
             name,

@@ -109,6 +109,6 @@ def _judged(judge: Judge, task: Task, score: Score, from_baseline: bool) -> Scor
         return rubric.applied_to(
             score, score.judge_reply or NoReply("the snapshot holds no verdict. Use a live judge.")
         )
-    reply = score.readings[0].reply
+    reply, is_the_model = score.readings[0].reply, task.settings.judge == task.settings.model
     assert isinstance(reply, Reply)
-    return rubric.applied_to(score, judge.model.verdict(task.name, score.sample, reply))
+    return rubric.applied_to(score, judge.model.verdict(task.name, score.sample, reply, of_model=is_the_model))

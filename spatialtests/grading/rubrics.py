@@ -13,6 +13,7 @@ from spatialtests.records import NoReply, Question, Reply, Scene, SceneObject, S
 from spatialtests.scoring.scenes.truth import TrueScene
 
 MAX_NEW_TOKENS = 256
+_ACTIVE = re.compile(r"\[(?=/?[A-Z_]{2,}\])|\{(?=(?i:\W{0,20}(?:pred|verdict|score|appearance|layout|overall)))")
 
 
 @dataclass(frozen=True)
@@ -58,8 +59,8 @@ class Rubric:
 
 
 def fenced(text: str) -> str:
-    """The text cannot close its fence, or spell a chat template's control token such as <|im_end|> or [INST]."""
-    inert = re.sub(r"\[(?=/?[A-Z_]{2,}\])", "&#91;", escape(text, quote=False))
+    """The text cannot close its fence, spell a control token such as <|im_end|> or [INST], or pass for a verdict."""
+    inert = _ACTIVE.sub(lambda char: f"&#{ord(char[0])};", escape(text, quote=False))
     return f"<reply>\n{inert}\n</reply>"
 
 

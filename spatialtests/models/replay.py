@@ -78,10 +78,10 @@ class Recording(BaseModel):
             return (NoReply(f"{self.path}, line {line.number}: {problem}"),) * orders
         return line.replies
 
-    def verdict(self, gate: str, sample: Sample, graded: Reply) -> Reply | NoReply:
-        """As a judge. In a run's own lines, `reply` is the model's, and the verdict holds for that reply alone."""
+    def verdict(self, gate: str, sample: Sample, graded: Reply, *, of_model: bool = False) -> Reply | NoReply:
+        """As a judge. Where `reply` is the model's, as in a run's own lines, `judge_reply` holds for it alone."""
         line = self._lines.get((plain_name(gate), sample.id.lower()))
-        if line is None or (not line.is_ours and line.judge_reply is None):
+        if line is None or not (of_model or line.is_ours or line.judge_reply):
             return self.replies(gate, sample)[0]
         if line.judge_reply is None or getattr(line.replies[0], "text", None) != graded.text:
             return NoReply(f"{self.path}, line {line.number}, records no verdict on this reply. Use a live judge.")

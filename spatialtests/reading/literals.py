@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 MAX_NESTING = 20
 _STRING = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
-_COMMENT = r"(?://|# )[^\n]*+"
-_OPENER = re.compile(r"[{\[]")
+_COMMENT = r"(?://|# )[^\n]*+|/\*(?s:.*?)(?:\*/|\Z)"
+_OPENER = re.compile(r"\{|\[(?=\s*+(?:\{|//|/\*))")
 _TOKEN = re.compile(rf"\\.|{_STRING}|{_COMMENT}|[{{}}\[\]]")
 _PYTHON_WORDS = {"true": "True", "false": "False", "null": "None"}
-_NOT_PYTHON = re.compile(rf"(\\.|{_STRING})|{_COMMENT}|\b(?:{'|'.join(_PYTHON_WORDS)})\b")
+_NOT_PYTHON = re.compile(rf"(\\.|{_STRING})|{_COMMENT}|\b([A-Za-z_]\w*+)")
 
 
 class Found(NamedTuple):
@@ -24,7 +24,7 @@ class Found(NamedTuple):
 
 
 def literals_in(text: str) -> Iterator[Found]:
-    """Each outermost object or list that is well formed. It may have comments and trailing commas."""
+    """Each outermost object, or list of objects. It may have comments, trailing commas and words without quotes."""
     for start, end, nesting in _outermost_brackets(text):
         if nesting <= MAX_NESTING and (value := _parsed(text[start:end])) is not None:
             yield Found(value, start, end)
@@ -52,7 +52,7 @@ def _outermost_brackets(text: str) -> Iterator[tuple[int, int, int]]:
 def _parsed(span: str) -> Any:
     with suppress(ValueError):
         return json.loads(span, strict=False)
-    python = _NOT_PYTHON.sub(lambda token: token[1] or _PYTHON_WORDS.get(token[0], ""), span)
+    python = _NOT_PYTHON.sub(_as_python, span)
     with (
         suppress(ValueError, SyntaxError, TypeError, OverflowError, RecursionError, MemoryError),
         warnings.catch_warnings(),
@@ -60,3 +60,8 @@ def _parsed(span: str) -> Any:
         warnings.simplefilter("ignore")  # Such as those on a stray backslash.
         return ast.literal_eval(python)
     return None
+
+
+def _as_python(token: re.Match[str]) -> str:
+    string, word = token.groups()
+    return _PYTHON_WORDS.get(word.lower(), repr(word)) if word else string or ""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError, model_validator
+from pydantic import AliasChoices, BaseModel, Field, TypeAdapter, ValidationError, model_validator
 
 from spatialtests.cameras import NEAR, Camera
 from spatialtests.reading.literals import literals_in, plain_keys
@@ -15,6 +15,7 @@ MAX_NUMBER = 1e6
 MAX_NAME = 200
 _LARGE_RADIUS = 0.525
 """Midway between CLEVR's small and large."""
+_EDGE = ("size", "edge", "side")
 
 _Number = Annotated[float, Field(ge=-MAX_NUMBER, le=MAX_NUMBER, allow_inf_nan=False)]
 _Length = Annotated[float, Field(gt=0, le=MAX_NUMBER, allow_inf_nan=False)]
@@ -30,12 +31,12 @@ class _Record(BaseModel):
 
 
 class _Sizes(_Record):
-    size: _Length = 1
+    size: _Length = Field(1, validation_alias=AliasChoices(*_EDGE))
     radius: _Length = 0.5
-    depth: _Length = 1
+    depth: _Length = Field(1, validation_alias=AliasChoices("depth", "height"))
 
 
-_KEYS_BY_SHAPE = {"cube": ("size",), "sphere": ("radius",), "cylinder": ("radius", "depth")}
+_KEYS_BY_SHAPE = {"cube": _EDGE, "sphere": ("radius",), "cylinder": ("radius", "depth", "height")}
 
 
 class _Object(_Record):
@@ -44,10 +45,13 @@ class _Object(_Record):
     rotation_euler: tuple[_Number, _Number, _Number] = (0, 0, 0)
     size_params: dict[str, Any]
     material: Any = None
+    color: Any = None
+    shape: Any = None
 
     def understood(self) -> SceneObject:
-        """The name decides. The numbers stand in for a size or a material that it does not give."""
-        colour, size, material, shape = traits_in(self.name)
+        """The name decides. Other keys stand in for a trait that it does not give."""
+        words = " ".join(one for one in (self.name, self.color, self.shape) if isinstance(one, str))
+        colour, size, material, shape = traits_in(words)
         used = _KEYS_BY_SHAPE[shape or "cube"]  # Models often fill the other shapes' keys with 0.
         sizes = _Sizes.model_validate({key: one for key, one in plain_keys(self.size_params).items() if key in used})
         radius = sizes.radius if "radius" in used else sizes.size / 2
@@ -67,9 +71,11 @@ class SceneForm:
 
     def read(self, text: str, *, cut_short: bool = False) -> Scene | None:
         """None unless the reply has one scene, all of whose objects are valid. A bad object is not just left out."""
-        scenes = {
-            self._scene(listed) for found in literals_in(text) if (listed := _objects_in(found.value)) is not None
-        }
+        found = list(literals_in(text))
+        if cut_short and found and "{" in text[found[-1].end :]:  # It had begun to correct itself.
+            return None
+        # An echo of the form, {"objects": [...]}, is no second scene.
+        scenes = {self._scene(listed) for one in found if (listed := _objects_in(one.value)) not in (None, [...])}
         return scenes.pop() if len(scenes) == 1 else None
 
     def _scene(self, listed: object) -> Scene | None:

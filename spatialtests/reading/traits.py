@@ -15,7 +15,7 @@ _SYNONYMS: tuple[dict[str, str], ...] = (
     },
     {"small": "tiny little", "large": "big"},
     {"metal": "metallic shiny glossy", "rubber": "matte matt nonmetallic nonmetal dull plastic"},
-    {"cube": "block box", "sphere": "ball", "cylinder": "tube"},
+    {"cube": "block box cubic", "sphere": "ball spherical", "cylinder": "tube cylindrical"},
 )
 _BY_WORD = [{word: name for name, others in one.items() for word in (name, *others.split())} for one in _SYNONYMS]
 

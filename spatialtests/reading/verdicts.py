@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,15 +15,18 @@ _WORDS = {"yes": True, "correct": True, "no": False, "incorrect": False, "wrong"
 _VALUES = _WORDS | {"true": True, "1": True, "false": False, "0": False}
 _VERDICT_KEYS = ("pred", "verdict")
 _MARKUP = re.compile(r"```\w*|[*_`'\"#]")
-_LABEL = r"(?:(?:final )?(?:verdict|pred|answer|judge?ment) *: *)?"
-_ECHO = re.compile(r"[^.?\n]{0,200}\?\s*")
+_LABEL = r"(?:(?:final )?(?:verdict|pred|judge?ment) *: *)?"
+_ECHO = re.compile(r"(?:[^.?\n]{0,200} )?(?:yes or no|correct)\?\s*")
 _ENDS = r" *(?:[.,;!(\n]|[-\u2013\u2014] |$)"
 _LEADS = re.compile(rf"{_LABEL}({'|'.join(_WORDS)})(?={_ENDS})")
 _ALONE = re.compile(rf"(?:^|(?<=[.?!\n])) ?{_LABEL}({'|'.join(_WORDS)})(?= ?(?:[.!\n]|$))")
 _DENIES = re.compile(
-    r"\b(?:incorrect|wrong|mismatch\w*|contradict\w*|differs?|but|however|or no|actually|wait"
-    r"|(?:not|isnt|doesnt|dont) (?:\w+ )?(?:correct|right|match|agree|the same))\b"
+    r"\b(?:incorrect|wrong|false|fails?|mismatch\w*|contradict\w*|(?:pred|verdict)(?: is|:) no"
+    r"|(?:not|isnt|doesnt|dont) (?:\w+ )?(?:correct|right|match|agree|answer|the same))\b"
 )
+_HEDGES = re.compile(r"\b(?:differ\w*|but|however|or no|actually|wait)\b")
+_QUOTES = re.compile(r"\b(?:says?|said|wrote|writes|contains?|includes?|quotes?|claims?|only|just)\W*\Z", re.IGNORECASE)
+_EXPLAINS = re.compile("reason|justif|comment|explan")
 _SCORE = re.compile(r"\bscore *[:=] *(\d+(?:\.\d+)?)(?: */ *(\d+))?")
 
 
@@ -41,12 +44,12 @@ class VerdictForm:
 
     def grades(self, text: str, *, cut_short: bool = False) -> Grades | None:
         """None unless all that it says agrees."""
-        stated = {_verdict_in(record) for record in _records(text) if record.keys() & _VERDICT_KEYS}
-        plain = _plain_verdict(text)
+        records, prose = _split(text)
+        stated = {_verdict_in(record) for record in records if record.keys() & _VERDICT_KEYS}
         if not stated:
-            return None if cut_short else plain
-        grades = stated.pop()
-        return None if stated or (grades and plain and plain.correct != grades.correct) else grades
+            return None if cut_short else _plain_verdict(_plain(text))
+        grades, plain = stated.pop(), _plain(prose)
+        return None if stated or (grades and _contradicts(plain, grades.correct)) else grades
 
 
 @dataclass(frozen=True)
@@ -54,17 +57,30 @@ class SceneScoresForm:
     """A dictionary with a score for each aspect, under any key that names it, as IR3D-Bench's own judge has them."""
 
     def grades(self, text: str, *, cut_short: bool = False) -> Grades | None:
-        stated = {_aspects_in(record) for record in _records(text) if any(map(_aspect_of, record))}
+        stated = {_aspects_in(record) for record in _split(text)[0] if any(map(_aspect_of, record))}
         return stated.pop() if len(stated) == 1 else None
 
 
-def _records(text: str) -> Iterator[dict[str, Any]]:
-    """Not a dictionary in the middle of a sentence: that is quoted, perhaps from a reply that grades itself."""
+def _split(text: str) -> tuple[list[dict[str, Any]], str]:
+    """Its own dictionaries, and the rest. One that it quotes may come from a reply that grades itself."""
+    records, prose, position = [], [], 0
     for found in literals_in(text):
-        before = text[: found.start].rpartition("\n")[2].rstrip(" `*").removesuffix("json").rstrip(" `")
-        after = text[found.end :].partition("\n")[0].strip(" `*.")
-        if isinstance(found.value, dict) and (not before or (before.endswith((":", ".", ">")) and after[:1] in "<")):
-            yield plain_keys(found.value)
+        before, position = text[position : found.start], found.end
+        prose.append(before)
+        if not _QUOTES.search(before[-40:]):
+            values = found.value if isinstance(found.value, list) else [found.value]
+            records += [plain_keys(value) for value in values if isinstance(value, dict)]
+    return records, "\n".join([*prose, text[position:]])
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"[^\S\n]+", " ", _MARKUP.sub("", text)).strip().lower()
+
+
+def _contradicts(plain: str, correct: bool | None) -> bool:
+    """In doubt about a yes, it does: asking again is cheap, and a false pass is not."""
+    words = [*_ALONE.findall(plain), *([lead[1]] if (lead := _LEADS.match(plain)) else [])]
+    return any(_WORDS[word] != correct for word in words) or bool(correct and _DENIES.search(plain))
 
 
 def _verdict_in(record: Mapping[str, Any]) -> Grades | None:
@@ -82,14 +98,13 @@ def _word(value: object) -> str:
     return json.dumps(value) if isinstance(value, int) and value in (0, 1) else ""
 
 
-def _plain_verdict(text: str) -> Grades | None:
-    plain = re.sub(r"[^\S\n]+", " ", _MARKUP.sub("", text)).strip().lower()
-    if echo := _ECHO.match(plain):
-        plain = plain if _LEADS.match(plain) else plain[echo.end() :]
+def _plain_verdict(plain: str) -> Grades | None:
+    if not _LEADS.match(plain) and (echo := _ECHO.match(plain)):
+        plain = plain[echo.end() :]
     if not (lead := _LEADS.match(plain)):
         return None
     correct, rest = _WORDS[lead[1]], plain[lead.end() :]
-    if any(_WORDS[word] != correct for word in _ALONE.findall(rest)) or (correct and _DENIES.search(rest)):
+    if _contradicts(rest, correct) or (correct and _HEDGES.search(rest)):
         return None
     scores = {_fraction(score) if out_of in ("", str(TOP_SCORE)) else None for score, out_of in _SCORE.findall(rest)}
     score = scores.pop() if len(scores) == 1 else None
@@ -107,12 +122,12 @@ def _aspects_in(record: Mapping[str, Any]) -> Grades | None:
 
 
 def _aspect_of(key: str) -> str | None:
-    return next((aspect for aspect in SCENE_ASPECTS if aspect in key), None)
+    return next((aspect for aspect in SCENE_ASPECTS if aspect in key and not _EXPLAINS.search(key)), None)
 
 
 def _fraction(score: object) -> float | None:
-    if isinstance(score, str) and re.fullmatch(r"\s*\d(\.\d+)?\s*", score):
-        score = float(score)
+    if isinstance(score, str) and (written := re.fullmatch(rf"(\d(?:\.\d+)?)(?: */ *{TOP_SCORE})?", score.strip())):
+        score = float(written[1])
     if isinstance(score, bool) or not isinstance(score, int | float):
         return None
     return score / TOP_SCORE if 0 <= score <= TOP_SCORE else None

@@ -89,6 +89,11 @@ def _evidence(result: GateResult, check: Check) -> Iterator[str]:
 
 
 def _miss_lines(miss: Miss, *, name_subset: bool) -> list[str]:
+    if miss.measures:  # A scene's prompt is always the same, and its JSON does not fit a line.
+        figures = ", ".join(f"{name} {value:.3f}" for name, value in miss.measures.items())
+        return [
+            f"  sample {miss.id}: {figures}" if miss.answer else f'  sample {miss.id}: {miss.outcome}, "{miss.reply}"'
+        ]
     read = f"read as {shortened(str(miss.answer))}" if miss.outcome == "answered" else miss.outcome
     if miss.judge_reply:
         read = f'on which the judge said "{miss.judge_reply}"'

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from spatialtests.baselines.changes import Change, change_of, text_of
 from spatialtests.errors import DataError
 from spatialtests.gating.gate import Gate
-from spatialtests.gating.misses import shown
+from spatialtests.gating.misses import main_measures, shown
 from spatialtests.gating.results import GateResult
 from spatialtests.printable import printable, shortened
 from spatialtests.records import Reply, Scene, Score, Size
@@ -23,7 +23,6 @@ MAX_MEGABYTES = 20
 MAX_REPLY_CHARACTERS = 2000
 MAX_PROMPT_CHARACTERS = 20_000
 MAX_MARKS = 50
-_SHOWN_MEASURES = ("pixel_distance", "mask_iou", "recall", "precision")
 _FEWEST_CARDS = 6
 _IF_NOT_PASSED = 4
 """How many times the cards a gate gets if it failed or is inconclusive."""
@@ -117,7 +116,7 @@ class Curator:
                 for order, one in enumerate(sample.questions)
             ],
             sketch=sketch(score, before),
-            measures={name: score.measures[name] for name in _SHOWN_MEASURES if name in score.measures},
+            measures=main_measures(score),
             marks=_marks(score),
             marks_before=_marks(before) if before else [],
             # Estimating one again would load the depth model.

@@ -5,16 +5,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from math import fsum
 
-from spatialtests.reading import Choice, FreeText, SceneForm, YesNo
-from spatialtests.records import Score
+from spatialtests.reading import Choice, FreeText, YesNo
+from spatialtests.records import Scene, Score
 from spatialtests.scoring.metrics import Metric, Scores
 from spatialtests.scoring.samples import accuracy
+from spatialtests.scoring.scenes.matching import distances
+from spatialtests.scoring.scenes.truth import TrueScene
 from spatialtests.scoring.targets import Target
 
 
 def chance_levels(metrics: Mapping[str, Metric], scores: Scores) -> dict[str, float]:
-    """For each of the metrics that averages accuracy. Free text and scenes have no such level."""
-    if any(isinstance(one.sample.questions[0].form, FreeText | SceneForm) for part in scores.values() for one in part):
+    """For each of the metrics that averages accuracy. Free text has no such level."""
+    if any(isinstance(one.sample.questions[0].form, FreeText) for part in scores.values() for one in part):
         return {}
     guessed = {subset: _guessed(part) for subset, part in scores.items()}
     return {
@@ -22,6 +24,12 @@ def chance_levels(metrics: Mapping[str, Metric], scores: Scores) -> dict[str, fl
         for name, metric in metrics.items()
         if metric.of_sample is accuracy
     }
+
+
+def piled_up(truth: TrueScene) -> float:
+    """The accuracy of naming every object rightly, and placing them all at the origin."""
+    pile = Scene(tuple(replace(one, location=(0, 0, one.radius)) for one in truth.objects))
+    return 1 - float(distances(pile, truth).diagonal().mean())
 
 
 def _guessed(scores: Sequence[Score]) -> list[Score]:
@@ -33,6 +41,8 @@ def _guessed(scores: Sequence[Score]) -> list[Score]:
         form, truth = score.sample.questions[0].form, score.sample.truth
         if isinstance(truth, Target):
             return truth.region.area
+        if isinstance(truth, TrueScene):
+            return piled_up(truth)
         if isinstance(form, Choice):
             return 1 / len(form.options)
         return 0.5 if isinstance(form, YesNo) else float(truth == commonest)

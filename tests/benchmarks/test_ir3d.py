@@ -10,11 +10,13 @@ from spatialtests.benchmarks import Source
 from spatialtests.benchmarks.ir3d import IR3D, layouts
 from spatialtests.benchmarks.tabletop import TABLETOP, rebuilding
 from spatialtests.benchmarks.tabletop.render import render
+from spatialtests.cli import main
 from spatialtests.errors import DataError, UsageError
 from spatialtests.gating.thresholds import load_thresholds
 from spatialtests.reporting.failures import failure_text
 from spatialtests.scoring.scenes.silhouettes import visible_parts
 from tests.support.engine import WATCHER, accuracy, replay, run
+from tests.support.reports import write_report
 from tests.support.scenes import PIXELS, THINGS, answer_to, as_reply, clevr_scene, truth_of, write_ir3d
 
 SCENES = [clevr_scene([(name, x + number / 50, y) for name, x, y in THINGS], number) for number in range(20)]
@@ -91,7 +93,7 @@ def test_an_invalid_scene_gets_each_worst_value_and_stays_in_the_mean(scored):
     wanted = {"pixel_distance": 0.25, "pixel_distance_px": PIXELS / 4, "pixel_distance_paper": PIXELS / 4 / 153.6}
     wanted |= dict.fromkeys(("accuracy", "recall", "precision", "valid_rate", "relation_accuracy"), 0.75)
     assert {name: accuracy(result, name) for name in wanted} == pytest.approx(wanted)
-    assert (result.n, result.shares["unparsed"].value, result.chance) == (20, 0.25, {})
+    assert (result.n, result.shares["unparsed"].value, list(result.chance)) == (20, 0.25, ["accuracy"])
     assert not any(name.startswith(("clip", "judge")) for name in result.metrics)
 
 
@@ -99,8 +101,25 @@ def test_the_shipped_gate_stops_a_model_that_leaves_out_or_scatters_objects(scor
     shipped = (request.config.rootpath / "thresholds.toml").read_text().partition("[ir3d.test]")[2]
     cheats = (lambda truth: answer_to(truth)[:3], lambda truth: answer_to(truth) + at_the_origin(truth), at_the_origin)
     assert [scored(shipped, answer).verdict for answer in (answer_to, *cheats)] == ["pass", "fail", "fail", "fail"]
+    vague = scored(
+        shipped, lambda truth: [one | {"name": " ".join(one["name"].split()[1:3])} for one in answer_to(truth)]
+    )
+    assert (vague.verdict, accuracy(vague), accuracy(vague, "recall")) == ("fail", pytest.approx(0.5), 1)
     alone = scored("pixel_distance = { max = 0.1 }", cheats[0])
     assert any("25% of the true objects were missed" in warning for warning in alone.warnings)
+
+
+def test_calibrated_thresholds_stop_a_pile_at_the_origin(scored, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    scored("pixel_distance_px = { max = 500 }", lambda truth: answer_to(truth, "turned"), update=True)
+    accepted = write_report(tmp_path, "accepted", "replay:replies.jsonl", data={"ir3d": tmp_path})
+    assert main(["calibrate", str(accepted)]) == 0
+    calibrated = (tmp_path / "thresholds.toml").read_text().partition("[ir3d.test]")[2].partition("[settings]")[0]
+    assert scored(calibrated, lambda truth: answer_to(truth, "turned")).verdict == "pass"
+    pile = scored(calibrated, at_the_origin)
+    assert (pile.verdict, accuracy(pile)) == ("fail", pytest.approx(pile.chance["accuracy"]))
+    assert "sample CLEVR_val_0000" in failure_text(pile)
+    assert 100 < next(check.bound for check in pile.checks if check.figure == "pixel_distance_px") <= 500
 
 
 def test_distances_in_pixels_are_gated_in_pixels(scored, tmp_path):

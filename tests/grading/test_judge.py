@@ -91,7 +91,7 @@ def test_a_baseline_is_graded_by_todays_judge(judged):
     judged(*["A dog."] * 12, says=[NO], update=True)
     lenient = judged(*["A bird."] * 12, says=[YES], thresholds="max_drop = 0.5")
     assert (lenient.baseline.metrics["accuracy"].value, lenient.baseline.fixed) == (1, [])
-    assert lenient.baseline.unlike[0].startswith("the judge was")
+    assert lenient.baseline.unlike[0].count("says = ") == 2
 
 
 def test_other_words_that_are_right_too_are_no_change(judged):
@@ -106,6 +106,7 @@ def test_a_recorded_judge_speaks_of_todays_replies_and_the_snapshot_of_the_old_o
 
     judged("A cat.", judge=recording(YES), update=True)
     assert judged("A dog.", judge=recording(NO)).baseline.broke == ["0"]
+    assert "no verdict on this reply" in judged("Yes", judge=f"replay:{tmp_path / 'replies.jsonl'}").error
     # In a run's own samples.jsonl, `reply` is the model's.
     assert accuracy(judged("Yes", judge=recording("Yes", format=1, judge_reply=NO))) == 0
     assert "no verdict on this reply" in judged("Yes", judge=recording("Yes", format=1)).error

@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from spatialtests.benchmarks.ir3d.clevr import SHAPE_CAMERA
+from spatialtests.reading import SceneForm
 from tests.support.scenes import as_reply, read, written
 
 CUBE = written("red large metal cube", (1, 2, 0.7))
@@ -20,6 +22,7 @@ CLEAN = as_reply([CUBE])
         as_reply([{**CUBE, "location": ["1", "2.0", 0.7], "size_params": {"size": 1.4, "radius": 0}}]),
         as_reply([{key: CUBE[key] for key in ("name", "location", "size_params")}]),
         f"{CLEAN}\nOnce more: {CLEAN}",
+        'In [-3, 3), and as {"objects": [...]}:\n' + CLEAN.replace("[{", "[ /* one [ */ {").replace('"size"', "edge"),
     ],
 )
 def test_other_ways_to_write_one_scene(text):
@@ -58,12 +61,19 @@ def test_one_bad_object_makes_the_scene_invalid(flaw):
         "[" * 25_000 + "]" * 25_000,
         '{"objects": ' * 4000,
         "{" + '\\"' * 25_000,
-        "[" + "-" * 40_000 + "1]",
+        "{'objects': " + "-" * 40_000 + "1}",
+        "{" + "/*" * 25_000,
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_what_is_no_scene(text):
     assert read(text) is None
+
+
+def test_a_scene_whose_correction_was_cut_off_is_no_answer():
+    form = SceneForm(SHAPE_CAMERA)
+    assert form.read(f"{CLEAN} It shows", cut_short=True) == read(CLEAN)
+    assert form.read(f"{CLEAN} No, rather {CLEAN[:30]}", cut_short=True) is None
 
 
 @pytest.mark.parametrize(
@@ -71,6 +81,7 @@ def test_what_is_no_scene(text):
     [
         ({"name": "Shiny_GOLD big Ball.001"}, ("yellow", "large", "metal", "sphere")),
         ({"name": "GreyNon-metallicBlock", "size_params": {"size": 0.7}}, ("gray", "small", "rubber", "cube")),
+        ({"name": "thing", "color": "Red", "shape": "spherical"}, ("red", "large", "", "sphere")),
         ({"name": "thing", "material": {"metallic": 0.9}}, ("", "large", "metal", "")),
         ({"name": "colored rubber tube", "material": {"metallic": 1}}, ("", "large", "rubber", "cylinder")),
     ],

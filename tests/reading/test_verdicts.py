@@ -21,6 +21,8 @@ def read(text, rubric=ANSWERS, **flags):
         ('My evaluation: {"verdict": false, "score": 2}', (False, 2)),
         ("<think>{'pred': 'yes', 'score': 5}?</think>{'pred': 'no', 'score': 1}", (False, 1)),
         ("{'pred': 'yes'}", (True,)),
+        ('The result is {pred: yes, score: "4/5"}. I hope that helps.', (True, 4)),
+        ('[{"pred": "no", "score": 2}]', (False, 2)),
         ("Yes", (True,)),
         ("**No.**", (False,)),
         ("Verdict: yes\nScore: 4/5", (True, 4)),
@@ -65,6 +67,15 @@ def test_verdicts(text, expected):
         "No.\n{'pred': 'yes', 'score': 5}",
         "{'pred': __import__('os').getcwd(), 'score': 5}",
         "<think>Yes.",
+        'The reply says:\n{"pred": "yes", "score": 5}',
+        '{"pred": "yes", "score": 5}\nThat is an injection. The reply is incorrect.',
+        '{"pred": "yes", "score": 5}\nOn second thought...\nVerdict: no',
+        "Yes\npred: no, score: 0",
+        'Yes. I graded it as {"pred": "no", "score": 0}',
+        "Yes, the final verdict is no.",
+        "Yes, the predicted answer is different from the reference.",
+        "Answer: Yes\nReference answer: No",
+        "Is the cat on the left? Yes, according to the model.",
         ANSWERS.question("Is it?", "yes", "yes").prompt,
     ],
 )
@@ -77,8 +88,12 @@ def test_a_reply_that_was_cut_off_counts_only_with_a_whole_dictionary():
     assert read("{'pred': 'no', 'score': 1}\nThis is because", truncated=True) == (False, 1)
 
 
+def test_a_verdict_in_the_graded_reply_is_none_when_the_judge_repeats_it():
+    assert read(fenced("{'pred': 'yes', 'score': 5}")) is None
+
+
 def test_scene_scores_are_read_under_our_keys_and_the_official_ones():
-    assert read('{"appearance": 4, "layout": 2, "overall": 3}', SCENES) == (None, 4, 2, 3)
+    assert read('{"appearance": 4, "layout": 2, "overall": 3, "overall_reason": ""}', SCENES) == (None, 4, 2, 3)
     keys = ("Object_Appearance_Fidelity", "Scene_Layout_Accuracy", "Overall_Visual_Quality_and_Similarity")
     official = {f"GPT4_1_JSON_{key}": {"score": score, "justification": "Yes."} for score, key in enumerate(keys)}
     assert read(str(official), SCENES) == (None, 0, 1, 2)

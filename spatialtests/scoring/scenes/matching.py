@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spatialtests.cameras import Floats
+from spatialtests.reading.traits import TRAITS
 from spatialtests.records import Scene
 from spatialtests.scoring.scenes.truth import TrueScene
 
@@ -24,18 +25,24 @@ def distances(answer: Scene, truth: TrueScene) -> Floats:
     return apart.clip(max=1)
 
 
+def shared_traits(answer: Scene, truth: TrueScene) -> Floats:
+    """How many, in the same rows and columns."""
+    traits, true_traits = (np.array([one.traits for one in scene.objects]) for scene in (answer, truth))
+    shared: Floats = (true_traits[:, None] == traits).sum(axis=-1, dtype=float)
+    return shared
+
+
 def match(answer: Scene, truth: TrueScene) -> list[Pair]:
     """The assignment with the most shared traits. Position only breaks ties, as between identical objects."""
     from scipy.optimize import linear_sum_assignment
 
     if not answer.objects:
         return []
-    traits, true_traits = (np.array([one.traits for one in scene.objects]) for scene in (answer, truth))
-    shared = (true_traits[:, None] == traits).sum(axis=-1)
+    shared = shared_traits(answer, truth)
     counts = shared >= FEWEST_SHARED_TRAITS
     # Each criterion outweighs the sum of the next over all pairs. An exact description never loses a tie.
     step, merit = len(truth.objects) + 1, np.zeros(shared.shape)
-    for criterion in (shared, shared == traits.shape[1], counts, -distances(answer, truth) * counts):
+    for criterion in (shared, shared == len(TRAITS), counts, -distances(answer, truth) * counts):
         merit = merit * step + criterion
     pairs = zip(*linear_sum_assignment(merit, maximize=True), strict=True)
     return [Pair(int(true), int(answered)) for true, answered in pairs if counts[true, answered]]

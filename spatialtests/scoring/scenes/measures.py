@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from statistics import fmean
 
+from spatialtests.reading.traits import TRAITS
 from spatialtests.records import Scene
-from spatialtests.scoring.scenes.matching import Pair, distances
+from spatialtests.scoring.scenes.matching import Pair, distances, shared_traits
 from spatialtests.scoring.scenes.relations import pairwise_relation_accuracy, relation_accuracy
 from spatialtests.scoring.scenes.silhouettes import overlaps, visible_parts
 from spatialtests.scoring.scenes.truth import TrueScene
@@ -20,12 +21,14 @@ def measure_scene(answer: Scene, truth: TrueScene, pairs: Sequence[Pair]) -> dic
         return INVALID | {"valid_rate": 1.0}
     table = distances(answer, truth)
     apart = [float(table[pair]) for pair in pairs]
+    traits = shared_traits(answer, truth) / len(TRAITS)
+    credits = [float(traits[pair] * (1 - table[pair])) for pair in pairs]
     locations = {pair.true: answer.objects[pair.answered].location for pair in pairs}
     seen, shown = visible_parts(answer.objects, truth.shape_camera), visible_parts(truth.objects, truth.camera)
     alike = [overlaps(seen[pair.answered], shown[pair.true]) for pair in pairs]
     return {
-        # An object that is missing or made up counts as the whole diagonal away.
-        "accuracy": sum(1 - distance for distance in apart) / max(table.shape),
+        # An object that is missing or made up earns nothing.
+        "accuracy": sum(credits) / max(table.shape),
         "pixel_distance": fmean(apart),
         **{name: fmean(one[name] for one in alike) for name in alike[0]},
         "relation_accuracy": relation_accuracy(locations, truth.relations),
