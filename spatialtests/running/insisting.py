@@ -6,6 +6,7 @@ from dataclasses import replace
 from spatialtests.models.interface import Model, ask_each
 from spatialtests.printable import shortened
 from spatialtests.reading import read_reply
+from spatialtests.reading.reasoning import after_reasoning
 from spatialtests.records import NoReply, Question, Reply, Request
 
 VERSION = 1
@@ -13,7 +14,7 @@ VERSION = 1
 ATTEMPTS = 3
 UNREADABLE = "its reply could not be read"
 _MORE_ROOM = 8
-"""Times the token cap, after a reply that was cut short."""
+"""Times the token cap, for a model that was cut off while it reasoned."""
 
 
 def insist(model: Model, batch: Sequence[tuple[Question, Request]]) -> list[Reply | NoReply]:
@@ -29,7 +30,12 @@ def insist(model: Model, batch: Sequence[tuple[Question, Request]]) -> list[Repl
             if isinstance(reply, Reply) and outcome != "answered":
                 last = f'The last, {outcome}, was "{shortened(reply.text)}".'
                 outcomes[number] = NoReply(f"{UNREADABLE} in {ATTEMPTS} attempts. {last}")
-                cap = first.max_new_tokens * _MORE_ROOM if outcome == "truncated" else request.max_new_tokens
+                cap = first.max_new_tokens * _MORE_ROOM if _was_still_thinking(reply) else request.max_new_tokens
                 prompt = f"{request.prompt}\n\n{question.parts['reminder']}"
                 waiting[number] = replace(request, prompt=prompt, max_new_tokens=cap)
     return list(outcomes.values())
+
+
+def _was_still_thinking(reply: Reply) -> bool:
+    """A server may hide the reasoning, and send no text. A model that only rambles would just ramble for longer."""
+    return reply.truncated and not (after_reasoning(reply.text) or "").strip()
