@@ -26,7 +26,8 @@ class DepthInput:
 
     def check(self, task: Task) -> None:
         if task.settings.depth == DATASET_DEPTH and not task.benchmark.has_depth:
-            having = ", ".join(name for name, benchmark in all_benchmarks().items() if benchmark.has_depth)
+            *others, last = (name for name, benchmark in all_benchmarks().items() if benchmark.has_depth)
+            having = f"{', '.join(others)} and {last}"
             raise UsageError(
                 f"{task.name} asks for dataset depth, but {task.benchmark.name} has no depth maps: only {having} "
                 "do. Estimate them with --depth=apple/DepthPro-hf, or leave this gate out with -k."

@@ -22,7 +22,7 @@ def score_sample(sample: Sample, readings: Sequence[Reading]) -> Score:
         answer = readings[0].answer
         measures = measure_scene(answer, truth, match(answer, truth)) if isinstance(answer, Scene) else dict(INVALID)
         return Score(sample, tuple(readings), measures.pop("accuracy"), measures)
-    if isinstance(sample.questions[0].form, FreeText):
+    if any(isinstance(question.form, FreeText) for question in sample.questions):
         return Score(sample, tuple(readings), 0.0)  # Until a judge says otherwise.
     return Score(sample, tuple(readings), fmean(score_answer(reading.answer, truth) for reading in readings))
 

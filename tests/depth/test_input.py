@@ -132,5 +132,5 @@ def test_dataset_depth_where_there_is_none_is_refused_if_that_gate_is_selected(p
     result = project.run("--depth=dataset", "-n", workers)
     assert (result.ret, project.loads, project.report) == (4, [], before)
     result.stderr.fnmatch_lines(
-        ["*blink has no depth maps: only robospatial and tabletop do*--depth=apple/DepthPro-hf*"]
+        ["*blink has no depth maps: only robospatial, ssrbench and tabletop do*--depth=apple/DepthPro-hf*"]
     )
