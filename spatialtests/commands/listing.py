@@ -52,7 +52,7 @@ def _needs(gate: Gate) -> Iterator[str]:
             missing = "" if folder is None or folder.exists() else " (MISSING)"
             source = f"download of {gate.benchmark.repository}" if gate.benchmark.repository else "--data (MISSING)"
             yield f"data in {folder}{missing}" if folder else source
-    if gate.is_overall:
+    if len(gate.tasks) > 1:
         yield f"{len(gate.tasks)} subsets"
     if any(task.definition.pointing for task in gate.tasks):
         yield "a model that points"
