@@ -39,8 +39,12 @@ def _encoding(raw: bytes) -> str:
 
 
 def read_json(path: Path, error: type[SpatialTestsError], *, fix: str) -> Any:
+    return parse_json(read_text(path, error), path, error, fix=fix)
+
+
+def parse_json(text: str, path: Path, error: type[SpatialTestsError], *, fix: str) -> Any:
     try:
-        return json.loads(read_text(path, error))
+        return json.loads(text)
     except (ValueError, RecursionError) as cause:
         raise error(f"{path} is not JSON: {cause}. {fix}") from None
 

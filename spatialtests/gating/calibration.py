@@ -32,29 +32,29 @@ def calibrated(
     scores = gate.definition.metrics["accuracy"].counted(scores)
     places: dict[str, Mapping[str, str]] = {"": {}} | {slice_name(one.where): one.where for one in gate.thresholds}
     derived = []
+    pile = chance if gate.definition.main != "accuracy" else None
     for where in places.values():
         part, own = Pool(where=where).select(scores), [one for one in gate.thresholds if one.where == where]
         if not any(part.values()):
             raise TooFewSamplesError(f"the run has no sample in {slice_name(where)}")
         metrics = gate.metrics_in(where)
         figures, gated = figures_of(metrics, part), {(one.figure, one.kind) for one in own}
-        for threshold, always in _candidates(metrics, figures, part, flip_rate, alarm_level):
+        for threshold, always in _candidates(metrics, figures, part, flip_rate, alarm_level, pile):
             if (always and not where) or (threshold.figure, threshold.kind) in gated:
                 scale = metrics[threshold.figure].scale if threshold.figure in metrics else 1
                 if threshold.kind == "max_drop" and threshold.bound >= _up(scale, scale):
                     raise TooFewSamplesError(f"{figures.n} samples can decide no margin")
-                if (
-                    chance
-                    and gate.definition.main != "accuracy"
-                    and (threshold.figure, threshold.kind) == ("accuracy", "min")
-                ):
-                    threshold = _above_chance(threshold, chance, figures)
                 derived.append(_or_stricter(replace(threshold, where=where), own, figures, scale))
     return derived
 
 
 def _candidates(
-    metrics: Mapping[str, Metric], figures: Figures, scores: Scores, flip_rate: float, alarm_level: float
+    metrics: Mapping[str, Metric],
+    figures: Figures,
+    scores: Scores,
+    flip_rate: float,
+    alarm_level: float,
+    pile: float | None,
 ) -> Iterator[tuple[Threshold, bool]]:
     """Each threshold that could be set, and whether every gate gets it."""
     for name, estimate in figures.metrics.items():
@@ -65,16 +65,16 @@ def _candidates(
         if metric.lower_is_better:
             yield Threshold(name, "max", _up(estimate.value + margin, metric.scale)), always
         else:
-            yield Threshold(name, "min", _down(estimate.value - margin)), always
+            least = _above(pile, estimate.value) if always and pile else 0
+            yield Threshold(name, "min", max(_down(estimate.value - margin), least)), always
         yield Threshold(name, "max_drop", margin), always
     yield from ((Threshold(share, "max", _up(figures.shares[share].high)), True) for share in SHARES)
     yield Threshold(SAMPLES, "min", figures.n), True
 
 
-def _above_chance(floor: Threshold, chance: float, figures: Figures) -> Threshold:
+def _above(pile: float, accuracy: float) -> float:
     """A scene earns about 0.8 with no sense of place, so one margin below a good score would let that pass."""
-    least = min(_up(chance + 1 / _STEPS), _down(figures.metrics["accuracy"].value))
-    return replace(floor, bound=max(floor.bound, least))
+    return min(_up(pile + 1 / _STEPS), _down(accuracy))
 
 
 def _or_stricter(derived: Threshold, own: list[Threshold], figures: Figures, scale: float) -> Threshold:

@@ -4,13 +4,11 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from pydantic import TypeAdapter
-
 from spatialtests.errors import SpatialTestsError
 from spatialtests.gating.results import JudgeIdentity
 from spatialtests.grading.rubrics import MAX_NEW_TOKENS, Rubric
 from spatialtests.hashing import digest_of
-from spatialtests.models import Checkpoint, Recording, ResolvedModel, Service, facts_of, resolve
+from spatialtests.models import Checkpoint, Recording, Service, facts_of, handed_over, resolve
 from spatialtests.records import NoReply, Question, Reply
 from spatialtests.running.board import Board
 from spatialtests.running.cache import ReplyCache
@@ -20,7 +18,6 @@ from spatialtests.settings import Settings
 
 SECTION = "judge"
 """Of the board. A judge's requests are not counted among the model's."""
-_MODEL: TypeAdapter[ResolvedModel] = TypeAdapter(ResolvedModel)
 
 
 class Judge:
@@ -32,7 +29,7 @@ class Judge:
         with _naming_the_judges_options():
             find = partial(resolve, spec, version=settings.judge_version, cache=settings.answers)
             found = self._board.once("model", digest_of(spec, settings.judge_version), lambda: find().model_dump_json())
-            self.model = _MODEL.validate_json(found)
+            self.model = handed_over(found)
             self._settings = self.model.settings(self._arguments)
         self._cache, self._should_stop = ReplyCache(settings.answers), should_stop
         self._replies: dict[str, Reply | NoReply] = {}

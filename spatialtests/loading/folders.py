@@ -8,12 +8,13 @@ from functools import cached_property
 from pathlib import Path
 
 from spatialtests.errors import DataError
-from spatialtests.files import read_json, read_json_lines, read_text
+from spatialtests.files import parse_json, read_json_lines, read_text
 from spatialtests.images import LazyImage
 from spatialtests.loading.parquet import read_parquet
 from spatialtests.loading.tables import Table
 
 MAX_DEPTH = 5
+_ROW_PER_LINE = re.compile(r"\s*\{.*\}\s*\n\s*\{")
 
 
 class DataFolder:
@@ -91,9 +92,9 @@ def read_table(paths: Sequence[Path]) -> Table:
 def _read_file(path: Path) -> Table:
     if path.suffix.lower() == ".parquet":
         return read_parquet(path)
-    if path.suffix.lower() == ".jsonl" or re.match(r"\s*\{.*\}\s*\n\s*\{", read_text(path, DataError)):
+    if path.suffix.lower() == ".jsonl" or _ROW_PER_LINE.match(text := read_text(path, DataError)):
         return Table(str(path), None, [record for _, record in read_json_lines(path, DataError)])
-    records = read_json(path, DataError, fix="Fetch it again.")
+    records = parse_json(text, path, DataError, fix="Fetch it again.")
     if not isinstance(records, list) or not all(isinstance(record, dict) for record in records):
         raise DataError(f"{path} must hold a JSON list of objects, one per row.")
     return Table(str(path), None, records)

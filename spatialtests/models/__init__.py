@@ -4,6 +4,8 @@ import re
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from spatialtests.errors import UsageError
 from spatialtests.models.checkpoint import Checkpoint
 from spatialtests.models.interface import Model
@@ -11,7 +13,17 @@ from spatialtests.models.python import PythonFactory
 from spatialtests.models.replay import Recording
 from spatialtests.models.service import Service
 
-__all__ = ["Checkpoint", "Loadable", "Model", "Recording", "ResolvedModel", "Service", "facts_of", "resolve"]
+__all__ = [
+    "Checkpoint",
+    "Loadable",
+    "Model",
+    "Recording",
+    "ResolvedModel",
+    "Service",
+    "facts_of",
+    "handed_over",
+    "resolve",
+]
 
 Loadable = Checkpoint | PythonFactory | Service
 ResolvedModel = Loadable | Recording
@@ -32,6 +44,11 @@ def resolve(spec: str, *, version: str | None, cache: Path) -> ResolvedModel:
     raise UsageError(
         f"--model={spec} names no back end. Use a folder, a hub id, openai:NAME, python:MODULE:FACTORY or replay:FILE."
     )
+
+
+def handed_over(dumped: str) -> ResolvedModel:
+    """The model that another process resolved, from its `model_dump_json()`."""
+    return TypeAdapter(ResolvedModel).validate_json(dumped)
 
 
 def facts_of(model: ResolvedModel) -> dict[str, Any]:

@@ -18,10 +18,8 @@ class TextProcessing:
             raise ModelError(f"--model-arg: {unknown('setting', strays[0], Arguments.model_fields)}")
         source = adapter if adapter and (adapter / "tokenizer_config.json").is_file() else folder
         auto: Any = transformers.AutoTokenizer
-        self._arguments, self.tokenizer = (
-            arguments,
-            auto.from_pretrained(source, trust_remote_code=arguments.trust_remote_code),
-        )
+        self._arguments = arguments
+        self.tokenizer = auto.from_pretrained(source, trust_remote_code=arguments.trust_remote_code)
         if not self.tokenizer.chat_template:
             raise ModelError(f"{source} has no chat template. Use a model that was tuned for chat.")
         check_template_settings(self.tokenizer.get_chat_template(), arguments)

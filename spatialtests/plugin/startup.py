@@ -4,12 +4,11 @@ import os
 from pathlib import Path
 
 import pytest
-from pydantic import TypeAdapter
 
 from spatialtests.engine import resolve_model
 from spatialtests.errors import UsageError
 from spatialtests.gating.thresholds import ThresholdsFile, load_thresholds
-from spatialtests.models import ResolvedModel
+from spatialtests.models import handed_over
 from spatialtests.options import DEFAULT_THRESHOLDS
 from spatialtests.plugin import command_line, fixtures
 from spatialtests.plugin.collection import GateCollection
@@ -84,6 +83,6 @@ def _check_folder(option: str, folder: Path, *, access: int) -> None:
 
 def _join_run(config: pytest.Config, thresholds: ThresholdsFile, collection: GateCollection) -> None:
     handover = config.workerinput[HANDOVER]  # type: ignore[attr-defined]
-    model: ResolvedModel = TypeAdapter(ResolvedModel).validate_json(handover["model"])
+    model = handed_over(handover["model"])
     runner = Runner(config, collection, model=model, board=Board(Path(handover["board"])))
     config.pluginmanager.register(runner, "spatialtests-runner")

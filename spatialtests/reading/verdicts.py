@@ -1,6 +1,5 @@
 """What a judge said. A word counts only where it is the verdict: "No, the reference is yes" is a no."""
 
-import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -95,7 +94,7 @@ def _verdict_in(record: Mapping[str, Any]) -> Grades | None:
 def _word(value: object) -> str:
     if isinstance(value, str):
         return value.strip(" .\n").lower()
-    return json.dumps(value) if isinstance(value, int) and value in (0, 1) else ""
+    return str(value).lower() if isinstance(value, int) and value in (0, 1) else ""
 
 
 def _plain_verdict(plain: str) -> Grades | None:

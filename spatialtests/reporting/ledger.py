@@ -26,9 +26,7 @@ class Ledger:
 
     def enter_plan(self, make: Callable[[], Plan]) -> None:
         """Only the first process counts, and the others wait for it, so that no new reply counts as cached."""
-        with self._board.lock("plan"):
-            if self.plan is None:
-                self._board.post("plan", "", make())
+        self._board.once("plan", "", make)
 
     def enter_result(self, result: GateResult) -> None:
         self._board.post("result", result.name, result.model_dump())

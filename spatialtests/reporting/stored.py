@@ -1,6 +1,5 @@
 """Reads a report folder back. Scores are taken as they stand, so neither the model nor the data is needed."""
 
-import json
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from spatialtests.baselines.likeness import Facts, Subject
 from spatialtests.errors import UsageError, first_problem
-from spatialtests.files import read_json_lines, read_text
+from spatialtests.files import read_json, read_json_lines
 from spatialtests.gating.gate import Gate
 from spatialtests.records import Box, Point, Question, Reading, Reply, Sample, Scene, Score
 from spatialtests.reporting.report import Report
@@ -94,10 +93,7 @@ def read_run(named: Path) -> StoredRun:
     path = named / "report.json" if named.is_dir() else named
     if not path.is_file():
         raise UsageError(f"{path} does not exist. {_FIX}")
-    try:
-        written = json.loads(read_text(path, UsageError))
-    except (ValueError, RecursionError) as cause:
-        raise UsageError(f"{path} is not JSON ({cause}). {_FIX}") from None
+    written = read_json(path, UsageError, fix=_FIX)
     if isinstance(written, dict) and isinstance(version := written.get("format"), int) and version > 1:
         raise UsageError(f"{path} has format {version}, and this release reads 1. Upgrade spatialtests.")
     try:
