@@ -13,6 +13,10 @@ from spatialtests.options import OPTIONS
 from spatialtests.printable import printable
 
 _BROKEN, _USAGE = 3, 4
+_ROLES = {
+    "planner": "the model that chooses each protocol (default: rules)",
+    "painter": "the image model that draws the smoke test (default: synthetic drawings alone)",
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -60,14 +64,19 @@ def _parser() -> argparse.ArgumentParser:
 
     calibrate.add_argument("--accept-failed", action="store_true", help="even if that run failed some gates")
 
-    compare = command("compare", "judge one report against another", "thresholds", "inconclusive", "false-alarm-rate")
+    compare = command(
+        "compare",
+        "judge one report against another, or show text beside pictures",
+        "thresholds",
+        "inconclusive",
+        "false-alarm-rate",
+    )
     compare.add_argument("old", metavar="OLD", type=Path, help="the report folder that serves as the baseline")
     compare.add_argument("new", metavar="NEW", type=Path, help="the report folder to judge")
     compare.add_argument("--markdown", action="store_true", help="print it as summary.md has it")
 
-    listing = command(
-        "list", "show the gates and what each needs", "thresholds", "data", "limit", "depth", "judge", "baseline"
-    )
+    needs = ("data", "limit", "depth", "judge", "baseline", "interface", "protocols")
+    listing = command("list", "show the gates and what each needs", "thresholds", *needs)
     listing.add_argument("--all", action="store_true", help="every gate there is, not those of the thresholds file")
 
     fetch = command(
@@ -86,6 +95,15 @@ def _parser() -> argparse.ArgumentParser:
     judge_options = ("judge", "judge-arg", "judge-version", "judge-prompt")
     check = command("check-judge", "measure a judge on labelled replies", "thresholds", *judge_options, "answers")
     check.add_argument("--min-agreement", metavar="SHARE", help="exit with 1 if it agrees on fewer")
+
+    shared = ("thresholds", "data", "protocols", "judge", "judge-arg", "judge-version", "clip-model", "answers")
+    build = command("build-protocol", "freeze a way to answer a benchmark by drawing", *shared)
+    build.add_argument("names", metavar="NAME", nargs="+", help="a benchmark, or some of its subsets as NAME/SUBSET")
+    build.add_argument("--replace", action="store_true", help="write over the benchmark's frozen file")
+    for role, purpose in _ROLES.items():
+        build.add_argument(f"--{role}", metavar="SPEC", help=purpose)
+        build.add_argument(f"--{role}-arg", metavar="KEY=VALUE", action="append", help="as --model-arg")
+        build.add_argument(f"--{role}-version", metavar="LABEL", help="as --model-version")
     return parser
 
 
@@ -114,6 +132,11 @@ def _run(given: argparse.Namespace) -> int:
             from spatialtests.commands.check_judge import check_judge
 
             return check_judge(thresholds, options, min_agreement=given.min_agreement)
+        case "build-protocol":
+            from spatialtests.commands.build_protocol import build_protocol
+
+            roles = {key: value for key, value in vars(given).items() if key.startswith(tuple(_ROLES))}
+            return build_protocol(given.names, thresholds, options, roles, overwrite=given.replace)
         case _:
             from spatialtests.commands.fetch import fetch
 

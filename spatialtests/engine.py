@@ -8,7 +8,8 @@ from pathlib import Path
 from spatialtests.baselines.changes import Baseline
 from spatialtests.baselines.folder import BaselineFolder
 from spatialtests.baselines.likeness import Conditions, Subject
-from spatialtests.baselines.snapshot import snapshot_text
+from spatialtests.baselines.snapshot import pictures_of, snapshot_text
+from spatialtests.drawings import remove_all_but
 from spatialtests.errors import ModelError, RunError, UsageError
 from spatialtests.files import write_atomically
 from spatialtests.gating.depth_gain import add_depth_gains
@@ -214,11 +215,15 @@ class ModelUnderTest:
             )
             return result
         path = self._baselines.path(gate)
+        pictures = [picture for part in scores.values() for score in part for picture in score.pictures]
         try:
+            for picture in pictures:
+                picture.keep_in(pictures_of(path))
             store(path.resolve(), snapshot_text(gate.name, self._subject, conditions, scores))
         except OSError as cause:
             problem = f"cannot write the snapshot {path}: {cause.strerror}. Any earlier one is as it was."
             return GateResult(name=gate.name, verdict="error", error=problem, provenance=result.provenance)
+        remove_all_but({picture.name for picture in pictures}, pictures_of(path))
         result.snapshot = str(path)
         if result.baseline and (drop := result.baseline.drops.get("accuracy")) and drop.low > 0:
             result.warnings.append(

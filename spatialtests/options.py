@@ -42,7 +42,9 @@ class Option(NamedTuple):
 
 
 OPTIONS = (
-    Option("model", "SPEC", "the model: a folder, a hub id, openai:NAME, python:MODULE:FACTORY or replay:FILE", "spec"),
+    Option(
+        "model", "SPEC", "the model: a folder, a hub id, or BACKEND:NAME as in openai:, python: and diffusers:", "spec"
+    ),
     Option("model-arg", "KEY=VALUE", "a setting for the back end or processor; repeatable", "arguments", True),
     Option("model-version", "LABEL", "identity of a model whose weights cannot be hashed", "text"),
     Option("thresholds", "FILE", "the gates to run (default: thresholds.toml in the root directory)", "path"),
@@ -56,11 +58,13 @@ OPTIONS = (
     Option("profile", "FAMILY", "the model family whose frame and prompts to use for pointing", "name", True),
     Option("ask-for", "SHAPE", "point (default) or box, on RefCOCO", "name", True),
     Option("depth", "SOURCE", "none (default), dataset, or a depth model's folder or hub id", "depth", True),
-    Option("judge", "SPEC", "the model that grades free text, given like --model; it may be text-only", "spec", True),
+    Option("interface", "KIND", "text or picture: how the model answers (default: by the back end)", "name", True),
+    Option("protocols", "DIR", "frozen drawing protocols (default: protocols beside the thresholds)", "path", True),
+    Option("judge", "SPEC", "the model that grades free text or reads pictures, given like --model", "spec", True),
     Option("judge-arg", "KEY=VALUE", "a setting for the judge's back end; repeatable", "arguments", True),
     Option("judge-version", "LABEL", "identity of a judge whose weights cannot be hashed", "text", True),
     Option("judge-prompt", "FILE", "another prompt for the judge, with {question}, {truth} and {reply}", "file", True),
-    Option("clip-model", "SPEC", "the text encoder of the clip_ metrics (default: CLIP ViT-B/32)", "spec", True),
+    Option("clip-model", "SPEC", "for the clip_ metrics and for matching pictures (default: ViT-B/32)", "spec", True),
     Option(
         "measure", "NAMES", "clip, judge or both: score scenes with those although no threshold asks", "names", True
     ),

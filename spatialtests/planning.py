@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 
 from spatialtests.baselines.folder import BaselineFolder
 from spatialtests.benchmarks import Rows
@@ -55,7 +56,8 @@ class Planner:
                 self.graders.find(gate)
                 parts = {task.subset: self.material[task.name] for task in gate.tasks}
                 samples = {subset: part.samples for subset, part in parts.items()}
-                self.baselines.open(gate, samples, {subset: part.ids for subset, part in parts.items()})
+                drawn = partial(self.poser.drawing.form, clip_model=gate.settings.clip_model)
+                self.baselines.open(gate, samples, {subset: part.ids for subset, part in parts.items()}, drawn)
         try:
             for task in _tasks_of([gate for gate in gates if not self.problems(gate)]):
                 if task.name not in self._entered:

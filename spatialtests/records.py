@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
@@ -12,7 +13,10 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
     from spatialtests.depth.maps import DepthMap
+    from spatialtests.drawings import Drawing
     from spatialtests.images import LazyImage
+    from spatialtests.scoring.paths import TruePath
+    from spatialtests.scoring.regions import Mask
     from spatialtests.scoring.scenes.truth import TrueScene
     from spatialtests.scoring.targets import Target
 
@@ -93,8 +97,19 @@ class Scene:
         return "; ".join(map(str, self.objects)) or "an empty scene"
 
 
+@dataclass(frozen=True)
+class Area:
+    """A part of the image that a model painted."""
+
+    digest: str
+    mask: Mask = field(compare=False)
+
+    def __str__(self) -> str:
+        return f"{self.mask.area:.1%} of the image, within {self.mask.bounds}"
+
+
 Place = Point | Box
-Answer = str | int | tuple[Place, ...] | Scene
+Answer = str | int | tuple[Place, ...] | Scene | Area
 Outcome = Literal["answered", "unparsed", "truncated", "refused", "error"]
 
 
@@ -103,6 +118,21 @@ class AnswerForm(Protocol):
 
     def read(self, text: str, *, cut_short: bool = False) -> Answer | None:
         """The one answer that `text` gives, or None. A text that was `cut_short` must state it outright."""
+
+
+class PictureForm(ABC):
+    """An answer form whose answers are drawn."""
+
+    def read(self, text: str, *, cut_short: bool = False) -> Answer | None:
+        """Words are no answer."""
+        return None
+
+    @property
+    @abstractmethod
+    def wants_an_area(self) -> bool: ...
+
+    @abstractmethod
+    def parse(self, reply: Reply) -> Reading: ...
 
 
 @dataclass(frozen=True)
@@ -116,6 +146,10 @@ class Question:
     """What another wording can be built from: the `question` without its format instruction, and the `object`."""
     depths: tuple[DepthMap, ...] = ()
     """With depth input, a map for each photo. Their pictures are the last of the `images`."""
+    anchors: Mapping[str, Point] = field(default_factory=dict)
+    """Places that the question speaks of: the `start` of a path, or the marks that its options stand for."""
+    option_images: tuple[LazyImage, ...] = ()
+    """Where the options are pictures, one for each. They are among the `images`."""
 
 
 @dataclass(frozen=True)
@@ -124,7 +158,7 @@ class Sample:
 
     id: str
     questions: tuple[Question, ...]
-    truth: Answer | Target | TrueScene
+    truth: Answer | Target | TruePath | TrueScene
     cluster: str
     """Names the photo. Samples of one photo are not independent evidence."""
     slices: Mapping[str, str] = field(default_factory=dict)
@@ -166,7 +200,7 @@ class Receipt:
 
 @dataclass(frozen=True)
 class Reply:
-    """What a model said, and whether it hit the token cap or declined."""
+    """What a model said or drew, and whether it hit the token cap or declined."""
 
     text: str
     truncated: bool = False
@@ -174,6 +208,7 @@ class Reply:
     input_size: tuple[int, int] | None = None
     """The first image's width and height as the model saw it. The `resized` frame needs it."""
     receipt: Receipt | None = field(default=None, compare=False)
+    picture: Drawing | None = None
 
 
 @dataclass(frozen=True)
@@ -186,12 +221,26 @@ class NoReply:
 
 
 @dataclass(frozen=True)
+class Parsing:
+    """How a picture was read."""
+
+    note: str = ""
+    code: str | None = None
+    """Why it gave no answer."""
+    found: Mask | None = None
+    """What was taken for the drawing, laid over the source image."""
+    verdict: Reply | None = None
+    """What the fallback parser said."""
+
+
+@dataclass(frozen=True)
 class Reading:
     """A reply, and the answer that was read from it."""
 
     reply: Reply | NoReply
     answer: Answer | None
     outcome: Outcome
+    parsing: Parsing | None = None
 
 
 @dataclass(frozen=True)
@@ -205,3 +254,7 @@ class Score:
     """Its other measures by name, each from 0 to 1, where they were worked out ahead or read back from a report."""
     judge_reply: Reply | NoReply | None = None
     """What the judge said of its answer, if one was asked."""
+
+    @property
+    def pictures(self) -> list[Drawing]:
+        return [one.reply.picture for one in self.readings if isinstance(one.reply, Reply) and one.reply.picture]

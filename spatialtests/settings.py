@@ -22,11 +22,13 @@ from spatialtests.reading.frames import FRAMES
 NO_DEPTH, DATASET_DEPTH = "none", "dataset"
 IN_THE_GATE = "the gate's own settings"
 WARN, BLOCK = "warn", "block"
+TEXT, PICTURE = "text", "picture"
 _NAMES = {
     "coordinates": tuple(FRAMES),
     "profile": tuple(PROFILES),
     "ask_for": ("point", "box"),
     "inconclusive": (WARN, BLOCK),
+    "interface": (TEXT, PICTURE),
     "measure": ("clip", "judge"),
 }
 _NUMBER = re.compile(r"\s*([0-9]*[.,]?[0-9]+)\s*(%?)\s*")
@@ -66,6 +68,8 @@ class Settings:
     """The file's text. That of `prompt_file` is the `prompt`."""
     clip_model: str = "openai/clip-vit-base-patch32"
     measure: tuple[str, ...] = ()
+    interface: str | None = None
+    protocols: Path | None = None
 
     def overridden_by(self, checked: Mapping[str, Any], origin: str | None = None) -> "Settings":
         """Tables merge key by key; other values are replaced. Without an `origin`, they are options."""
@@ -220,6 +224,8 @@ def _spec(spec: str, place: str, base: Path) -> str:
     """The spec with any path in it made absolute."""
     if spec.startswith("replay:"):
         return f"replay:{_path(spec.removeprefix('replay:'), place, base)}"
+    if spec.startswith("diffusers:") and (pipeline := spec.removeprefix("diffusers:").strip()):
+        return f"diffusers:{_spec(pipeline, place, base)}"
     path = _path(spec, place, base)
     # `checkpoints/v7` is shaped like a hub id, so it is taken for a path if `checkpoints` exists.
     is_path = path.exists() or spec.startswith((".", "~")) or ("/" in spec and path.parent.exists())

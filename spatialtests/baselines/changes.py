@@ -51,7 +51,7 @@ def answers_differ(before: Reading, after: Reading) -> bool:
 
 def text_of(reading: Reading) -> str:
     assert isinstance(reading.reply, Reply)
-    return reading.reply.text
+    return str(reading.reply.picture or reading.reply.text)
 
 
 def _meaning(reading: Reading) -> object:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from spatialtests.baselines.changes import Baseline
 from spatialtests.baselines.likeness import Conditions, Facts, Subject, check_same_data, other_prompts, prompt_digest
-from spatialtests.baselines.snapshot import NewerFormatError, Snapshot, read_snapshot, samples_left_in
+from spatialtests.baselines.snapshot import DrawnForm, NewerFormatError, Snapshot, read_snapshot, samples_left_in
 from spatialtests.errors import BaselineError, UsageError
 from spatialtests.gating.gate import Gate
 from spatialtests.gating.verdict import breakage
@@ -40,14 +40,20 @@ class BaselineFolder:
                 f"{listed(lacking, _NAMED)}. Make one with `{MAKE_ONE}`, or pass --baseline=DIR."
             )
 
-    def open(self, gate: Gate, samples: Mapping[str, Sequence[Sample]], ids: Mapping[str, Collection[str]]) -> None:
+    def open(
+        self,
+        gate: Gate,
+        samples: Mapping[str, Sequence[Sample]],
+        ids: Mapping[str, Collection[str]],
+        drawn: DrawnForm | None = None,
+    ) -> None:
         """Before any inference, raise if the gate cannot go on. `ids` also has what a limit left out of `samples`."""
         if not self.has(gate):
             return
         snapshot, refusal = None, None
         try:
             snapshot = read_snapshot(self.path(gate), gate.name)
-            self._opened[gate.name] = snapshot, _rescored(snapshot, gate, samples, ids)
+            self._opened[gate.name] = snapshot, _rescored(snapshot, gate, samples, ids, drawn)
         except BaselineError as error:
             refusal = error
         if self.updating:
@@ -112,7 +118,11 @@ class BaselineFolder:
 
 
 def _rescored(
-    snapshot: Snapshot, gate: Gate, samples: Mapping[str, Sequence[Sample]], ids: Mapping[str, Collection[str]]
+    snapshot: Snapshot,
+    gate: Gate,
+    samples: Mapping[str, Sequence[Sample]],
+    ids: Mapping[str, Collection[str]],
+    drawn: DrawnForm | None,
 ) -> Scores:
     for subset, part in samples.items():
         if subset not in snapshot.lines:
@@ -125,4 +135,4 @@ def _rescored(
             prompt_version=gate.benchmark.prompt_version,
             in_the_data=ids[subset],
         )
-    return {subset: [snapshot.rescored(subset, sample) for sample in part] for subset, part in samples.items()}
+    return {subset: [snapshot.rescored(subset, one, drawn) for one in part] for subset, part in samples.items()}

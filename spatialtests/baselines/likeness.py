@@ -7,12 +7,12 @@ from typing import Any, Self
 from pydantic import BaseModel
 
 from spatialtests.errors import BaselineError
-from spatialtests.gating.results import JudgeIdentity, Provenance
+from spatialtests.gating.results import JudgeIdentity, ProtocolUsed, Provenance
 from spatialtests.hashing import digest_of
 from spatialtests.printable import listed, printable, shortened
 from spatialtests.records import Sample
 from spatialtests.scoring.samples import stored_truth
-from spatialtests.settings import NO_DEPTH
+from spatialtests.settings import NO_DEPTH, TEXT
 
 _NAMED = 3
 
@@ -50,6 +50,8 @@ class Conditions(BaseModel):
     coordinates: str | None = None
     ask_for: str | None = None
     judge: JudgeIdentity | None = None
+    interface: str = TEXT
+    protocol: ProtocolUsed | None = None
 
     @classmethod
     def of(cls, provenance: Provenance) -> Self:
@@ -58,11 +60,14 @@ class Conditions(BaseModel):
         return cls.model_validate(provenance.model_dump() | pointing)
 
     def unlike(self, now: "Conditions") -> Iterator[str]:
-        names = {"max_new_tokens", "depth", "coordinates", "ask_for"}
+        names = {"max_new_tokens", "depth", "coordinates", "ask_for", "interface"}
         old, new = (one.model_settings | one.model_dump(include=names) for one in (self, now))
         for name in sorted(old.keys() | new.keys()):
             if old.get(name) != new.get(name):
                 yield shortened(f"{name} was {old.get(name, 'not set')}, and is {new.get(name, 'not set')}")
+        if self.protocol and now.protocol and self.protocol.definition != now.protocol.definition:
+            then, today = (f"{one.name} of {one.hash[:12]}" for one in (self.protocol, now.protocol))
+            yield shortened(f"the protocol was {then}, and is {today}")
         if self.judged_otherwise(now):
             yield printable(f"the judge was {self.judge}, and is {now.judge}")
 
@@ -83,7 +88,7 @@ class Facts(BaseModel):
         return cls(
             truth=json.loads(json.dumps(stored_truth(sample))),  # With lists for tuples, as when it is read back.
             images_hash=_short_digest([image.digest for image in questions[0].images]),
-            question_hash=_short_digest([question.prompt for question in questions]),
+            question_hash=_short_digest([*(question.prompt for question in questions), *questions[0].anchors.items()]),
         )
 
 

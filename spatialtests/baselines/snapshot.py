@@ -3,25 +3,32 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from pydantic import BaseModel, Field, PositiveInt, ValidationError, field_validator
 
 from spatialtests.baselines.likeness import Conditions, Facts, Subject, prompt_digest
+from spatialtests.drawings import Drawing
 from spatialtests.errors import BaselineError, first_problem
 from spatialtests.files import read_json_lines, read_text
+from spatialtests.options import SNAPSHOT_EXTENSION
 from spatialtests.reading import Places, read_reply
 from spatialtests.reading.frames import FRAMES
-from spatialtests.records import AnswerForm, Reading, Reply, Sample, Scene, Score
+from spatialtests.records import AnswerForm, Area, NoReply, Question, Reading, Reply, Sample, Scene, Score
 from spatialtests.scoring.metrics import Scores
 from spatialtests.scoring.samples import score_sample
+
+if TYPE_CHECKING:
+    from spatialtests.pictures.protocol import VisualProtocol
 
 FORMAT = 1
 _NOT_PLAIN = re.compile(r"[^ -~]")
 Record = TypeVar("Record", bound=BaseModel)
+DrawnForm = Callable[[Question, "VisualProtocol"], AnswerForm]
 
 
 class NewerFormatError(BaselineError):
@@ -41,6 +48,14 @@ class Part(Conditions):
             raise ValueError(f"{name!r} is no frame")
         return name
 
+    @cached_property
+    def protocol_then(self) -> "VisualProtocol | None":
+        if self.protocol is None:
+            return None
+        from spatialtests.pictures.protocol import VisualProtocol
+
+        return _checked(VisualProtocol, self.protocol.definition, "the snapshot's protocol")
+
     def form_then(self, form: AnswerForm) -> AnswerForm:
         """Old replies are read in the frame that the old model wrote in."""
         if not isinstance(form, Places) or self.coordinates is None:
@@ -55,8 +70,14 @@ class Header(BaseModel):
     subsets: dict[str, Part] = Field(min_length=1)
 
 
+class StoredPicture(BaseModel):
+    picture: str
+    """Its path, from the folder of the file that names it."""
+
+
 class StoredReply(BaseModel):
-    reply: str
+    reply: str | StoredPicture
+    judge_reply: str | None = None
     truncated: bool = False
     refused: bool = False
     input_size: tuple[PositiveInt, PositiveInt] | None = None
@@ -77,20 +98,49 @@ class Snapshot:
     header: Header
     lines: Mapping[str, Mapping[str, Line]]
     """By subset and id."""
+    pictures: Path = Path()
 
-    def rescored(self, subset: str, sample: Sample) -> Score:
-        """What the stored replies score under today's reader and scorer."""
-        part, stored = self.header.subsets[subset], self.lines[subset][sample.id].replies
-        if len(stored) != len(sample.questions):
-            raise BaselineError(f"{subset} {sample.id} has {len(sample.questions)} option orders, not {len(stored)}.")
-        questions = tuple(replace(one, form=part.form_then(one.form)) for one in sample.questions)
-        replies = (Reply(one.reply, one.truncated, one.refused, one.input_size) for one in stored)
-        readings = [read_reply(reply, question.form) for reply, question in zip(replies, questions, strict=True)]
+    def rescored(self, subset: str, sample: Sample, drawn: DrawnForm | None = None) -> Score:
+        """What the stored replies score under today's reader and scorer. Pictures keep the protocol of their day."""
+        part, line = self.header.subsets[subset], self.lines[subset][sample.id]
+        if len(line.replies) != len(sample.questions):
+            counts = f"{len(sample.questions)} option orders, not {len(line.replies)}"
+            raise BaselineError(f"{subset} {sample.id} has {counts}.")
+        plain, protocol = (sample.unposed or sample).questions, part.protocol_then
+        forms = [drawn(one, protocol) if drawn and protocol else part.form_then(one.form) for one in plain]
+        questions = tuple(replace(one, form=form) for one, form in zip(sample.questions, forms, strict=True))
+        readings = [read_reply(self._reply(one), form) for one, form in zip(line.replies, forms, strict=True)]
         score = score_sample(replace(sample, questions=questions), readings)
+        if protocol and protocol.fallback and score.value is not None:
+            score = _with_stored_verdicts(score, line)
         if score.value is None:
-            raise BaselineError(f"the stored reply to {subset} {sample.id} lacks the input_size that its frame needs.")
-        verdict = self.lines[subset][sample.id].judge_reply
-        return replace(score, judge_reply=Reply(verdict)) if verdict else score
+            broken = (one.parsing.note for one in score.readings if one.parsing and one.outcome == "error")
+            problem = next(broken, "it lacks the input_size that its frame needs")
+            raise BaselineError(f"the stored reply to {subset} {sample.id} cannot be read: {problem.rstrip('.')}.")
+        return replace(score, judge_reply=Reply(line.judge_reply)) if line.judge_reply else score
+
+    def _reply(self, stored: StoredReply) -> Reply:
+        if isinstance(stored.reply, str):
+            return Reply(stored.reply, stored.truncated, stored.refused, stored.input_size)
+        name = stored.reply.picture.rpartition("/")[2]
+        if (picture := Drawing.kept_in(self.pictures, name)) is None:
+            raise BaselineError(f"the picture {self.pictures / name} is missing or damaged.")
+        return Reply("", stored.truncated, stored.refused, picture=picture)
+
+
+def pictures_of(snapshot: Path) -> Path:
+    """The folder beside it."""
+    return snapshot.with_suffix(".pictures")
+
+
+def _with_stored_verdicts(score: Score, line: Line) -> Score:
+    from spatialtests.grading.picture_reading import read_by
+
+    def stored(order: int, _: Question) -> Reply | NoReply:
+        said = line.replies[order].judge_reply
+        return Reply(said) if said else NoReply("it has no verdict from a judge")
+
+    return read_by(stored, score)
 
 
 def snapshot_text(gate: str, model: Subject, conditions: Mapping[str, Conditions], scores: Scores) -> str:
@@ -98,9 +148,11 @@ def snapshot_text(gate: str, model: Subject, conditions: Mapping[str, Conditions
     parts = {subset: Part(n=len(scores[subset]), **dict(one)) for subset, one in conditions.items()}
     header = Header(format=1, gate=gate, model=model, subsets=parts)
     records = [header.model_dump(exclude_defaults=True)]
+    pictures = pictures_of(Path(f"{gate}.{SNAPSHOT_EXTENSION}")).name
     for subset, part in scores.items():
         named = {"subset": subset} if len(scores) > 1 else {}
-        records += [named | _record(score) for score in sorted(part, key=lambda one: _natural(one.sample.id))]
+        in_order = sorted(part, key=lambda one: _natural(one.sample.id))
+        records += [named | _record(score, pictures) for score in in_order]
     return "".join(f"{_readable(record)}\n" for record in records)
 
 
@@ -121,7 +173,7 @@ def read_snapshot(path: Path, gate: str) -> Snapshot:
                 f"{path} should have {part.n} samples of {subset}, and has {len(by_subset[subset])} on "
                 f"{counts[subset]} lines. It was cut short, or badly merged."
             )
-    return Snapshot(header, by_subset)
+    return Snapshot(header, by_subset, pictures_of(path))
 
 
 def samples_left_in(damaged: Path) -> int:
@@ -144,25 +196,27 @@ def _checked(kind: type[Record], record: Mapping[str, Any], place: str) -> Recor
         raise BaselineError(f"{place} is damaged ({first_problem(error)}).") from None
 
 
-def _record(score: Score) -> dict[str, Any]:
+def _record(score: Score, pictures: str) -> dict[str, Any]:
     """What a reader of `git diff` wants comes first."""
-    orders = [_order(reading) for reading in score.readings]
+    orders = [_order(reading, pictures) for reading in score.readings]
     said = orders[0] if len(orders) == 1 else {"replies": orders}
     said |= {"judge_reply": score.judge_reply.text} if isinstance(score.judge_reply, Reply) else {}
     facts = {**dict(Facts.of(score.sample)), "prompt_hash": prompt_digest(score.sample)}
     return {"id": score.sample.id, "score": round(score.value or 0.0, 4), **said, **facts}
 
 
-def _order(reading: Reading) -> dict[str, Any]:
+def _order(reading: Reading, pictures: str) -> dict[str, Any]:
     reply, answer = reading.reply, reading.answer
     assert isinstance(reply, Reply)
     shown: object = (
         [[round(number, 4) for number in place] for place in answer] if isinstance(answer, tuple) else answer
     )
-    if isinstance(answer, Scene):
+    if isinstance(answer, Scene | Area):
         shown = str(answer)
     known = {"truncated": reply.truncated, "refused": reply.refused, "input_size": reply.input_size}
-    return {"answer": shown, "reply": reply.text, **{key: one for key, one in known.items() if one}}
+    verdict = {"judge_reply": reading.parsing.verdict.text} if reading.parsing and reading.parsing.verdict else {}
+    said = {"picture": f"{pictures}/{reply.picture.name}"} if reply.picture else reply.text
+    return {"answer": shown, "reply": said, **verdict, **{key: one for key, one in known.items() if one}}
 
 
 def _natural(sample_id: str) -> tuple[str, str]:

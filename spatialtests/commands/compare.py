@@ -9,6 +9,7 @@ from typing import Any
 from spatialtests.baselines.changes import Baseline
 from spatialtests.baselines.likeness import Conditions, check_same_data, other_prompts, prompt_digest
 from spatialtests.commands import say, thresholds_path
+from spatialtests.commands.side_by_side import differ_in_interface, side_by_side
 from spatialtests.errors import BaselineError, UsageError
 from spatialtests.gating.gate import Gate
 from spatialtests.gating.results import GateResult
@@ -31,6 +32,8 @@ def compare(
     old_report: Path, new_report: Path, named: str | None, options: Mapping[str, Any], *, as_markdown: bool = False
 ) -> int:
     old, new = read_run(old_report), read_run(new_report)
+    if differ_in_interface(old, new):
+        return side_by_side(old, new, as_markdown=as_markdown)
     thresholds = load_thresholds(thresholds_path(named, of_report=new.report.thresholds), options)
     gates = [gate for name, gate in thresholds.gates.items() if name in new.report.gates]
     if lacking := [gate.name for gate in gates if gate.needs_baseline and not old.has_scores(gate)]:

@@ -11,7 +11,7 @@ from spatialtests.errors import RunError, UsageError, unknown
 from spatialtests.gating.gate import Gate, every_gate
 from spatialtests.gating.thresholds import load_thresholds
 from spatialtests.grading.clip import find_encoder
-from spatialtests.models import Checkpoint, resolve
+from spatialtests.models import Checkpoint, Pipeline, resolve
 from spatialtests.reporting.report import ExitCode
 from spatialtests.settings import DATASET_DEPTH, Settings, check_options, plain_name
 
@@ -51,10 +51,10 @@ def _gates_named(name: str, listed: Mapping[str, Gate], settings: Settings) -> l
 
 def _downloads(gates: Sequence[Gate], settings: Settings) -> Iterator[tuple[str, Download]]:
     tasks = [task for gate in gates for task in gate.tasks]
-    judges = (task.settings.judge for gate in gates if "judge" in gate.aids for task in gate.tasks)
+    judges = (task.settings.judge for gate in gates for task in gate.tasks_needing("judge"))
     for spec in dict.fromkeys(filter(None, [settings.model, *judges])):
         yield spec, partial(_model, spec, settings)
-    for spec in dict.fromkeys(task.settings.clip_model for gate in gates if "clip" in gate.aids for task in gate.tasks):
+    for spec in dict.fromkeys(task.settings.clip_model for gate in gates for task in gate.tasks_needing("clip")):
         yield spec, partial(_encoder, spec, settings)
     for depth in dict.fromkeys(task.settings.depth for task in tasks if task.has_depth):
         if depth != DATASET_DEPTH:
@@ -65,7 +65,7 @@ def _downloads(gates: Sequence[Gate], settings: Settings) -> Iterator[tuple[str,
 
 def _model(spec: str, settings: Settings) -> str:
     model = resolve(spec, version=settings.model_version, cache=settings.answers)
-    return f"in {model.folder}" if isinstance(model, Checkpoint) else "nothing to download"
+    return f"in {model.folder}" if isinstance(model, Checkpoint | Pipeline) else "nothing to download"
 
 
 def _encoder(spec: str, settings: Settings) -> str:

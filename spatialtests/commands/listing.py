@@ -54,7 +54,9 @@ def _needs(gate: Gate) -> Iterator[str]:
             yield f"data in {folder}{missing}" if folder else source
     if len(gate.tasks) > 1:
         yield f"{len(gate.tasks)} subsets"
-    if any(task.definition.pointing for task in gate.tasks):
+    if any(task.draws and not task.protocol for task in gate.tasks):
+        yield "a drawing protocol (MISSING)"
+    if any(task.definition.pointing and not task.draws for task in gate.tasks):
         yield "a model that points"
     if "judge" in gate.aids:
         yield from dict.fromkeys(f"the judge {task.settings.judge or '(MISSING)'}" for task in gate.tasks)

@@ -90,6 +90,8 @@ def _refuse_repeats(table: Mapping[str, Any], place: str) -> None:
 
 
 def _range(name: str, metric: Metric, value: object, place: str, where: Mapping[str, str]) -> Iterator[Threshold]:
+    if metric.of_the_data:
+        raise UsageError(f"{place}: {name} is the same for every model, so it checks nothing. Gate accuracy above it.")
     if metric.lower_is_better and not isinstance(value, dict):
         raise UsageError(f"{place}: a bare number is a minimum, but lower is better here. Write {{ max = {value} }}.")
     sides = entries(value, place) if isinstance(value, dict) else {"min": value}

@@ -60,7 +60,20 @@ class Gate(Task):
 
     @property
     def aids(self) -> set[Aid]:
-        """The further models that are asked for: by accuracy, by a threshold, or by the setting `measure`."""
+        """The further models that any of its tasks needs."""
+        return {aid for task in self.tasks or (self,) for aid in self.aids_of(task)}
+
+    def aids_of(self, task: Task) -> set[Aid]:
+        """For its metrics, or to read its pictures."""
+        for_pictures: dict[Aid, bool] = {"judge": task.is_read_by_a_judge, "clip": task.is_matched_by_clip}
+        return self.metric_aids | {aid for aid, needed in for_pictures.items() if needed}
+
+    def tasks_needing(self, aid: Aid) -> list[Task]:
+        return [task for task in self.tasks if aid in self.aids_of(task)]
+
+    @property
+    def metric_aids(self) -> set[Aid]:
+        """Those that are asked for: by accuracy, by a threshold, or by the setting `measure`."""
         metrics, gated = self.definition.metrics, {"accuracy", *(one.figure for one in self.thresholds)}
         wanted = (one.needs for name, one in metrics.items() if name in gated or one.needs in self.settings.measure)
         return {aid for aid in wanted if aid}

@@ -8,12 +8,13 @@ from spatialtests.gating.results import Miss
 from spatialtests.printable import shortened
 from spatialtests.records import Answer, Reply, Score
 from spatialtests.scoring.metrics import Metric, Scores
+from spatialtests.scoring.paths import TruePath
 from spatialtests.scoring.samples import accuracy, score_answer
 from spatialtests.scoring.scenes.truth import TrueScene
 from spatialtests.scoring.targets import Target
 
 EXAMPLES = 3
-_MAIN_MEASURES = ("pixel_distance", "mask_iou", "recall", "precision")
+_MAIN_MEASURES = ("pixel_distance", "mask_iou", "mask_recall", "recall", "precision")
 
 
 def misses(threshold: Threshold, metric: Metric | None, scores: Scores) -> Iterator[Miss]:
@@ -33,11 +34,11 @@ def departure(subset: str, before: Score, after: Score) -> Miss:
 
 
 def main_measures(score: Score) -> dict[str, float]:
-    """Of a scene. Other samples have none."""
+    """Of a scene or a mask. Other samples have none."""
     return {name: score.measures[name] for name in _MAIN_MEASURES if name in score.measures}
 
 
-def shown(value: Answer | Target | TrueScene) -> str | int:
+def shown(value: Answer | Target | TruePath | TrueScene) -> str | int:
     if isinstance(value, tuple):
         return shortened(", ".join(map(str, value[:20])))
     return value if isinstance(value, str | int) else str(value)
@@ -61,12 +62,13 @@ def _counts_against(threshold: Threshold, metric: Metric | None, score: Score, o
     return metric.value_of(score) not in (None, 0 if metric.lower_is_better else 1)
 
 
-def _brief(value: Answer | Target | TrueScene) -> str | int:
+def _brief(value: Answer | Target | TruePath | TrueScene) -> str | int:
     return shortened(text, 400) if isinstance(text := shown(value), str) else text
 
 
 def _miss(subset: str, score: Score, order: int) -> Miss:
     reading = score.readings[order]
+    said = None if reading.parsing else score.judge_reply
     return Miss(
         subset=subset,
         id=shortened(score.sample.id),
@@ -75,6 +77,7 @@ def _miss(subset: str, score: Score, order: int) -> Miss:
         answer=None if reading.answer is None else _brief(reading.answer),
         truth=_brief(score.sample.truth),
         outcome=reading.outcome,
-        measures=main_measures(score),
-        judge_reply=shortened(score.judge_reply.text) if isinstance(score.judge_reply, Reply) else None,
+        measures=main_measures(score) if isinstance(score.sample.truth, TrueScene) else {},
+        parsing=reading.parsing.note if reading.parsing and reading.answer is None else None,
+        judge_reply=shortened(said.text) if isinstance(said, Reply) else None,
     )

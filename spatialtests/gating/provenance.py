@@ -21,7 +21,7 @@ def provenance_of(
     receipts = [reply.receipt for reply in replies if isinstance(reply, Reply) and reply.receipt]
     adaptations = sorted({adaptation for receipt in receipts for adaptation in receipt.adaptations})
     refusals = [f"Requests were adapted to what the server takes: {'; '.join(adaptations)}."] if adaptations else []
-    return Provenance(
+    provenance = Provenance(
         data_origin=rows.origin,
         data_revision=rows.revision,
         data_digest=rows.digest,
@@ -39,6 +39,11 @@ def provenance_of(
         fingerprints=sorted({receipt.fingerprint for receipt in receipts if receipt.fingerprint}),
         notes=[*rows.notes, *refusals],
     )
+    if task.draws:
+        from spatialtests.gating.protocol_use import with_protocol
+
+        return with_protocol(provenance, task, scores)
+    return provenance
 
 
 def _coordinates(task: Task, scores: Sequence[Score], model: ResolvedModel) -> Coordinates | None:
@@ -52,7 +57,7 @@ def _coordinates(task: Task, scores: Sequence[Score], model: ResolvedModel) -> C
         source=convention.reason,
         profile=convention.profile,
         asked_for=convention.wanted,
-        rule=targets[0].rule.__name__,
-        chance=fmean(target.region.area for target in targets),
+        rule=targets[0].rule.__name__ if targets else "frechet",
+        chance=fmean([target.region.area for target in targets] or [0]),
         off_image=fmean(off_image) if off_image else 0,
     )

@@ -6,8 +6,9 @@ from typing import Any, Literal
 from pydantic import BaseModel, computed_field
 
 from spatialtests.gating.gate import Kind, Threshold, slice_name
+from spatialtests.pictures.faults import Failure
 from spatialtests.records import Outcome, Receipt
-from spatialtests.settings import NO_DEPTH
+from spatialtests.settings import NO_DEPTH, TEXT
 
 Decision = Literal["pass", "fail", "inconclusive"]
 Verdict = Decision | Literal["measured", "error"]
@@ -56,6 +57,8 @@ class Miss(BaseModel):
     judge_reply: str | None = None
     measures: dict[str, float] = {}
     """Of a scene."""
+    parsing: str | None = None
+    """Why a picture gave no answer."""
 
 
 class PairedTest(BaseModel):
@@ -195,6 +198,14 @@ class JudgeIdentity(BaseModel):
         )
 
 
+class ProtocolUsed(BaseModel):
+    name: str
+    hash: str
+    """Of the frozen file."""
+    parser_version: int
+    definition: dict[str, Any]
+
+
 class Provenance(BaseModel):
     """What a subset's scores rest on, so that like can be compared with like."""
 
@@ -219,6 +230,8 @@ class Provenance(BaseModel):
     judge: JudgeIdentity | None = None
     clip_model: str | None = None
     clip_weights: str | None = None
+    interface: str = TEXT
+    protocol: ProtocolUsed | None = None
 
 
 class GateResult(Figures):
@@ -244,6 +257,8 @@ class GateResult(Figures):
     """The metric that leads in reports."""
     scales: dict[str, float] = {}
     """The largest value of each metric that is not a fraction."""
+    failures: dict[Failure, int] | None = None
+    """Of the samples that were drawn, how many fell short for each cause."""
 
     @property
     def blocks(self) -> bool:

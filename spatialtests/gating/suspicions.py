@@ -12,6 +12,7 @@ from spatialtests.records import Score
 from spatialtests.scoring.metrics import Scores
 
 _NEARLY_ALL = 0.9
+_LITTLE = 0.2
 _FEWEST_SAMPLES = 8
 
 
@@ -20,6 +21,7 @@ def suspicions(gate: Gate, scores: Scores, baseline: Baseline | None) -> Iterato
         if sameness := _one_answer(scores[task.subset]):
             yield f"{task.name}: the model gave one answer to nearly everything: {sameness}. Does it see the images?"
     yield from _blind_spots(gate, scores)
+    yield from filter(None, (_lax_score(task.name, scores[task.subset]) for task in gate.tasks))
     if baseline and baseline.other_weights and all(change_of(*pair[1:]) == "same" for pair in baseline.pairs(scores)):
         yield (
             f"{gate.name}: every reply is identical to the baseline's, though the weights differ. "
@@ -34,6 +36,17 @@ def _blind_spots(gate: Gate, scores: Scores) -> Iterator[str]:
         shares = [one.measures[name] for part in scores.values() for one in part if one.measures.get("valid_rate")]
         if gated and not gated & {"accuracy", name} and shares and (share := fmean(shares)) < _NEARLY_ALL:
             yield f"{gate.name}: {1 - share:.0%} of the {lapse}, and no threshold counts that. Gate {name} too."
+
+
+def _lax_score(name: str, scores: Sequence[Score]) -> str | None:
+    """Fréchet success can be had by hardly moving, and a mask's precision by painting next to nothing."""
+    means = {key: fmean(one.measures.get(key, 0) for one in scores) for key in scores[0].measures}
+    accuracy = fmean(one.value or 0 for one in scores)
+    if 0 < accuracy <= means.get("stand_still", 0):
+        return f"{name}: never leaving the start scores {means['stand_still']:.3f}, and the model {accuracy:.3f}."
+    if means.get("mask_recall", 1) < _LITTLE * accuracy:
+        return f"{name}: the masks cover only {means['mask_recall']:.1%} of the true regions. Gate mask_iou too."
+    return None
 
 
 def _one_answer(scores: Sequence[Score]) -> str | None:

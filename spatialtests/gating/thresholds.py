@@ -12,6 +12,7 @@ from spatialtests.errors import UsageError, unknown
 from spatialtests.files import read_text
 from spatialtests.gating.bounds import CHANGE_KEYS, entries, read_slices, read_thresholds
 from spatialtests.gating.gate import CHANGES, Gate, Threshold
+from spatialtests.gating.interfaces import Interfaces
 from spatialtests.running.task import Task
 from spatialtests.settings import IN_THE_GATE, Settings, check_options, check_table, plain_name
 
@@ -27,15 +28,25 @@ class ThresholdsFile:
 def load_thresholds(path: Path, options: Mapping[str, Any] | None = None) -> ThresholdsFile:
     """`options` override `[settings]`, and a gate's own settings override both."""
     tables = entries(_parse(path), str(path))
-    in_file = check_table(tables.pop("settings", {}), place=f"{path}, [settings]", base=path.parent)
-    settings = Settings(baseline=path.parent / "__snapshots__").overridden_by(in_file, "[settings]")
-    settings = settings.overridden_by(check_options(options or {}))
+    settings = _settings(tables.pop("settings", {}), path, options or {})
     place = f"{path}, [defaults]"
-    defaults = read_thresholds(entries(tables.pop("defaults", {}), place), place, metrics={}, where={})
-    reader = _GateReader(path, settings, [replace(default, from_defaults=True) for default in defaults])
+    budgets = read_thresholds(entries(tables.pop("defaults", {}), place), place, metrics={}, where={})
+    defaults = [replace(default, from_defaults=True) for default in budgets]
+    reader = _GateReader(path, settings, defaults, Interfaces(settings))
     gates = [gate for name, subsets in tables.items() for gate in reader.gates_of(name, subsets)]
     tests = sum(threshold.kind == "max_drop" for gate in gates for threshold in gate.thresholds)
     return ThresholdsFile(path, settings, {gate.name: replace(gate, paired_tests=tests or 1) for gate in gates})
+
+
+def load_settings(path: Path, options: Mapping[str, Any]) -> Settings:
+    """Without the gates, and so without reading their protocols."""
+    return _settings(entries(_parse(path), str(path)).get("settings", {}), path, options)
+
+
+def _settings(table: object, path: Path, options: Mapping[str, Any]) -> Settings:
+    in_file = check_table(table, place=f"{path}, [settings]", base=path.parent)
+    settings = Settings(baseline=path.parent / "__snapshots__", protocols=path.parent / "protocols")
+    return settings.overridden_by(in_file, "[settings]").overridden_by(check_options(options))
 
 
 def thresholds_text(path: Path) -> str:
@@ -59,6 +70,7 @@ class _GateReader:
     path: Path
     settings: Settings
     defaults: list[Threshold]
+    interfaces: Interfaces
 
     def gates_of(self, name: str, subsets: object) -> Iterator[Gate]:
         benchmark = all_benchmarks().get(name)
@@ -121,4 +133,4 @@ class _GateReader:
                 f"{self.path}: {gate.name} takes in {task.name}, but their depth differs, and one score must not mix "
                 "RGB with RGB-D. Set the same depth in the settings of both, or put them under different variants."
             )
-        return replace(task, settings=settings)
+        return self.interfaces.settled(replace(task, settings=settings))

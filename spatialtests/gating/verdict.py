@@ -1,5 +1,6 @@
 """Judges a gate by its samples' scores."""
 
+from collections import Counter
 from itertools import islice
 
 from spatialtests.baselines.changes import Baseline
@@ -10,6 +11,7 @@ from spatialtests.gating.regression import check_against, comparison_with
 from spatialtests.gating.results import Check, Figures, GateResult, Verdict, worst
 from spatialtests.gating.statistics import ROUNDING
 from spatialtests.gating.suspicions import suspicions
+from spatialtests.pictures.faults import FAILURES, Failure, failure_of, was_drawn
 from spatialtests.printable import printable, shortened
 from spatialtests.records import NoReply
 from spatialtests.scoring.metrics import Pool, Scores, UndefinedMetricError
@@ -20,8 +22,9 @@ def judge(gate: Gate, scores: Scores, *, total: int, baseline: Baseline | None =
     """`total` is how many samples would count in a full run."""
     counted = gate.definition.metrics["accuracy"].counted(scores)
     size = sum(map(len, counted.values()))
+    failures = _failures(counted)
     if problem := breakage(scores):
-        return GateResult(name=gate.name, verdict="error", n=size, total=total, error=problem)
+        return GateResult(name=gate.name, verdict="error", n=size, total=total, error=problem, failures=failures)
 
     whole, slices = figures_of(gate.definition.metrics, counted), slices_of(gate, counted)
     checks = []
@@ -44,6 +47,7 @@ def judge(gate: Gate, scores: Scores, *, total: int, baseline: Baseline | None =
         main=gate.definition.main,
         scales={name: metric.scale for name, metric in gate.definition.metrics.items() if metric.scale != 1},
         warnings=list(suspicions(gate, scores, baseline)),
+        failures=failures,
         **dict(whole),
     )
 
@@ -52,6 +56,11 @@ def _verdict(gate: Gate, checks: list[Check]) -> Verdict:
     decision = worst(check.decision for check in checks)
     vouched = any(threshold.can_pass_a_gate for threshold in gate.thresholds)
     return "measured" if decision == "pass" and not vouched else decision
+
+
+def _failures(scores: Scores) -> dict[Failure, int] | None:
+    counts = Counter(failure_of(score) for part in scores.values() for score in part if was_drawn(score))
+    return {failure: counts[failure] for failure in FAILURES} if counts else None
 
 
 def breakage(scores: Scores) -> str | None:
@@ -65,7 +74,8 @@ def breakage(scores: Scores) -> str | None:
         for reason in found:
             reasons.setdefault(reason, f"{subset} {shortened(score.sample.id)}")
     lines = [f"{sample}: {reason}" for reason, sample in islice(reasons.items(), EXAMPLES)]
-    lacked = "verdict from the judge" if all(score.judge_reply for _, score in broken) else "reply"
+    lacked = "reading from the parser" if all(failure_of(score) == "parser" for _, score in broken) else "reply"
+    lacked = "verdict from the judge" if all(score.judge_reply for _, score in broken) else lacked
     count = f"{len(broken)} of {sum(map(len, scores.values()))} samples got no {lacked}, so nothing was scored."
     return printable("\n".join([count, *lines]))
 

@@ -1,4 +1,4 @@
-"""Gives each gate the judge and the text encoder that its metrics need, and no other."""
+"""Gives each gate the judge and the encoder that its metrics and pictures need, and no other."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -9,18 +9,18 @@ from pathlib import Path
 from spatialtests.errors import RunError, UsageError
 from spatialtests.gating.gate import Gate
 from spatialtests.gating.results import Provenance
-from spatialtests.grading.clip import ClipScorer, find_encoder
+from spatialtests.grading.clip import ClipScorer, shared_encoder
 from spatialtests.grading.judge import Judge
 from spatialtests.grading.rubrics import rubric_for
 from spatialtests.hashing import digest_of
 from spatialtests.models import Recording
-from spatialtests.models.saved import SavedFolder
 from spatialtests.records import NoReply, Question, Reply, Score
 from spatialtests.running.board import Board
 from spatialtests.running.task import Task
 from spatialtests.scoring.metrics import Scores
 
 SUGGESTED_JUDGE = "Qwen/Qwen2.5-14B-Instruct-1M"
+_SUGGESTED_READER = "Qwen/Qwen3-VL-8B-Instruct"
 
 
 class Graders:
@@ -30,8 +30,8 @@ class Graders:
 
     def check(self, gates: Sequence[Gate]) -> None:
         """Refuse settings that do not fit, before anything loads."""
-        for gate in (gate for gate in gates if "judge" in gate.aids):
-            for task in gate.tasks:
+        for gate in gates:
+            for task in gate.tasks_needing("judge"):
                 _judge_spec(task, gate)
         for gate in gates:
             with suppress(RunError):  # An outage is the error of that gate alone, when its turn comes.
@@ -39,40 +39,43 @@ class Graders:
 
     def find(self, gate: Gate) -> None:
         """Have the gate's further models at hand, or raise. None is loaded."""
-        for task in gate.tasks:
-            if "judge" in gate.aids:
-                self._judge(task)
-            if "clip" in gate.aids:
-                self._clip(task)
+        for task in gate.tasks_needing("judge"):
+            if not self._judge(task).sees_images and task.is_read_by_a_judge:
+                raise UsageError(
+                    f"--judge={task.settings.judge} takes no images, and {task.name} has pictures to read."
+                )
+        for task in gate.tasks_needing("clip"):
+            self._clip(task)
 
     def ask_judges(self, work: Iterable[tuple[Gate, Scores]]) -> None:
         """All of a run's answers at once, so that each judge is loaded once. Every process is given the same."""
         cases: dict[Judge, list[tuple[str, Question]]] = defaultdict(list)
         for gate, scores in work:
-            for task in gate.tasks:
-                questions = (
-                    rubric_for(one, task.settings.judge_prompt).question_on(one) for one in scores[task.subset]
-                )
-                cases[self._judge(task)] += [(task.name, question) for question in questions if question]
+            for task in gate.tasks_needing("judge"):
+                questions = (one for score in scores[task.subset] for one in _questions_on(score, task))
+                cases[self._judge(task)] += [(task.name, question) for question in questions]
         for judge, asked in cases.items():
             judge.ask(asked)
 
     def graded(self, gate: Gate, scores: Scores, *, from_baseline: bool = False) -> Scores:
         """Call after `ask_judges`."""
         graded = dict(scores)
-        for task in gate.tasks:
-            if "clip" in gate.aids:
-                graded[task.subset] = self._clip(task).scored(graded[task.subset])
-            if "judge" in gate.aids:
-                judge = self._judge(task)
-                graded[task.subset] = [_judged(judge, task, one, from_baseline) for one in graded[task.subset]]
+        for task in gate.tasks if "clip" in gate.metric_aids else ():
+            graded[task.subset] = self._clip(task).scored(graded[task.subset])
+        for task in gate.tasks_needing("judge"):
+            grade = partial(_read if task.draws else _judged, self._judge(task), task, from_baseline)
+            graded[task.subset] = [one if one.value is None else grade(one) for one in graded[task.subset]]
         return graded
 
     def sign(self, provenance: Provenance, gate: Gate, task: Task, scores: Sequence[Score]) -> Provenance:
         """With the further models that the scores rest on."""
-        if "judge" in gate.aids:
+        if task.is_read_by_a_judge:
+            from spatialtests.pictures.fallback import TEMPLATE
+
+            provenance.judge = self._judge(task).identity(TEMPLATE)
+        elif "judge" in gate.aids_of(task):
             provenance.judge = self._judge(task).identity(rubric_for(scores[0], task.settings.judge_prompt))
-        if "clip" in gate.aids:
+        if "clip" in gate.aids_of(task):
             provenance.clip_model, provenance.clip_weights = task.settings.clip_model, self._clip(task).encoder.digest
         return provenance
 
@@ -83,23 +86,45 @@ class Graders:
         return self._judges[name]
 
     def _clip(self, task: Task) -> ClipScorer:
-        find = partial(find_encoder, spec := task.settings.clip_model, cache=self._cache)
-        found = self._board.once("clip-model", spec, lambda: find().model_dump(mode="json"))
-        return ClipScorer(SavedFolder.model_validate(found), cache=self._cache)
+        return ClipScorer(shared_encoder(task.settings.clip_model, self._cache, self._board), cache=self._cache)
 
 
 def _judge_spec(task: Task, gate: Task) -> str:
     if not task.settings.judge:
+        job, example = (
+            (f" to read the pictures of {task.name}", _SUGGESTED_READER) if task.draws else ("", SUGGESTED_JUDGE)
+        )
         raise UsageError(
-            f"{gate.name} needs a judge, and has none. Pass --judge=SPEC, such as --judge={SUGGESTED_JUDGE}, "
+            f"{gate.name} needs a judge{job}, and has none. Pass --judge=SPEC, such as --judge={example}, "
             "set judge under [settings], or leave this gate out with -k."
         )
     return task.settings.judge
 
 
-def _judged(judge: Judge, task: Task, score: Score, from_baseline: bool) -> Score:
-    if score.value is None:
-        return score
+def _questions_on(score: Score, task: Task) -> list[Question]:
+    if task.draws:
+        from spatialtests.grading.picture_reading import questions_on
+
+        return [question for _, _, question in questions_on(score)]
+    question = rubric_for(score, task.settings.judge_prompt).question_on(score)
+    return [question] if question else []
+
+
+def _read(judge: Judge, task: Task, from_baseline: bool, score: Score) -> Score:
+    from spatialtests.grading.picture_reading import read_by
+
+    def ask(order: int, question: Question) -> Reply | NoReply:
+        if not isinstance(judge.model, Recording):
+            return judge.reply_to(question)
+        reply, is_the_model = score.readings[order].reply, task.settings.judge == task.settings.model
+        assert isinstance(reply, Reply)
+        return judge.model.verdict(task.name, score.sample, reply, of_model=is_the_model, order=order)
+
+    # A recording speaks of today's pictures, and the snapshot's own verdicts are applied already.
+    return score if from_baseline and isinstance(judge.model, Recording) else read_by(ask, score)
+
+
+def _judged(judge: Judge, task: Task, from_baseline: bool, score: Score) -> Score:
     rubric = rubric_for(score, task.settings.judge_prompt)
     if (question := rubric.question_on(score)) is None:
         return rubric.applied_to(score, None)

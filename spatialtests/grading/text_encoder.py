@@ -14,11 +14,16 @@ from spatialtests.models.weights import load_weights
 _BATCH_SIZE = 64
 
 
+def load_encoder(folder: Path) -> Any:
+    """Both halves. The work is small, so the CPU does it and the GPU stays free."""
+    return load_weights(transformers.AutoModel, folder, dtype=torch.float32)
+
+
 @torch.inference_mode()
-def encode(folder: Path, texts: Sequence[str]) -> list[NDArray[np.float32]]:
-    """Unit vectors. The texts are few and short, so the CPU does it and the GPU stays free."""
+def encode(folder: Path, texts: Sequence[str], loaded: Any = None) -> list[NDArray[np.float32]]:
+    """Unit vectors."""
     auto: Any = transformers.AutoTokenizer
-    tokenizer, model = auto.from_pretrained(folder), load_weights(transformers.AutoModel, folder, dtype=torch.float32)
+    tokenizer, model = auto.from_pretrained(folder), loaded or load_encoder(folder)
     # SigLIP reads the last position, and was trained on texts that were padded to full length.
     shape = {
         "padding": "max_length",

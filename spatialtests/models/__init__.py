@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 from spatialtests.errors import UsageError
 from spatialtests.models.checkpoint import Checkpoint
 from spatialtests.models.interface import Model
+from spatialtests.models.pipeline import Pipeline
 from spatialtests.models.python import PythonFactory
 from spatialtests.models.replay import Recording
 from spatialtests.models.service import Service
@@ -17,6 +18,7 @@ __all__ = [
     "Checkpoint",
     "Loadable",
     "Model",
+    "Pipeline",
     "Recording",
     "ResolvedModel",
     "Service",
@@ -25,7 +27,7 @@ __all__ = [
     "resolve",
 ]
 
-Loadable = Checkpoint | PythonFactory | Service
+Loadable = Checkpoint | Pipeline | PythonFactory | Service
 ResolvedModel = Loadable | Recording
 
 
@@ -39,10 +41,15 @@ def resolve(spec: str, *, version: str | None, cache: Path) -> ResolvedModel:
             return PythonFactory.find(target, version=version)
         case ("openai", name):
             return Service.find(name, version=version)
+        case ("openai-image", name):
+            return Service.find(name, version=version, draws=True)
+        case ("diffusers", name):
+            return Pipeline.find(name, version=version, cache=cache)
         case ("replay", path):
             return Recording.find(Path(path), version=version)
     raise UsageError(
-        f"--model={spec} names no back end. Use a folder, a hub id, openai:NAME, python:MODULE:FACTORY or replay:FILE."
+        f"--model={spec} names no back end. Use a folder, a hub id, openai:NAME, python:MODULE:FACTORY, replay:FILE, "
+        "diffusers:PATH or openai-image:NAME."
     )
 
 
@@ -53,5 +60,5 @@ def handed_over(dumped: str) -> ResolvedModel:
 
 def facts_of(model: ResolvedModel) -> dict[str, Any]:
     """What reports and snapshots say about it."""
-    of_weights = model.facts if isinstance(model, Checkpoint) else {}
+    of_weights = model.facts if isinstance(model, Checkpoint | Pipeline) else {}
     return {"spec": model.spec, **model.model_dump(include={"backend", "version"}), **of_weights}

@@ -1,7 +1,8 @@
-"""The `--model-arg` settings that every chat back end takes."""
+"""The `--model-arg` settings that several back ends take."""
 
+import re
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -13,6 +14,18 @@ class ChatArguments(BaseModel):
 
     system_prompt: str | None = None
     chat_template_kwargs: dict[str, Any] = {}
+
+
+class DeviceArguments(BaseModel):
+    dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    device: str = "auto"
+
+    def settled(self, default_dtype: str) -> Self:
+        if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", self.device):
+            raise UsageError("--model-arg device: expected auto, cpu, mps, cuda or cuda:N.")
+        if self.dtype != "auto":
+            return self
+        return self.model_copy(update={"dtype": "float32" if self.device == "cpu" else default_dtype})
 
 
 Checked = TypeVar("Checked", bound=BaseModel)

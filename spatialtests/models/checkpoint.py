@@ -1,6 +1,5 @@
 """A transformers checkpoint, as far as it can be known without importing torch."""
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
@@ -10,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, PositiveInt
 from spatialtests.errors import UsageError
 from spatialtests.hardware import default_dtype
 from spatialtests.hashing import digest_of
-from spatialtests.models.arguments import ChatArguments, check_arguments
+from spatialtests.models.arguments import ChatArguments, DeviceArguments, check_arguments
 from spatialtests.models.interface import Model
 from spatialtests.models.saved import SavedFolder
 from spatialtests.printable import without_secrets
@@ -20,13 +19,11 @@ BACKEND_VERSION = 1
 _ADAPTER_CONFIG = "adapter_config.json"
 
 
-class Arguments(ChatArguments):
+class Arguments(DeviceArguments, ChatArguments):
     """`--model-arg` for this back end. Any other key is a setting of the processor."""
 
     model_config = ConfigDict(extra="allow")
 
-    dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
-    device: str = "auto"
     batch_size: PositiveInt | None = None
     attn_implementation: Literal["eager", "sdpa", "flash_attention_2", "flash_attention_3"] | None = None
     trust_remote_code: bool = False
@@ -73,6 +70,11 @@ class Checkpoint(BaseModel):
         return digest_of(self.base.digest, self.adapter.digest) if self.adapter else self.base.digest
 
     @property
+    def has_image_processor(self) -> bool:
+        folders = (saved.folder for saved in (self.base, self.adapter) if saved)
+        return any(any(folder.glob("*processor_config.json")) for folder in folders)
+
+    @property
     def facts(self) -> dict[str, Any]:
         adapted = {"adapter": self.adapter.spec, "base": self.base.spec} if self.adapter else {}
         return {"weights": self.weights, "architecture": self.architecture, **adapted}
@@ -99,12 +101,7 @@ class Checkpoint(BaseModel):
 
     def _checked(self, arguments: Mapping[str, Any]) -> Arguments:
         """The arguments, with the dtype settled."""
-        checked = check_arguments(Arguments, arguments)
-        if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", checked.device):
-            raise UsageError("--model-arg device: expected auto, cpu, mps, cuda or cuda:N.")
-        if checked.dtype != "auto":
-            return checked
-        return checked.model_copy(update={"dtype": "float32" if checked.device == "cpu" else self.default_dtype})
+        return check_arguments(Arguments, arguments).settled(self.default_dtype)
 
 
 def _base_of(adapter: SavedFolder, *, given: str, cache: Path) -> SavedFolder:

@@ -16,6 +16,7 @@ NEVER_LOADED = (
     *("optimizer*", "scheduler.pt", "rng_state*", "trainer_state.json", "training_args.bin", "events.out.*"),
 )
 """Files that cannot change a reply. Any file that is not listed is taken to."""
+PIPELINE_INDEX = "model_index.json"
 _WEIGHTS = (".safetensors", ".bin", ".pt", ".pth")
 _SETTLED_SECONDS = 2
 """A file that changed more lately could change again without its timestamps showing it."""
@@ -44,9 +45,16 @@ def _files(folder: Path, *, depth: int = 2) -> list[Path]:
         elif depth and path.is_dir() and not path.name.startswith(("checkpoint-", "global_step")):
             inside = _files(path, depth=depth - 1)
             # Logs and reports often lie beside the weights, and change with every run.
-            if path.name.endswith(("templates", "tokenizer", "processor")) or any(f.suffix in _WEIGHTS for f in inside):
+            if _is_a_part(path) or any(file.suffix in _WEIGHTS for file in inside):
                 found += inside
     return found
+
+
+def _is_a_part(folder: Path) -> bool:
+    """One without weights, such as a pipeline's scheduler."""
+    index = folder.with_name(PIPELINE_INDEX)
+    is_listed = index.is_file() and f'"{folder.name}"'.encode() in index.read_bytes()
+    return is_listed or folder.name.endswith(("templates", "tokenizer", "processor"))
 
 
 def _stamp(path: Path) -> str:

@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Annotated, Protocol
 
+from PIL.Image import Image
 from pydantic import Field, TypeAdapter, ValidationError
 
+from spatialtests.drawings import Drawing
 from spatialtests.errors import ModelError
 from spatialtests.records import NoReply, Receipt, Reply, Request, Size
 
@@ -15,7 +17,7 @@ _SIZE = TypeAdapter(tuple[_Side, _Side])
 class Model(Protocol):
     """It may also have a whole number `batch_size`, the most requests that it wants in one call."""
 
-    def generate(self, requests: list[Request]) -> Sequence[str | Reply | NoReply]:
+    def generate(self, requests: list[Request]) -> Sequence[str | Image | Reply | NoReply]:
         """One reply per request, in the same order."""
 
 
@@ -34,7 +36,7 @@ def ask_each(model: Model, requests: Sequence[Request]) -> list[Reply | NoReply]
     returned = model.generate(list(requests))
     if isinstance(returned, str | bytes | Mapping | Set) or not isinstance(returned, Iterable):
         raise ModelError(f"generate() returned a {type(returned).__name__}. Return a list, with an item per request.")
-    items = [item if isinstance(item, Reply | NoReply) else Reply(item) for item in returned]
+    items = list(map(_as_reply, returned))
     if len(items) != len(requests):
         raise ModelError(f"generate() returned {len(items)} replies to {len(requests)} requests.")
     return [item if isinstance(item, NoReply) else _checked(item) for item in items]
@@ -48,11 +50,21 @@ def as_size(value: object) -> Size | None:
         return None
 
 
+def _as_reply(item: str | Image | Reply | NoReply) -> Reply | NoReply:
+    if isinstance(item, Image):
+        return Reply("", picture=Drawing.of(item))
+    return item if isinstance(item, Reply | NoReply) else Reply(item)
+
+
 def _checked(reply: Reply) -> Reply:
     if not isinstance(reply.text, str):
-        raise ModelError(f"generate() returned a {type(reply.text).__name__} as a reply. Return text or a Reply.")
+        kind = type(reply.text).__name__
+        raise ModelError(f"generate() returned a {kind} as a reply. Return text, a PIL image or a Reply.")
+    picture = Drawing.of(reply.picture) if isinstance(reply.picture, Image) else reply.picture
+    if not isinstance(picture, Drawing | None):
+        raise ModelError(f"generate() returned a {type(picture).__name__} as a picture. Give a PIL image.")
     size = as_size(reply.input_size)
     if size is None and reply.input_size is not None:
         raise ModelError(f"generate() returned the input_size {reply.input_size!r}. Give (width, height) in pixels.")
     receipt = reply.receipt if isinstance(reply.receipt, Receipt) else None
-    return Reply(reply.text, bool(reply.truncated), bool(reply.refused), size, receipt)
+    return Reply(reply.text, bool(reply.truncated), bool(reply.refused), size, receipt, picture)

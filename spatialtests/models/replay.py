@@ -1,5 +1,6 @@
 """`replay:FILE`: recorded replies. They are found by gate and id, so they bypass the cache."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,27 +9,32 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from spatialtests.errors import UsageError
-from spatialtests.files import read_json_lines
+from spatialtests.drawings import Drawing
+from spatialtests.errors import DataError, UsageError
+from spatialtests.files import read_json_lines, read_text
 from spatialtests.models.interface import as_size
 from spatialtests.records import NoReply, Reply, Sample
-from spatialtests.settings import NO_DEPTH, known_name, plain_name
+from spatialtests.settings import NO_DEPTH, PICTURE, known_name, plain_name
 
 _EXAMPLE = '{"gate": "sphere/size_only", "id": "2", "reply": "the blue dress"}'
 _POINTING_KEYS = ("coordinates", "profile", "ask_for")
+_SIGN_OF_PICTURES = re.compile(r'"\s*(?:picture|interface)\s*"\s*:', re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class _Line:
     number: int
-    replies: tuple[Reply | NoReply, ...]
+    replies: tuple[Reply | NoReply | Path, ...]
+    """A path is a picture's, relative to the file."""
     serves_every_order: bool
     pointing: tuple[tuple[str, str], ...]
     depth: str | None
     """None where the line does not say."""
     is_ours: bool
     """Whether it comes from a run's samples.jsonl."""
-    judge_reply: str | None
+    judge_replies: tuple[str | None, ...]
+    drawn: bool
+    protocol: str | None
 
 
 class Recording(BaseModel):
@@ -62,7 +68,13 @@ class Recording(BaseModel):
         named = ((key, value, line.number) for line in lines.values() for key, value in line.pointing)
         return {key: known_name(key, value, f"{self.path}, line {number}, {key}") for key, value, number in named}
 
-    def replies(self, gate: str, sample: Sample, *, depth: str = NO_DEPTH) -> tuple[Reply | NoReply, ...]:
+    def draws(self, gate: str) -> bool:
+        """Whether the gate's replies were asked for as pictures."""
+        return plain_name(gate) in self._drawn_gates
+
+    def replies(
+        self, gate: str, sample: Sample, *, depth: str = NO_DEPTH, protocol: str | None = None
+    ) -> tuple[Reply | NoReply, ...]:
         """One for each of the sample's questions."""
         orders = len(sample.questions)
         line = self._lines.get((plain_name(gate), sample.id.lower()))
@@ -71,21 +83,42 @@ class Recording(BaseModel):
         if line.depth and plain_name(line.depth) != plain_name(depth):
             problem = f"was recorded with depth={line.depth}, and this gate has depth={depth}. Make them agree."
             return (NoReply(f"{self.path} {problem}"),) * orders
+        if line.protocol and protocol and line.protocol != protocol:
+            problem = f"was drawn under the protocol {line.protocol}, and this gate has {protocol}. Pass --protocols."
+            return (NoReply(f"{self.path} {problem}"),) * orders
         if line.serves_every_order:
-            return line.replies * orders
+            return (self._reply(line, 0),) * orders
         if len(line.replies) != orders:
             problem = f"{len(line.replies)} replies for {orders} option orders. Give one per order, or a lone reply."
             return (NoReply(f"{self.path}, line {line.number}: {problem}"),) * orders
-        return line.replies
+        return tuple(self._reply(line, order) for order in range(orders))
 
-    def verdict(self, gate: str, sample: Sample, graded: Reply, *, of_model: bool = False) -> Reply | NoReply:
+    def verdict(
+        self, gate: str, sample: Sample, graded: Reply, *, of_model: bool = False, order: int = 0
+    ) -> Reply | NoReply:
         """As a judge. Where `reply` is the model's, as in a run's own lines, `judge_reply` holds for it alone."""
         line = self._lines.get((plain_name(gate), sample.id.lower()))
-        if line is None or not (of_model or line.is_ours or line.judge_reply):
-            return self.replies(gate, sample)[0]
-        if line.judge_reply is None or getattr(line.replies[0], "text", None) != graded.text:
+        if line is None or not (of_model or line.is_ours or any(line.judge_replies)):
+            return self.replies(gate, sample)[order]
+        order = min(order, len(line.replies) - 1)
+        said, recorded = line.judge_replies[order], self._reply(line, order)
+        if not (said and isinstance(recorded, Reply) and _content(recorded) == _content(graded)):
             return NoReply(f"{self.path}, line {line.number}, records no verdict on this reply. Use a live judge.")
-        return Reply(line.judge_reply)
+        return Reply(said)
+
+    def _reply(self, line: _Line, order: int) -> Reply | NoReply:
+        if not isinstance(reply := line.replies[order], Path):
+            return reply
+        try:
+            return Reply("", picture=Drawing.from_file(self.path.parent / reply))
+        except DataError as error:
+            return NoReply(f"{self.path}, line {line.number}: {error}")
+
+    @cached_property
+    def _drawn_gates(self) -> set[str]:
+        if not _SIGN_OF_PICTURES.search(read_text(self.path, UsageError)):  # Far quicker than reading each line.
+            return set()
+        return {gate for (gate, _), line in self._lines.items() if line.drawn}
 
     @cached_property
     def _lines(self) -> dict[tuple[str, str], _Line]:
@@ -103,6 +136,10 @@ class Recording(BaseModel):
         return lines
 
 
+def _content(reply: Reply) -> Drawing | str:
+    return reply.picture or reply.text
+
+
 def _plain_keys(record: Mapping[str, Any]) -> dict[str, Any]:
     return {plain_name(key): value for key, value in record.items()}
 
@@ -117,22 +154,29 @@ def _line(record: Mapping[str, Any], number: int, place: str) -> _Line:
     if not isinstance(orders, list | None):
         raise UsageError(f'{place}: "replies" must be a list, with an item per option order.')
     entries = [_plain_keys(entry) if isinstance(entry, dict) else {"reply": entry} for entry in orders or ()]
-    replies = (_reply(record, place),) if orders is None else tuple(_reply(entry, place) for entry in entries)
+    entries = [{"reply": entry} if entry.keys() == {"picture"} else entry for entry in entries]
+    entries = [dict(record)] if orders is None else entries
+    replies = tuple(_reply(entry, place) for entry in entries)
     texts = {key: value.strip() for key, value in record.items() if isinstance(value, str) and value.strip()}
     pointing = tuple((key, plain_name(texts[key])) for key in _POINTING_KEYS if key in texts)
-    # Only in a run's own lines: another tool's may mean a distance by it.
-    depth = texts.get("depth") if "format" in record else None
-    return _Line(number, replies, orders is None, pointing, depth, "format" in record, texts.get("judge_reply"))
+    said = (entry.get("judge_reply", record.get("judge_reply") if len(entries) == 1 else None) for entry in entries)
+    verdicts = tuple(one.strip() if isinstance(one, str) else None for one in said)
+    # Only in a run's own lines: another tool's may mean a distance by depth.
+    depth, protocol = (texts.get(key) if "format" in record else None for key in ("depth", "protocol"))
+    drawn = texts.get("interface", "").lower() == PICTURE or any(isinstance(reply, Path) for reply in replies)
+    return _Line(number, replies, orders is None, pointing, depth, "format" in record, verdicts, drawn, protocol)
 
 
-def _reply(entry: Mapping[str, Any], place: str) -> Reply | NoReply:
+def _reply(entry: Mapping[str, Any], place: str) -> Reply | NoReply | Path:
     outcome, text = str(entry.get("outcome")).strip().lower(), entry.get("reply")
+    if isinstance(text, dict) and isinstance(picture := _plain_keys(text).get("picture"), str):
+        return Path(picture.strip().replace("\\", "/"))
     if (outcome == "error" and "judge_error" not in entry) or (
         text is None and "reply" in entry and outcome not in ("truncated", "refused")
     ):
         return NoReply(f"{place} records no reply. Ask the model again.")
     if "reply" not in entry or type(text) not in (str, int, float, type(None)):
-        raise UsageError(f'{place}: it needs a "reply" that is text, as in {_EXAMPLE}.')
+        raise UsageError(f'{place}: it needs a "reply" that is text, as in {_EXAMPLE}, or {{"picture": PATH}}.')
     truncated = outcome == "truncated" or entry.get("truncated") is True
     size = as_size(entry.get("input_size"))
     if size is None and entry.get("input_size") is not None:

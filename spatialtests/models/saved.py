@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from spatialtests.errors import ModelError, UsageError, describe
 from spatialtests.files import read_text
-from spatialtests.models.fingerprint import NEVER_LOADED, fingerprint, stamp
+from spatialtests.models.fingerprint import NEVER_LOADED, PIPELINE_INDEX, fingerprint, stamp
 
 
 class SavedFolder(BaseModel):
@@ -18,11 +18,14 @@ class SavedFolder(BaseModel):
     stamp: str
 
     @classmethod
-    def find(cls, spec: str, *, given: str, cache: Path) -> "SavedFolder":
+    def find(cls, spec: str, *, given: str, cache: Path, is_pipeline: bool = False) -> "SavedFolder":
         """`given` says how the user named it."""
-        folder = locate(spec, given=given)
-        if not any((folder / name).is_file() for name in ("config.json", "adapter_config.json")):
-            problem = "has no config.json" if folder.is_dir() else "is not a folder"
+        folder = locate(spec, given=given, is_pipeline=is_pipeline)
+        configs = (PIPELINE_INDEX,) if is_pipeline else ("config.json", "adapter_config.json")
+        if not any((folder / name).is_file() for name in configs):
+            if (folder / PIPELINE_INDEX).is_file():
+                raise UsageError(f"{given} is a diffusers pipeline. Put diffusers: before its name.")
+            problem = f"has no {configs[0]}" if folder.is_dir() else "is not a folder"
             raise UsageError(f"{given} {problem}. Name the folder that save_pretrained() wrote.")
         try:
             before = stamp(folder)
@@ -46,7 +49,7 @@ class SavedFolder(BaseModel):
             raise ModelError(f"{self.folder} changed during the run. Gate a copy that nothing writes to.")
 
 
-def locate(spec: str, *, given: str) -> Path:
+def locate(spec: str, *, given: str, is_pipeline: bool = False) -> Path:
     """A folder, or the local snapshot of a hub model. `@REVISION` after the id picks a branch, tag or commit."""
     if Path(spec).is_absolute() or Path(spec).exists():
         return Path(spec)
@@ -56,11 +59,15 @@ def locate(spec: str, *, given: str) -> Path:
 
     def fetch(*skipped: str) -> Path:
         ignored = [*NEVER_LOADED, "onnx/*", "original/*", "consolidated*", *skipped]
-        return Path(snapshot_download(repository, revision=revision or None, ignore_patterns=ignored))
+        # A pipeline's repository often has all of its weights once more, in one file at the top.
+        parts = [PIPELINE_INDEX, "*/*"] if is_pipeline else None
+        return Path(
+            snapshot_download(repository, revision=revision or None, allow_patterns=parts, ignore_patterns=ignored)
+        )
 
     try:
         folder = fetch("*.bin")
-        return folder if any(folder.glob("*.safetensors")) else fetch()
+        return folder if any(folder.glob("*/*.safetensors" if is_pipeline else "*.safetensors")) else fetch()
     except Exception as cause:  # Network and disk errors share no base class.
         if reason := _why_absent(cause):
             raise UsageError(

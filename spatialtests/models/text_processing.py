@@ -26,6 +26,8 @@ class TextProcessing:
         pad_on_the_left(self.tokenizer)
 
     def inputs(self, batch: Sequence[Request]) -> Any:
+        if any(request.images for request in batch):
+            raise ModelError("this checkpoint takes text alone, and would not see the picture. Use a vision model.")
         system = [{"role": "system", "content": self._arguments.system_prompt}] if self._arguments.system_prompt else []
         encoded = self.tokenizer.apply_chat_template(
             [[*system, {"role": "user", "content": request.prompt}] for request in batch],

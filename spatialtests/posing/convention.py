@@ -32,9 +32,9 @@ class Convention:
 
 
 def convention_for(task: Task, model: ResolvedModel) -> Convention | None:
-    """None for a task without pointing. `--coordinates` changes no prompt, so a new frame costs no inference."""
+    """None for a task without coordinates. `--coordinates` changes no prompt, so a new frame costs no inference."""
     settings = task.settings
-    if task.definition.pointing is None:
+    if task.definition.pointing is None or task.draws:
         return None
     found = _own(task, model)
     if settings.profile:

@@ -9,20 +9,24 @@ from spatialtests.errors import RunError, UsageError
 from spatialtests.models import ResolvedModel
 from spatialtests.posing.convention import check_convention, convention_for
 from spatialtests.posing.depth_input import DepthInput
+from spatialtests.posing.drawing import DrawingInput, check_interface
 from spatialtests.posing.templates import fields_in, reworded
 from spatialtests.records import Question, Sample
 from spatialtests.running.board import Board
 from spatialtests.running.task import Task
+from spatialtests.settings import PICTURE
 
 
 class Poser:
     def __init__(self, model: ResolvedModel, *, cache: Path, board: Board) -> None:
         self._model = model
         self.depth = DepthInput(model, cache=cache, board=board)
+        self.drawing = DrawingInput(cache=cache, board=board)
 
     def check(self, tasks: Iterable[Task]) -> None:
         """Refuse settings that do not fit. For the selected gates only, since an option reaches every gate."""
         for task in tasks:
+            check_interface(task, self._model)
             _check_fields(task)
             check_convention(task, self._model)
             with suppress(RunError):  # An outage is the error of that gate alone, when its turn comes.
@@ -32,12 +36,15 @@ class Poser:
         """What a replay must know to read the task's replies as this run does."""
         found = convention_for(task, self._model)
         pointing = {"coordinates": str(found.frame), "profile": found.profile, "ask_for": found.wanted} if found else {}
-        return {"depth": task.settings.depth, **pointing}
+        drawing = {"interface": PICTURE, "protocol": task.protocol.name} if task.protocol else {}
+        return {"depth": task.settings.depth, **pointing, **drawing}
 
     def pose(self, task: Task, samples: Sequence[Sample]) -> list[Sample]:
         convention = convention_for(task, self._model)
 
         def posed(question: Question, sample: Sample) -> Question:
+            if task.draws:
+                question = self.drawing.asking(question, sample, task)
             if convention:
                 question = convention.applied_to(question)
             if template := task.settings.prompt:

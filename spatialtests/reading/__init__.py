@@ -9,7 +9,7 @@ from spatialtests.reading.places import Places
 from spatialtests.reading.reasoning import after_reasoning
 from spatialtests.reading.scene import SceneForm
 from spatialtests.reading.yes_no import YesNo
-from spatialtests.records import AnswerForm, NoReply, Reading, Reply, Size
+from spatialtests.records import AnswerForm, NoReply, PictureForm, Reading, Reply, Size
 
 __all__ = [
     "MAX_ANSWER_CHARACTERS",
@@ -30,11 +30,16 @@ _NO_SIZE = NoReply(
     "the frame `resized` needs the size at which the model saw the image, and this reply does not tell it. Give "
     "each Reply, or each replayed line, an input_size of [width, height], or pass another --coordinates."
 )
+_NOT_TEXT = NoReply("the model drew a picture, and was asked for text. To have it draw, pass --interface=picture.")
 
 
 def read_reply(reply: Reply | NoReply, form: AnswerForm) -> Reading:
     if isinstance(reply, NoReply):
         return Reading(reply, None, "error")
+    if isinstance(form, PictureForm):
+        return form.parse(reply)
+    if reply.picture:
+        return Reading(_NOT_TEXT, None, "error")
     if reply.refused:
         return Reading(reply, None, "refused")
     text = after_reasoning(reply.text)

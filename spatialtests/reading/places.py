@@ -22,6 +22,8 @@ class Places:
     frame: Frame = UNIT
     input_size: Size | None = None
     """The image's size as the model saw it, which only a reply can tell."""
+    is_path: bool = False
+    """Whether the points are the steps of a path, in order."""
 
     @property
     def lacks_size(self) -> bool:

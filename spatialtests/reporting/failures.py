@@ -94,7 +94,7 @@ def _miss_lines(miss: Miss, *, name_subset: bool) -> list[str]:
         return [
             f"  sample {miss.id}: {figures}" if miss.answer else f'  sample {miss.id}: {miss.outcome}, "{miss.reply}"'
         ]
-    read = f"read as {shortened(str(miss.answer))}" if miss.outcome == "answered" else miss.outcome
+    read = f"read as {shortened(str(miss.answer))}" if miss.outcome == "answered" else miss.parsing or miss.outcome
     if miss.judge_reply:
         read = f'on which the judge said "{miss.judge_reply}"'
     before = "" if miss.reply_before is None else f'; the baseline replied "{miss.reply_before}"'

@@ -11,9 +11,10 @@ from spatialtests.errors import DataError
 from spatialtests.gating.gate import Gate
 from spatialtests.gating.misses import main_measures, shown
 from spatialtests.gating.results import GateResult
+from spatialtests.pictures.faults import failure_of, was_drawn
 from spatialtests.printable import printable, shortened
-from spatialtests.records import Reply, Scene, Score, Size
-from spatialtests.reporting.pictures import overlay, thumbnail
+from spatialtests.records import Area, Reply, Scene, Score, Size
+from spatialtests.reporting.pictures import BLUE, overlay, thumbnail
 from spatialtests.reporting.sketches import Sketch, sketch
 from spatialtests.running.task import Task
 from spatialtests.scoring.targets import Target
@@ -34,6 +35,7 @@ class Said(BaseModel):
     text: str
     read: str
     judge_reply: str | None = None
+    picture: str | None = None
 
 
 class Turn(BaseModel):
@@ -64,6 +66,9 @@ class Card(BaseModel):
     note: str | None = None
     sketch: Sketch | None = None
     measures: dict[str, float] = {}
+    found: str | None = None
+    """What the parser took for the drawing, to lay over the first picture."""
+    failure: str | None = None
 
 
 class Exhibit(BaseModel):
@@ -117,6 +122,7 @@ class Curator:
             ],
             sketch=sketch(score, before),
             measures=main_measures(score),
+            failure=failure_of(score) if was_drawn(score) else None,
             marks=_marks(score),
             marks_before=_marks(before) if before else [],
             # Estimating one again would load the depth model.
@@ -126,9 +132,19 @@ class Curator:
             small = [thumbnail(image, self._cache) for image in (sample.unposed or sample).questions[0].images]
             card.pictures, card.shape = [url for url, _ in small], small[0][1]
             card.target = overlay(sample.truth.region, card.shape) if isinstance(sample.truth, Target) else None
+            if (parsing := score.readings[0].parsing) and parsing.found:
+                card.found = overlay(parsing.found, card.shape, BLUE)
+            for order, turn in enumerate(card.turns):
+                self._add_picture(turn.now, score, order)
+                if turn.before and before:
+                    self._add_picture(turn.before, before, order)
         except DataError as error:
             card.note = shortened(str(error), 400)
         return card
+
+    def _add_picture(self, said: Said, score: Score, order: int) -> None:
+        if isinstance(reply := score.readings[order].reply, Reply) and reply.picture:
+            said.picture, _ = thumbnail(reply.picture.image, self._cache)
 
 
 def within_limits(exhibits: Sequence[Exhibit]) -> list[Exhibit]:
@@ -151,7 +167,7 @@ def _kind(before: Score | None, score: Score) -> str:
 def _result(score: Score) -> str:
     if any(reading.outcome != "answered" for reading in score.readings):
         return "unread"
-    if score.value and round(score.value, 3) < 1 and isinstance(score.readings[0].answer, Scene):
+    if score.value and round(score.value, 3) < 1 and isinstance(score.readings[0].answer, Scene | Area):
         return "inexact"
     return "right" if round(score.value or 0, 3) == 1 else "wrong"
 
@@ -160,6 +176,9 @@ def _said(score: Score, order: int) -> Said:
     reading, verdict = score.readings[order], score.judge_reply
     if isinstance(answer := reading.answer, Scene):
         read = f"read as {len(answer.objects)} object{'s' * (len(answer.objects) != 1)}"
+    elif parsing := reading.parsing:
+        parsed = "" if answer is None else f"parsed as {shortened(str(shown(answer)), 80)}"
+        read, verdict = "; ".join(filter(None, [parsed, "" if parsing.verdict else parsing.note])), parsing.verdict
     else:
         read = reading.outcome if answer is None else "" if verdict else f"read as {shortened(str(shown(answer)))}"
     judged = _cut(verdict.text, MAX_REPLY_CHARACTERS) if isinstance(verdict, Reply) else None

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from spatialtests.gating.thresholds import ThresholdsFile
-from spatialtests.models import Checkpoint, Recording, ResolvedModel
+from spatialtests.models import Checkpoint, Pipeline, Recording, ResolvedModel
 from spatialtests.posing.convention import convention_for
 from spatialtests.printable import listed, printable, shortened
 
@@ -28,7 +28,9 @@ def header(model: ResolvedModel, thresholds: ThresholdsFile) -> list[str]:
     lines += _by_value("coordinates", frames)
     if any(task.has_depth for task in tasks.values()):
         lines += _by_value("depth", {name: task.settings.depth for name, task in tasks.items()})
-    judged = (task for gate in thresholds.gates.values() if "judge" in gate.aids for task in gate.tasks)
+    frozen = {task.frozen.path: task.frozen for task in tasks.values() if task.frozen}
+    lines += (f"interface: picture, by {one.path} (frozen as {one.hash[:12]})" for one in frozen.values())
+    judged = (task for gate in thresholds.gates.values() for task in gate.tasks_needing("judge"))
     lines += _by_value("judge", {task.name: task.settings.judge for task in judged if task.settings.judge})
     return list(map(printable, lines))
 
@@ -38,6 +40,8 @@ def _model_line(model: ResolvedModel, thresholds: ThresholdsFile) -> str:
     if isinstance(model, Checkpoint):
         adapter = [f"an adapter on {model.base.spec}"] if model.adapter else []
         facts = [*adapter, f"weights {model.weights[:12]}", *facts]
+    if isinstance(model, Pipeline):
+        facts.insert(0, f"weights {model.weights[:12]}")
     if model.version:
         facts.insert(0, f"version {model.version}")
     return f"model: {model.spec}" + (f" ({', '.join(facts)})" if facts else "")

@@ -16,6 +16,7 @@ def properties(result: GateResult) -> Iterator[tuple[str, object]]:
     for name, estimate in result.metrics.items():
         yield from _with_interval(name, estimate)
     yield from ((name, share.value) for name, share in result.shares.items())
+    yield from ((f"failures[{cause}]", count) for cause, count in (result.failures or {}).items())
     for where, figures in result.slices.items():
         yield from ((f"{name}[{where}]", estimate.value) for name, estimate in figures.metrics.items())
     if baseline := result.baseline:

@@ -2,8 +2,10 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
+from spatialtests.drawings import Drawing
 from spatialtests.files import write_atomically
 from spatialtests.gating.results import GateResult, Tokens, Usage
 from spatialtests.grading.judge import SECTION
@@ -44,6 +46,12 @@ class Ledger:
         pairs = zip(scores, extras or [{}] * len(scores), strict=True)
         lines = (sample_line(task, score, {**(labels or {}), **extra}) for score, extra in pairs)
         write_atomically(self._board.path("samples-for-overall" if for_overall else "samples", task), lines)
+        if pictures := {picture.name: str(picture.held) for score in scores for picture in score.pictures}:
+            self._board.post("pictures", task, pictures)
+
+    def pictures(self, task: str) -> list[Drawing]:
+        """They stay where they are, in the cache or beside a recording."""
+        return [Drawing(name, Path(path)) for name, path in (self._board.note("pictures", task) or {}).items()]
 
     def enter_exhibit(self, exhibit: Exhibit) -> None:
         self._board.post("exhibit", exhibit.task, exhibit.model_dump())

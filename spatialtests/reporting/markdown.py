@@ -58,6 +58,11 @@ def _table(results: list[GateResult]) -> Iterator[str]:
     yield ""
 
 
+def plain_table(heads: list[str], rows: list[list[str]], notes: list[str]) -> str:
+    lines = [_line(map(_text, cells)) for cells in (heads, ["---"] * len(heads), *rows)]
+    return "\n".join([*lines, "", *(f"- {_text(note)}" for note in notes), ""])
+
+
 def _line(cells: Iterable[str]) -> str:
     return f"| {' | '.join(cells)} |"
 

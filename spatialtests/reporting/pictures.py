@@ -16,7 +16,7 @@ from spatialtests.scoring.regions import Region
 
 LONGEST_SIDE = 480
 _QUALITY = 75
-_GREEN = (0, 230, 118)
+_GREEN, BLUE = (0, 230, 118), (60, 150, 255)
 _OPACITY = bytes([0, 50, 255])
 """Outside a region, inside it, and on its edge."""
 
@@ -36,14 +36,14 @@ def thumbnail(image: LazyImage, cache: Path) -> tuple[str, Size]:
     return _data_url("jpeg", file.getvalue()), Size(*small.size)
 
 
-def overlay(region: Region, shape: Size) -> str:
-    """The region in see-through green, for laying over a picture of that shape."""
+def overlay(region: Region, shape: Size, colour: tuple[int, int, int] = _GREEN) -> str:
+    """The region in a see-through colour, for laying over a picture of that shape."""
     scale = LONGEST_SIDE / max(shape)
     inside = region.raster(Size(*(max(round(side * scale), 1) for side in shape)))
     around = np.pad(inside, 2)
     core = inside & around[4:, 2:-2] & around[:-4, 2:-2] & around[2:-2, 4:] & around[2:-2, :-4]
     picture, file = Image.fromarray(2 * inside.astype(np.uint8) - core), io.BytesIO()
-    picture.putpalette(_GREEN * len(_OPACITY))
+    picture.putpalette(colour * len(_OPACITY))
     picture.save(file, "PNG", transparency=_OPACITY)
     return _data_url("png", file.getvalue())
 

@@ -12,6 +12,12 @@ from spatialtests.settings import IN_THE_GATE
 _GATES_NAMED = 3
 _IDS_LISTED = 10
 _MOSTLY_OFF_IMAGE = 0.5
+_CAUSES = {
+    "generation": "got no picture",
+    "protocol": "broke the protocol",
+    "parser": "failed in the parser",
+    "wrong_answer": "drew a wrong answer",
+}
 
 
 def on_failure(result: GateResult) -> Iterator[str]:
@@ -19,6 +25,7 @@ def on_failure(result: GateResult) -> Iterator[str]:
     yield from dict.fromkeys(f"  read in the frame {one.frame}, from {one.source}" for one in pointing)
     yield from (f"  unlike the baseline: {line}" for line in (result.baseline.unlike if result.baseline else ()))
     yield from _on_frames(result)
+    yield from (f"  {line}" for line in _on_pictures(result))
 
 
 def on_report(report: Report) -> list[str]:
@@ -32,6 +39,7 @@ def on_run(results: Collection[GateResult]) -> Iterator[str]:
     yield from (f"WARNING: asked unlike the baseline on {gates}: {line}." for line, gates in _grouped(unlike))
     yield from dict.fromkeys(line for result in results for line in _on_frames(result))
     yield from (line for result in results for line in _on_lost_replies(result))
+    yield from (line for result in results for line in _on_pictures(result))
     yield from (_depth_gain(result.name, result.depth_gain) for result in results if result.depth_gain)
     provenance = {task: one for result in results for task, one in result.provenance.items()}
     judges = ((task, str(one.judge)) for task, one in provenance.items() if one.judge)
@@ -92,6 +100,12 @@ def _on_lost_replies(result: GateResult) -> Iterator[str]:
     for outcome, advice in (("truncated", " Raise --thinking-budget or --max-new-tokens."), ("refused", "")):
         if (share := result.shares.get(outcome)) and share.value:
             yield f"{result.name}: {share.value:.1%} of the replies were {outcome}, and scored 0.{advice}"
+
+
+def _on_pictures(result: GateResult) -> Iterator[str]:
+    if result.failures and (lost := sum(result.failures.values())):
+        causes = ", ".join(f"{count} {_CAUSES[cause]}" for cause, count in result.failures.items() if count)
+        yield f"{result.name}: {lost} of {result.n} samples fell short: {causes}."
 
 
 def _depth_gain(gate: str, gain: DepthGain) -> str:

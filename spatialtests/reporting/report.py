@@ -11,6 +11,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from spatialtests.drawings import FOLDER, remove_all_but
 from spatialtests.errors import RunError
 from spatialtests.files import write_atomically
 from spatialtests.gating.results import GateResult, Tokens, Usage
@@ -83,6 +84,7 @@ class Report(BaseModel):
     def write(self, folder: Path, ledger: Ledger, pages: Mapping[str, str] | None = None) -> None:
         """`pages` are further files' texts, by name. report.json comes last, so that it vouches for the others."""
         try:
+            pictures = {one.keep_in(folder / FOLDER).name for task in self.tasks for one in ledger.pictures(task)}
             lines = (line for task in self.tasks for line in ledger.sample_lines(task))
             write_atomically(folder / "samples.jsonl", lines)
             for name, text in (pages or {}).items():
@@ -90,6 +92,7 @@ class Report(BaseModel):
             write_atomically(folder / "report.json", [json.dumps(self.model_dump(), indent=2), "\n"])
             for earlier in _EARLIER.values():
                 (folder / earlier).unlink(missing_ok=True)
+            remove_all_but(pictures, folder / FOLDER)
         except OSError as cause:
             raise RunError(
                 f"cannot write the report to {folder}: {cause.strerror}. Pass another folder with --report=DIR."

@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from spatialtests.gating.gate import CHANGES, Threshold, slice_name
 from spatialtests.gating.results import Check, Estimate, GateResult, worst
 
-_SHOWN_UNGATED = ("accuracy", "iou_50", "judge_score", "recall", "precision", "valid_rate")
+_SHOWN_UNGATED = (
+    *("accuracy", "iou_50", "judge_score", "recall", "precision", "valid_rate"),
+    *("our_partial_credit", "mask_recall", "mask_iou", "frechet_distance", "stand_still", "stand_still_distance"),
+)
 
 
 @dataclass(frozen=True)

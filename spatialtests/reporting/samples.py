@@ -6,6 +6,8 @@ from typing import Any
 
 from spatialtests.baselines.changes import change_of, text_of
 from spatialtests.baselines.likeness import Facts
+from spatialtests.drawings import FOLDER
+from spatialtests.pictures.faults import failure_of, was_drawn
 from spatialtests.records import NoReply, Question, Reading, Score
 from spatialtests.running.task import Task
 from spatialtests.scoring.samples import accuracy, stored_answer
@@ -42,6 +44,8 @@ def sample_line(gate: str, score: Score, labels: Mapping[str, Any] | None = None
         line["judge_error"] = said.reason
     elif said:
         line["judge_reply"] = said.text
+    if was_drawn(score):
+        line["failure"] = failure_of(score)
     if len(orders) > 1:
         line["replies"] = orders
     return json.dumps(line) + "\n"
@@ -50,7 +54,11 @@ def sample_line(gate: str, score: Score, labels: Mapping[str, Any] | None = None
 def _order(question: Question, reading: Reading) -> dict[str, Any]:
     reply = reading.reply
     read = {"answer": stored_answer(reading.answer), "outcome": reading.outcome}
+    if parsing := reading.parsing:
+        read |= {"parsing": parsing.note, "failure_code": parsing.code}
+        read |= {"judge_reply": parsing.verdict.text} if parsing.verdict else {}
     if isinstance(reply, NoReply):
         return {"prompt": question.prompt, "reply": None, **read, "error": reply.reason}
     known = {"truncated": reply.truncated, "input_size": reply.input_size}
-    return {"prompt": question.prompt, "reply": reply.text, **read, **{key: one for key, one in known.items() if one}}
+    said = {"picture": f"{FOLDER}/{reply.picture.name}"} if reply.picture else reply.text
+    return {"prompt": question.prompt, "reply": said, **read, **{key: one for key, one in known.items() if one}}

@@ -1,4 +1,4 @@
-"""A scene as SVG paths to lay over its picture, in thousandths of the picture's width and height."""
+"""A scene or a path as SVG paths to lay over its picture, in thousandths of the picture's width and height."""
 
 from collections.abc import Iterable
 
@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from pydantic import BaseModel
 
 from spatialtests.records import Scene, Score, Size
+from spatialtests.scoring.paths import TruePath
 from spatialtests.scoring.scenes.matching import match
 from spatialtests.scoring.scenes.silhouettes import visible_parts
 from spatialtests.scoring.scenes.truth import TrueScene
@@ -22,7 +23,9 @@ class Sketch(BaseModel):
 
 
 def sketch(score: Score, before: Score | None) -> Sketch | None:
-    if not isinstance(truth := score.sample.truth, TrueScene):
+    if isinstance(truth := score.sample.truth, TruePath):
+        return Sketch(truth=_path(truth.points, Size(1, 1)), now=_route_in(score), before=_route_in(before), errors="")
+    if not isinstance(truth, TrueScene):
         return None
     size, now, then = truth.shape_camera.size, _scene_in(score), _scene_in(before)
     errors = (
@@ -35,6 +38,11 @@ def sketch(score: Score, before: Score | None) -> Sketch | None:
         before=_outlines(visible_parts(then.objects, truth.shape_camera), size),
         errors="".join(_path(np.array(ends), size) for ends in errors),
     )
+
+
+def _route_in(score: Score | None) -> str:
+    places = answer if score and isinstance(answer := score.readings[0].answer, tuple) else ()
+    return _path([place.centre for place in places], Size(1, 1)) if places else ""
 
 
 def _scene_in(score: Score | None) -> Scene:

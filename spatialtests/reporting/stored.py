@@ -9,9 +9,11 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from spatialtests.baselines.likeness import Facts, Subject
+from spatialtests.baselines.snapshot import StoredPicture
 from spatialtests.errors import UsageError, first_problem
 from spatialtests.files import read_json, read_json_lines
 from spatialtests.gating.gate import Gate
+from spatialtests.gating.results import Provenance
 from spatialtests.records import Box, Point, Question, Reading, Reply, Sample, Scene, Score
 from spatialtests.reporting.report import Report
 from spatialtests.scoring.metrics import Scores
@@ -21,11 +23,23 @@ _FIX = "Name a folder that --report=DIR wrote."
 _Fraction = Annotated[float, Field(ge=0, le=1)]
 
 
+class _Area(BaseModel):
+    mask: str
+    share: float
+
+    def __str__(self) -> str:
+        return f"{self.share:.1%} of the image (mask {self.mask[:12]})"
+
+
 class _Order(BaseModel):
     prompt: str
-    reply: str
-    answer: str | int | tuple[Point | Box, ...] | Scene | None
+    reply: str | StoredPicture
+    answer: str | int | tuple[Point | Box, ...] | Scene | _Area | None
     outcome: Literal["answered", "unparsed", "truncated", "refused"]
+
+    def reading(self) -> Reading:
+        reply = Reply(self.reply if isinstance(self.reply, str) else f"[{self.reply.picture}]")
+        return Reading(reply, str(self.answer) if isinstance(self.answer, _Area) else self.answer, self.outcome)
 
 
 class StoredSample(_Order, Facts):
@@ -47,7 +61,7 @@ class StoredSample(_Order, Facts):
             if "valid_rate" in self.measures
             else "a region"
         )
-        readings = tuple(Reading(Reply(order.reply), order.answer, order.outcome) for order in orders)
+        readings = tuple(order.reading() for order in orders)
         sample, said = Sample(self.id, questions, truth, self.cluster, self.slices), self.judge_reply
         return Score(sample, readings, self.score, self.measures, Reply(said) if said else None)
 
@@ -64,6 +78,12 @@ class StoredRun:
     model: Subject
     samples: Mapping[str, Mapping[str, StoredSample]]
     """By task and id. A sample that got no reply is not among them."""
+
+    @property
+    def provenance(self) -> dict[str, Provenance]:
+        """Of each task that has scores."""
+        scored = (result for result in self.report.gates.values() if not result.error)
+        return {task: one for result in scored for task, one in result.provenance.items()}
 
     def has_scores(self, gate: Gate) -> bool:
         return gate.name in self.report.gates and not self.report.gates[gate.name].error

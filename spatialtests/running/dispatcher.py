@@ -189,8 +189,7 @@ class Dispatcher:
             if isinstance(reply, NoReply):
                 self._fail([job], reply.reason)
             else:
-                self._cache.put(job.key, reply)
-                self._settled[job.key] = reply
+                self._settled[job.key] = self._cache.put(job.key, reply)
         self._board.log("settled", (job.key for job in jobs))
         receipts = {job.key: one.receipt for job, one in zip(jobs, replies, strict=True) if isinstance(one, Reply)}
         self._board.log("tokens", (_spent(key, receipt) for key, receipt in receipts.items() if receipt))

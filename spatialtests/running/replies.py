@@ -1,6 +1,7 @@
 """The two sources of a task's replies: a live model behind the cache, and a recording."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Protocol
 
 from spatialtests.hashing import digest_of
@@ -105,7 +106,9 @@ class RecordedReplies:
         replies = {}
         for task in tasks:
             samples = self._samples[task.name]
-            replies[task.name] = [self._recording.replies(task.name, one, depth=task.settings.depth) for one in samples]
+            look_up = partial(self._recording.replies, task.name, depth=task.settings.depth)
+            protocol = task.protocol.name if task.protocol else None
+            replies[task.name] = [look_up(sample, protocol=protocol) for sample in samples]
             requests = sum(len(sample.questions) for sample in samples)
             self._board.log("asked", (f"{task.name}:{number}" for number in range(requests)))
         return replies

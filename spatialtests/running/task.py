@@ -1,9 +1,14 @@
 """What one gate, or one part of an `overall` gate, asks of a model."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from spatialtests.benchmarks import Benchmark, Source, Subset
-from spatialtests.settings import DATASET_DEPTH, NO_DEPTH, Settings
+from spatialtests.settings import DATASET_DEPTH, NO_DEPTH, PICTURE, Settings
+
+if TYPE_CHECKING:
+    from spatialtests.pictures.frozen import Frozen
+    from spatialtests.pictures.protocol import VisualProtocol
 
 
 @dataclass(frozen=True)
@@ -14,6 +19,8 @@ class Task:
     subset: str
     variant: str = ""
     settings: Settings = field(default_factory=Settings)
+    frozen: "Frozen | None" = field(default=None, kw_only=True)
+    """Its benchmark's protocols, if it is answered by drawing."""
 
     @property
     def label(self) -> str:
@@ -40,3 +47,20 @@ class Task:
     @property
     def has_depth(self) -> bool:
         return self.settings.depth != NO_DEPTH
+
+    @property
+    def draws(self) -> bool:
+        return self.settings.interface == PICTURE
+
+    @property
+    def protocol(self) -> "VisualProtocol | None":
+        entry = self.frozen.content.tasks.get(self.subset) if self.frozen else None
+        return entry.protocol if entry else None
+
+    @property
+    def is_read_by_a_judge(self) -> bool:
+        return bool(self.protocol and self.protocol.fallback)
+
+    @property
+    def is_matched_by_clip(self) -> bool:
+        return bool(self.protocol and "clip" in self.protocol.needs)

@@ -8,6 +8,7 @@ from math import fsum
 from spatialtests.reading import Choice, FreeText, YesNo
 from spatialtests.records import Scene, Score
 from spatialtests.scoring.metrics import Metric, Scores
+from spatialtests.scoring.paths import TruePath
 from spatialtests.scoring.samples import accuracy
 from spatialtests.scoring.scenes.matching import distances
 from spatialtests.scoring.scenes.truth import TrueScene
@@ -33,14 +34,19 @@ def piled_up(truth: TrueScene) -> float:
 
 
 def _guessed(scores: Sequence[Score]) -> list[Score]:
-    """An option or a point at random. A count has no options, so the guess is the subset's commonest."""
+    """An option or a point at random. A count has no options, so the guess is the subset's commonest.
+
+    A path stands still.
+    """
     counts = Counter(score.sample.truth for score in scores if isinstance(score.sample.truth, int))
     commonest = max(counts, key=counts.__getitem__, default=None)
 
     def chance(score: Score) -> float:
-        form, truth = score.sample.questions[0].form, score.sample.truth
+        form, truth = (score.sample.unposed or score.sample).questions[0].form, score.sample.truth
         if isinstance(truth, Target):
             return truth.region.area
+        if isinstance(truth, TruePath):
+            return score.measures["stand_still"]
         if isinstance(truth, TrueScene):
             return piled_up(truth)
         if isinstance(form, Choice):

@@ -81,6 +81,8 @@ class Metric:
     needs: Aid | None = None
     scale: float = 1
     """What a value of 1 is in the metric's unit. Samples and terms are always fractions."""
+    of_the_data: bool = False
+    """Whether it is the same for every model, and so cannot be gated."""
 
     def value_of(self, score: Score) -> float | None:
         known = score.measures.get(self.of_sample.__name__) if score.measures else None

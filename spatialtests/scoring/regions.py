@@ -1,9 +1,11 @@
 """Parts of an image, in fractions of its width and height. Their pixels or size are fetched only on need."""
 
 import math
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from hashlib import sha256
 from typing import Any, Protocol
 
 import numpy as np
@@ -44,6 +46,17 @@ class Mask:
     load: Callable[[], NDArray[np.bool_]]
     nearest_pixel: bool = False
     """RoboSpatial's way: 0 and 1 are the centres of the outer pixels, not their edges."""
+
+    @classmethod
+    def of(cls, pixels: NDArray[np.bool_]) -> "Mask":
+        """Compressed, since a run keeps one for each picture."""
+        shape, packed = pixels.shape, zlib.compress(np.packbits(pixels).tobytes(), 1)
+
+        def load() -> NDArray[np.bool_]:
+            bits = np.unpackbits(np.frombuffer(zlib.decompress(packed), np.uint8), count=math.prod(shape))
+            return bits.reshape(shape).astype(bool)
+
+        return cls(sha256(str(shape).encode() + np.packbits(pixels).tobytes()).hexdigest(), load)
 
     @property
     def stored(self) -> dict[str, Any]:

@@ -7,7 +7,8 @@ from statistics import fmean
 from typing import Any
 
 from spatialtests.reading import FreeText, Places
-from spatialtests.records import Answer, Reading, Sample, Scene, Score
+from spatialtests.records import Answer, Area, PictureForm, Reading, Sample, Scene, Score
+from spatialtests.scoring.paths import TruePath
 from spatialtests.scoring.scenes.matching import match
 from spatialtests.scoring.scenes.measures import INVALID, measure_scene
 from spatialtests.scoring.scenes.truth import TrueScene
@@ -24,23 +25,40 @@ def score_sample(sample: Sample, readings: Sequence[Reading]) -> Score:
         return Score(sample, tuple(readings), measures.pop("accuracy"), measures)
     if any(isinstance(question.form, FreeText) for question in sample.questions):
         return Score(sample, tuple(readings), 0.0)  # Until a judge says otherwise.
-    return Score(sample, tuple(readings), fmean(score_answer(reading.answer, truth) for reading in readings))
+    value = fmean(score_answer(reading.answer, truth) for reading in readings)
+    return Score(sample, tuple(readings), value, _measures(sample, readings[0].answer))
 
 
-def score_answer(answer: Answer | None, truth: Answer | Target | TrueScene) -> float:
-    if isinstance(truth, Target):
+def score_answer(answer: Answer | None, truth: Answer | Target | TruePath | TrueScene) -> float:
+    if isinstance(truth, Target) and isinstance(answer, Area):
+        return truth.overlap(answer)[0]
+    if isinstance(truth, Target | TruePath):
         return truth.score(answer) if isinstance(answer, tuple) else 0.0
     return float(answer == truth)
+
+
+def _measures(sample: Sample, answer: Answer | None) -> dict[str, float]:
+    truth, form = sample.truth, sample.questions[0].form
+    if isinstance(truth, TruePath):
+        return truth.measures(answer if isinstance(answer, tuple) else ())
+    if isinstance(truth, Target) and isinstance(form, PictureForm) and form.wants_an_area:
+        _, recall, iou = truth.overlap(answer) if isinstance(answer, Area) else (0.0, 0.0, 0.0)
+        return {"mask_recall": recall, "mask_iou": iou}
+    return {}
 
 
 def stored_truth(sample: Sample) -> Any:
     """The truth as JSON."""
     if isinstance(sample.truth, TrueScene):
         return sample.truth.stored
+    if isinstance(sample.truth, TruePath):
+        return {"path": sample.truth.points}
     return sample.truth.region.stored if isinstance(sample.truth, Target) else sample.truth
 
 
 def stored_answer(answer: Answer | None) -> Any:
+    if isinstance(answer, Area):
+        return {"mask": answer.digest, "share": answer.mask.area, "bounds": answer.mask.bounds}
     return asdict(answer) if isinstance(answer, Scene) else answer
 
 

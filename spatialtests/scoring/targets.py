@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from spatialtests.records import Box, Place, Point, Size
+from spatialtests.records import Area, Box, Place, Point, Size
 from spatialtests.scoring.regions import Mask, Region, iou
 
 _HALF = 0.5 - 1e-9
@@ -41,6 +41,14 @@ class Target:
 
     def score(self, places: Sequence[Place]) -> float:
         return self.rule(places, self.region)
+
+    def overlap(self, area: Area) -> tuple[float, float, float]:
+        """Precision, recall and IoU, on the true mask's own pixels."""
+        size = self.region.size if isinstance(self.region, Mask) else area.mask.size
+        painted, true = area.mask.raster(size), self.region.raster(size)
+        shared = int((painted & true).sum())
+        precision, recall, union = (shared / max(int(whole.sum()), 1) for whole in (painted, true, painted | true))
+        return precision, recall, union
 
     def doubt(self, photo: Size) -> str | None:
         """What is odd about a mask. The official scorers take each as it is, and so it is no error."""

@@ -177,6 +177,8 @@ def save_tiny_clip(folder):
         text_config={**_SIZES, **_TOKENS, "vocab_size": len(tokenizer)},
         vision_config={**_SIZES, "image_size": 16, "patch_size": 8},
     )
+    side = {"size": {"shortest_edge": 16}, "crop_size": {"height": 16, "width": 16}}
+    transformers.CLIPImageProcessor(**side).save_pretrained(folder)
     return _save(folder, tokenizer, transformers.CLIPModel, config)
 
 

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import ConfigDict, Field, PositiveInt, SecretStr, field_validator
@@ -15,6 +15,8 @@ from spatialtests.printable import without_secrets
 CAPS = ("max_tokens", "max_completion_tokens")
 """The older name goes first: a server that does not take it says so, while an old one ignores the newer."""
 _OURS = {"model", "messages", "stream", "n", *CAPS}
+_FOR_EDITS = ("size", "quality", "input_fidelity")
+_FOR_CHAT = ("system_prompt", "chat_template_kwargs", "temperature", "reasoning_effort")
 _DEFAULT_KEY_VARIABLE = "OPENAI_API_KEY"
 
 
@@ -36,7 +38,7 @@ class ServiceArguments(ChatArguments):
     size_multiple: PositiveInt = 28
 
     @classmethod
-    def checked(cls, arguments: Mapping[str, Any]) -> "ServiceArguments":
+    def checked(cls, arguments: Mapping[str, Any]) -> Self:
         # There is no default host: a forgotten option must not send a team's photos to another company.
         if not (base_url := arguments.get("base_url") or os.environ.get("OPENAI_BASE_URL")):
             raise UsageError("an openai: model needs its server. Pass --model-arg base_url=http://HOST:PORT/v1.")
@@ -59,8 +61,8 @@ class ServiceArguments(ChatArguments):
             usable = False
         if not usable:
             raise ValueError("expected an address such as http://localhost:8000/v1")
-        if parts.query or parts.fragment or parts.path.endswith("/chat/completions"):
-            raise ValueError("end it before /chat/completions, and give any key through api_key_env")
+        if parts.query or parts.fragment or parts.path.endswith(("/chat/completions", "/images/edits")):
+            raise ValueError("end it before /chat/completions or /images/edits, and give any key through api_key_env")
         return url
 
     @field_validator("extra_body")
@@ -93,3 +95,25 @@ class ServiceArguments(ChatArguments):
         transport = {"api_key", "api_key_env", "concurrency", "timeout", "deadline"}
         address = without_secrets({"base_url": self.base_url})
         return self.model_dump(exclude=transport, exclude_defaults=True) | address
+
+
+class ImageArguments(ServiceArguments):
+    api: Literal["edits", "chat"] = "edits"
+    size: str | None = Field(None, pattern=r"^(auto|\d+x\d+)$")
+    """For edits. By default, the API's size that is nearest to the image's shape."""
+    quality: str | None = None
+    input_fidelity: str | None = None
+
+    @classmethod
+    def checked(cls, arguments: Mapping[str, Any]) -> Self:
+        checked = super().checked(arguments)
+        other, its_own = ("chat", _FOR_CHAT) if checked.api == "edits" else ("edits", _FOR_EDITS)
+        if strays := [name for name in its_own if name in arguments]:
+            raise UsageError(f"--model-arg {strays[0]} is not sent with api={checked.api}. It is for api={other}.")
+        return checked
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """Image servers refuse a temperature more often than they use one, so only what is set is sent."""
+        names = {"seed", "temperature", "reasoning_effort", "chat_template_kwargs", *_FOR_EDITS}
+        return {**self.model_dump(include=names, exclude_defaults=True), **self.extra_body}

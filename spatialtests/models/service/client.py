@@ -13,9 +13,9 @@ from spatialtests.errors import describe
 from spatialtests.models.service.arguments import CAPS, ServiceArguments
 from spatialtests.models.service.messages import as_messages
 from spatialtests.models.service.patience import Pace, Patience
-from spatialtests.models.service.responses import FieldRefused, Meaning, TryAgain, meaning_of
+from spatialtests.models.service.responses import FieldRefused, Meaning, TryAgain, completion, meaning_of
 from spatialtests.printable import HIDDEN, scrubbed
-from spatialtests.records import NoReply, Receipt, Reply, Request
+from spatialtests.records import NoReply, Receipt, Reply, Request, Size
 
 _MAY_BE_LEFT_OUT = ("temperature", "seed", "top_p", "top_k", "frequency_penalty", "presence_penalty")
 """Any other field changes what the model is asked to do, so doing without it is the user's decision."""
@@ -63,13 +63,13 @@ class ChatClient:
         return outcome
 
     def _persist(self, request: Request, halt: _Halt) -> Reply | NoReply:
-        messages, size = as_messages(request, self._arguments)
+        content, size = self._content(request)
         patience, refused = Patience(self._pace, self._arguments.deadline, halt), self._refused
         while True:
             self._pace.wait(halt)
             if halt.is_set():
                 return halt.cause
-            match self._send(messages, self._fields(request, refused)):
+            match self._send(content, self._fields(request, refused)):
                 case Reply() as reply:
                     # Only a reply proves that the fields were the cause.
                     self._refused |= refused
@@ -87,14 +87,23 @@ class ChatClient:
                 case NoReply() as error:
                     return error
 
+    def _content(self, request: Request) -> tuple[Any, Size | None]:
+        return as_messages(request, self._arguments)
+
     def _fields(self, request: Request, refused: frozenset[str]) -> dict[str, Any]:
         kept = {name: value for name, value in self._arguments.fields.items() if name not in refused}
         return {CAPS[CAPS[0] in refused]: request.max_new_tokens, **kept}
 
-    def _send(self, messages: Any, fields: dict[str, Any]) -> Meaning:
+    def _post(self, content: Any, fields: dict[str, Any]) -> Any:
         create = self._client.chat.completions.with_raw_response.create
+        return create(model=self._name, messages=content, extra_body=fields).http_response
+
+    def _reply_in(self, body: Any) -> Reply | NoReply | None:
+        return completion(body)
+
+    def _send(self, content: Any, fields: dict[str, Any]) -> Meaning:
         try:
-            response = create(model=self._name, messages=messages, extra_body=fields).http_response
+            response = self._post(content, fields)
         except openai.APIStatusError as error:
             response = error.response
         except openai.APITimeoutError:
@@ -102,7 +111,8 @@ class ChatClient:
         except openai.APIConnectionError as error:
             cause = f"the connection to {self._arguments.base_url} failed: {describe(error.__cause__ or error)}"
             return TryAgain(self._without_key(cause))
-        meaning = meaning_of(response.status_code, response.headers, self._without_key(response.text), fields=fields)
+        text = self._without_key(response.text)
+        meaning = meaning_of(response.status_code, response.headers, text, fields=fields, reply_in=self._reply_in)
         if isinstance(meaning, NoReply) and response.status_code == 401 and not self._key:
             return replace(meaning, reason=f"{meaning.reason} None is set: export OPENAI_API_KEY.")
         return meaning

@@ -13,17 +13,21 @@ from spatialtests.records import Request, Size
 
 def as_messages(request: Request, arguments: ServiceArguments) -> tuple[list[dict[str, Any]], Size | None]:
     """Also the size that the first image was given, if it was resized here."""
-    images, size = list(request.images), None
-    if (most := arguments.max_pixels) and images:
-        limits = {"multiple": arguments.size_multiple, "least": min(arguments.min_pixels, most), "most": most}
-        images = [image.resize(fitted(Size(*image.size), **limits), Image.Resampling.BICUBIC) for image in images]
-        size = Size(*images[0].size)
+    images = images_to_send(request, arguments)
+    size = Size(*images[0].size) if arguments.max_pixels and images else None
     parts = [{"type": "image_url", "image_url": {"url": _data_url(image)}} for image in images]
     # Some servers of text-only models take no list of parts.
     content = [*parts, {"type": "text", "text": request.prompt}] if parts else request.prompt
     messages = [{"role": "user", "content": content}]
     system = [{"role": "system", "content": arguments.system_prompt}] if arguments.system_prompt else []
     return [*system, *messages], size
+
+
+def images_to_send(request: Request, arguments: ServiceArguments) -> list[Image.Image]:
+    if not (most := arguments.max_pixels):
+        return list(request.images)
+    limits = {"multiple": arguments.size_multiple, "least": min(arguments.min_pixels, most), "most": most}
+    return [image.resize(fitted(Size(*image.size), **limits), Image.Resampling.BICUBIC) for image in request.images]
 
 
 def fitted(size: Size, *, multiple: int, least: int, most: int) -> Size:
@@ -37,8 +41,12 @@ def fitted(size: Size, *, multiple: int, least: int, most: int) -> Size:
     return Size(*(max(rounded(side / shrink / multiple), 1) * multiple for side in size))
 
 
-def _data_url(image: Image.Image) -> str:
-    """PNG, which every server decodes, and decodes alike."""
+def as_png(image: Image.Image) -> bytes:
+    """Every server decodes it, and decodes it alike."""
     file = io.BytesIO()
     image.save(file, "PNG", compress_level=3)
-    return f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
+    return file.getvalue()
+
+
+def _data_url(image: Image.Image) -> str:
+    return f"data:image/png;base64,{base64.b64encode(as_png(image)).decode()}"

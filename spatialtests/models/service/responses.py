@@ -3,7 +3,7 @@
 import json
 import re
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
@@ -13,7 +13,7 @@ from spatialtests.printable import shortened
 from spatialtests.records import NoReply, Receipt, Reply
 
 _ENDED = (None, "stop", "eos", "eos_token", "end_turn", "stop_sequence", "tool_calls", "function_call")
-_POLICY_CODES = ("content_policy_violation", "invalid_prompt", "content_filter")
+_POLICY_CODES = ("content_policy_violation", "invalid_prompt", "content_filter", "moderation_blocked")
 _FINAL = {
     401: "Check the API key.",
     402: "Check the account's billing.",
@@ -47,8 +47,15 @@ class FieldRefused:
 Meaning = Reply | NoReply | TryAgain | FieldRefused
 
 
-def meaning_of(status: int, headers: Mapping[str, str], text: str, *, fields: Collection[str]) -> Meaning:
-    """`fields` are those of the request that the server might not take."""
+def meaning_of(
+    status: int,
+    headers: Mapping[str, str],
+    text: str,
+    *,
+    fields: Collection[str],
+    reply_in: Callable[[Any], Reply | NoReply | None] | None = None,
+) -> Meaning:
+    """`fields` are those of the request that the server might not take. `reply_in` reads a success, if not as text."""
     try:
         body = json.loads(text)
     except (ValueError, RecursionError):
@@ -56,7 +63,7 @@ def meaning_of(status: int, headers: Mapping[str, str], text: str, *, fields: Co
     error = _error_in(body)
     reason = f"the server answered {status}: {shortened(str(error.get('message') or text), 400) or 'nothing'}"
     if 200 <= status < 300:
-        return _completion(body) or TryAgain(f"{reason}, which is no finished reply")
+        return (reply_in or completion)(body) or TryAgain(f"{reason}, which is no finished reply")
     status = 401 if status == 400 and _BAD_KEY.search(text) else status  # As Gemini has it.
     if status in _FINAL:
         return NoReply(f"{reason}\n{_FINAL[status]}", fatal=True)
@@ -83,13 +90,13 @@ def _error_in(body: Any) -> dict[str, Any]:
     return body if isinstance(body, dict) else {}
 
 
-def _completion(body: Any) -> Reply | None:
+def completion(body: Any) -> Reply | None:
     match body:
         case {"choices": [dict(choice), *_]} if not body.get("error"):
             message = found if isinstance(found := choice.get("message"), dict) else {}
         case _:
             return None
-    finish, text, receipt = choice.get("finish_reason"), _text_of(message.get("content")), _receipt(body)
+    finish, text, receipt = choice.get("finish_reason"), _text_of(message.get("content")), receipt_in(body)
     if message.get("refusal") or str(finish).startswith("content_filter"):
         return Reply(_text_of(message.get("refusal")) or text, refused=True, receipt=receipt)
     if _BROKE_OFF.search(str(finish)):
@@ -107,14 +114,15 @@ def _text_of(content: Any) -> str:
     return content if isinstance(content, str) else ""
 
 
-def _receipt(body: dict[str, Any]) -> Receipt:
+def receipt_in(body: dict[str, Any]) -> Receipt:
     usage = found if isinstance(found := body.get("usage"), dict) else {}
-    counts = (usage.get(f"{kind}_tokens") for kind in ("prompt", "completion", "total"))
-    prompt, completion, total = (count if type(count) is int and count >= 0 else None for count in counts)
+    kinds = ("input", "output") if "prompt_tokens" not in usage else ("prompt", "completion")  # The first for images.
+    counts = (usage.get(f"{kind}_tokens") for kind in (*kinds, "total"))
+    prompt, written, total = (count if type(count) is int and count >= 0 else None for count in counts)
     if prompt is not None and total is not None:
-        completion = max(completion or 0, total - prompt)  # Some servers count thinking in the total alone.
+        written = max(written or 0, total - prompt)  # Some servers count thinking in the total alone.
     fingerprint = body.get("system_fingerprint")
-    return Receipt(prompt, completion, shortened(fingerprint) if isinstance(fingerprint, str) else None)
+    return Receipt(prompt, written, shortened(fingerprint) if isinstance(fingerprint, str) else None)
 
 
 def _field_refused(error: Mapping[str, Any], text: str, fields: Collection[str]) -> str | None:

@@ -1,0 +1,129 @@
+"""`spatialtests build-protocol NAME`: finds a way to draw each subset's answers, tests it, and freezes it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from spatialtests.benchmarks import Benchmark, Rows, all_benchmarks
+from spatialtests.commands import say, thresholds_path
+from spatialtests.errors import RunError, UsageError, unknown
+from spatialtests.files import write_atomically
+from spatialtests.gating.thresholds import load_settings
+from spatialtests.grading.clip import shared_encoder
+from spatialtests.grading.embeddings import Embeddings
+from spatialtests.grading.judge import Judge
+from spatialtests.models import Checkpoint, Recording
+from spatialtests.pictures.builder.contracts import Material
+from spatialtests.pictures.builder.routing import Router
+from spatialtests.pictures.builder.smoke import Smoke
+from spatialtests.pictures.frozen import FrozenFile, FrozenTask, read_frozen
+from spatialtests.printable import shortened
+from spatialtests.reporting.report import ExitCode
+from spatialtests.running.board import Board
+from spatialtests.running.consultant import Consultant
+from spatialtests.running.task import Task
+from spatialtests.settings import Settings, check_options, plain_name
+
+
+def build_protocol(
+    names: list[str], named: str | None, options: Mapping[str, Any], roles: Mapping[str, Any], *, overwrite: bool
+) -> int:
+    """`roles` has the planner's and the painter's options, by their keys."""
+    thresholds = thresholds_path(named)
+    if named or thresholds.exists():
+        settings = load_settings(thresholds, options)
+    else:
+        settings = Settings().overridden_by(check_options(options))
+    benchmark, subsets = _chosen(names)
+    path = (settings.protocols or Path("protocols").absolute()) / f"{benchmark.name}.json"
+    if path.exists() and not overwrite:
+        raise UsageError(f"{path} exists, and scores under another protocol are not comparable. Pass --replace.")
+    board = Board.create()
+    try:
+        planner, painter = (_consultant(role, roles, settings, board) for role in ("planner", "painter"))
+        smoke = _smoke(painter, settings, board)
+        rows = _rows(benchmark, subsets, settings)
+        tasks = {subset: _built(f"{benchmark.name}/{subset}", one, smoke, planner) for subset, one in rows.items()}
+    finally:
+        board.remove()
+    frozen = FrozenFile(
+        benchmark=benchmark.name,
+        planner=planner.model.spec if planner else None,
+        painter=painter.model.spec if painter else None,
+        judge=settings.judge,
+        clip_model=settings.clip_model
+        if any(one.protocol and "clip" in one.protocol.needs for one in tasks.values())
+        else None,
+        tasks=tasks,
+    )
+    return _stored(frozen, path)
+
+
+def _chosen(names: list[str]) -> tuple[Benchmark, list[str]]:
+    """A benchmark, or some subsets of one."""
+    first = plain_name(names[0]).partition("/")[0]
+    if (benchmark := all_benchmarks().get(first)) is None:
+        raise UsageError(unknown("benchmark", first, all_benchmarks()))
+    known = {first: list(benchmark.subsets)} | {f"{first}/{plain_name(one)}": [one] for one in benchmark.subsets}
+    if strays := [name for name in names if plain_name(name) not in known]:
+        raise UsageError(unknown(f"part of {first}", strays[0], known))
+    return benchmark, list(dict.fromkeys(subset for name in names for subset in known[plain_name(name)]))
+
+
+def _rows(benchmark: Benchmark, subsets: list[str], settings: Settings) -> dict[str, Rows]:
+    source = replace(Task(benchmark, subsets[0], settings=settings).source, with_depth=False)
+    return {subset: benchmark.load(subset, source) for subset in subsets}
+
+
+def _consultant(role: str, roles: Mapping[str, Any], settings: Settings, board: Board) -> Consultant | None:
+    given = {key.replace(role, "model"): value for key, value in roles.items() if key.startswith(role) and value}
+    try:
+        own = Settings().overridden_by(check_options(given))
+    except UsageError as error:
+        raise UsageError(str(error).replace("--model", f"--{role}")) from None
+    if own.model is None:
+        return None
+    arguments, version = own.model_arg, own.model_version
+    return Consultant(role, own.model, arguments=arguments, version=version, cache=settings.answers, board=board)
+
+
+def _smoke(painter: Consultant | None, settings: Settings, board: Board) -> Smoke:
+    if painter and (isinstance(painter.model, Checkpoint) or painter.model.backend == "openai"):
+        raise UsageError(f"--painter={painter.model.spec} does not draw. Use diffusers:, openai-image: or python:.")
+    judge = Judge(settings.judge, settings, board=board) if settings.judge else None
+    if judge and (isinstance(judge.model, Recording) or not judge.sees_images):
+        raise UsageError(f"--judge={settings.judge} cannot read new pictures. Use a live model that takes images.")
+    find = partial(shared_encoder, settings.clip_model, settings.answers, board)
+    return Smoke(painter, judge, Embeddings(find, cache=settings.answers))
+
+
+def _built(name: str, rows: Rows, smoke: Smoke, planner: Consultant | None) -> FrozenTask:
+    task = Router(Material.of(name, rows.samples), smoke, planner).route()
+    say(f"{name}: {task.route}" + (f", {task.protocol.name}" if task.protocol else f" ({shortened(task.reason, 400)})"))
+    for attempt in task.attempts:
+        tried = ", ".join(f"{count} {kind}" for kind, count in attempt.get("smoke", {}).items())
+        outcome = f"passed on {tried}" if tried else f"rejected: {shortened(attempt['rejected'], 300)}"
+        say(f"  {attempt['stage']}: {outcome}")
+    return task.model_copy(update={"data_digest": rows.digest})
+
+
+def _stored(frozen: FrozenFile, path: Path) -> int:
+    routes = {task.route for task in frozen.tasks.values()}
+    if "deferred" in routes:
+        say("Nothing was written, since the painter failed. Run it again: replies that were cached are not paid twice.")
+        return ExitCode.BROKEN
+    if not any(task.protocol for task in frozen.tasks.values()):
+        say("Nothing was written, since no subset got a protocol.")
+        return ExitCode.FAILED
+    try:
+        write_atomically(path, [frozen.text()])
+    except OSError as cause:
+        raise RunError(f"cannot write {path}: {cause.strerror}. Pass another folder with --protocols=DIR.") from cause
+    if frozen.painter is None:
+        say("No generator has drawn these. To test them with one, pass --painter=SPEC.")
+    if "fallback" in routes and frozen.judge is None:
+        say("A fallback needs --judge=SPEC in every run, and was not tested with one.")
+    say(f"frozen as {read_frozen(path, frozen.benchmark).hash[:12]} in {path}")
+    return ExitCode.FAILED if "disabled" in routes else ExitCode.PASSED

@@ -1,0 +1,87 @@
+"""`spatialtests compare` for a model that answers in words and one that draws. It gates nothing."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from rich.text import Text
+
+from spatialtests.baselines.likeness import Conditions, check_same_data
+from spatialtests.benchmarks import OVERALL, all_benchmarks
+from spatialtests.commands import say
+from spatialtests.errors import BaselineError
+from spatialtests.gating.regression import drop_in
+from spatialtests.gating.statistics import estimate
+from spatialtests.reporting.markdown import plain_table
+from spatialtests.reporting.report import ExitCode
+from spatialtests.reporting.rows import interval
+from spatialtests.reporting.stored import StoredRun
+from spatialtests.reporting.terminal import table_lines
+from spatialtests.scoring.metrics import Metric, Scores, UndefinedMetricError
+
+Runs = tuple[StoredRun, StoredRun]
+
+
+def differ_in_interface(old: StoredRun, new: StoredRun) -> bool:
+    """On every task that they share. Where some are alike, there is something to gate."""
+    then, now = old.provenance, new.provenance
+    return {then[task].interface != now[task].interface for task in then.keys() & now.keys()} == {True}
+
+
+def side_by_side(old: StoredRun, new: StoredRun, *, as_markdown: bool) -> int:
+    runs, tasks = (old, new), [task for task in new.provenance if task in old.provenance]
+    for task in tasks:
+        _check_same_samples(task, old, new)
+    interfaces = [run.provenance[tasks[0]].interface for run in runs]
+    heads = ["", *interfaces, f"{interfaces[1]} less {interfaces[0]}", "95% interval", "n"]
+    rows = [*(_row(task, Metric(), runs, {task: task}, _size(task)) for task in tasks), *_averages(tasks, runs)]
+    broken = [name for run in runs for name, result in run.report.gates.items() if result.error]
+    notes = [f"{kind}: {run.model}, in {run.folder}" for kind, run in zip(interfaces, runs, strict=True)]
+    if left_out := sorted({*broken, *(old.provenance.keys() ^ new.provenance.keys())}):
+        notes.append(f"Left out, since only one has scores: {', '.join(left_out)}.")
+    notes.append("Nothing is gated: the two answer in different ways. Each run's own verdicts are in its report.")
+    if as_markdown:
+        print(plain_table(heads, rows, notes), end="")
+    else:
+        say(*table_lines(heads, [list(map(Text, row)) for row in rows]), "", *notes)
+    return ExitCode.BROKEN if broken else ExitCode.PASSED
+
+
+def _check_same_samples(task: str, old: StoredRun, new: StoredRun) -> None:
+    before, after, now = old.samples[task], new.samples[task], new.provenance[task]
+    if len(before) != len(after):
+        raise BaselineError(f"{task} has {len(before)} samples in {old.folder}, and {len(after)} in {new.folder}.")
+    conditions = Conditions.of(old.provenance[task])
+    check_same_data(task, before, after, conditions=conditions, prompt_version=now.prompt_version, in_the_data=after)
+
+
+def _averages(tasks: list[str], runs: Runs) -> Iterator[list[str]]:
+    """Each of a benchmark's averages whose subsets are all there."""
+    for name, variant in dict.fromkeys((task.partition("/")[0], "".join(task.partition("@")[1:])) for task in tasks):
+        benchmark = all_benchmarks()[name]
+        for figure, metric in sorted(benchmark.overall.metrics.items(), key=lambda pair: pair[0] == "accuracy"):
+            subsets = {one for pool, _ in metric.average.pools() for one in pool.subsets or benchmark.subsets}
+            needed = {subset: f"{name}/{subset}{variant}" for subset in sorted(subsets)}
+            if set(needed.values()) <= set(tasks):
+                is_main = figure == "accuracy"
+                label = f"{name}/{OVERALL}{variant}" if is_main else f"{name}{variant}: {figure}"
+                size = benchmark.overall.size if is_main else sum(map(_size, needed.values()))
+                with suppress(UndefinedMetricError):
+                    yield _row(label, metric, runs, needed, size)
+
+
+def _row(label: str, metric: Metric, runs: Runs, tasks: dict[str, str], total: int) -> list[str]:
+    """`tasks` has each one's name by its subset."""
+    before, after = (_scores(run, tasks) for run in runs)
+    gain, count = drop_in(metric, after, before).estimate, sum(map(len, metric.counted(after).values()))
+    values = (f"{estimate(metric.terms(scores)).value:.3f}" for scores in (before, after))
+    size = f"partial: {count} of {total}" if count < total else str(count)
+    return [label, *values, f"{gain.value:+.3f}", interval(gain), size]
+
+
+def _scores(run: StoredRun, tasks: dict[str, str]) -> Scores:
+    return {subset: [one.recalled() for _, one in sorted(run.samples[task].items())] for subset, task in tasks.items()}
+
+
+def _size(task: str) -> int:
+    benchmark, _, subset = task.partition("@")[0].partition("/")
+    return all_benchmarks()[benchmark].subsets[subset].size

@@ -1,0 +1,78 @@
+"""Asks a question under a protocol, and reads the picture that comes back."""
+
+from dataclasses import dataclass, field, replace
+
+from spatialtests.errors import describe
+from spatialtests.images import LazyImage
+from spatialtests.pictures.answers import as_answer
+from spatialtests.pictures.canvas import Canvas, Encoder
+from spatialtests.pictures.faults import NO_PICTURE, PARSER_FAILED, UNREAD, DrawingError
+from spatialtests.pictures.protocol import VisualProtocol
+from spatialtests.pictures.view import View
+from spatialtests.posing.templates import filled
+from spatialtests.records import AnswerForm, Area, NoReply, Parsing, PictureForm, Question, Reading, Reply
+from spatialtests.scoring.regions import Mask
+
+
+@dataclass(frozen=True, eq=False)
+class Drawn(PictureForm):
+    protocol: VisualProtocol
+    view: View
+    in_words: AnswerForm
+    """Reads what a fallback parser says."""
+    encoder: Encoder | None = None
+    _parsed: dict[Reply, Reading] = field(default_factory=dict)
+    """A subset is scored for its own gate, and again for `overall`."""
+
+    @classmethod
+    def of(cls, question: Question, protocol: VisualProtocol, encoder: Encoder | None = None) -> "Drawn":
+        return cls(protocol, View.of(question), question.form, encoder)
+
+    @property
+    def wants_an_area(self) -> bool:
+        return self.protocol.output is Area
+
+    @property
+    def images(self) -> tuple[LazyImage, ...]:
+        """Those that the model is given."""
+        return self.view.images[:1] if self.protocol.images == "first" else self.view.images
+
+    def asking(self, question: Question) -> Question:
+        return replace(question, prompt=filled(self.protocol.prompt, self.view.fields), images=self.images, form=self)
+
+    def parse(self, reply: Reply) -> Reading:
+        if reply not in self._parsed:
+            self._parsed[reply] = self._reading(reply)
+        return self._parsed[reply]
+
+    def _reading(self, reply: Reply) -> Reading:
+        if reply.refused or reply.picture is None:
+            parsing = Parsing("no picture came", NO_PICTURE)
+            return Reading(reply, None, "refused" if reply.refused else "unparsed", parsing)
+        canvas = None
+        try:
+            canvas = self._edited(reply.picture.image)
+            if self.protocol.fallback:
+                return Reading(reply, None, "unparsed", Parsing("no judge has read it", UNREAD))
+            value = self.protocol.run(canvas)
+            answer = as_answer(value, self.view)
+        except DrawingError as error:
+            return Reading(reply, None, "unparsed", Parsing(str(error), error.code, _found_on(canvas)))
+        except Exception as error:  # Ours or a library's, and so no fault of the model's.
+            problem = f"the parser of {self.protocol.name} failed: {describe(error)}"
+            return Reading(NoReply(problem), None, "error", Parsing(problem, PARSER_FAILED))
+        found = value.mask if isinstance(value, Area) else _found_on(canvas)
+        return Reading(reply, answer, "answered", Parsing("; ".join(canvas.notes), None, found))
+
+    def _edited(self, picture: LazyImage) -> Canvas:
+        """No protocol can leave this check out."""
+        canvases = [Canvas(picture, self.view, self.encoder, source=index) for index in range(len(self.images))]
+        if any(canvas.is_unedited for canvas in canvases):
+            raise DrawingError("no_answer_drawn", "the picture is the model's input")
+        if self.protocol.fallback and canvases[0].is_blank:
+            raise DrawingError("no_answer_drawn", "the picture is blank")
+        return canvases[0]
+
+
+def _found_on(canvas: Canvas | None) -> Mask | None:
+    return Mask.of(canvas.found) if canvas and canvas.found.any() else None

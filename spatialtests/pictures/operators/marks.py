@@ -1,0 +1,112 @@
+"""Dots, stars and outlines."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from scipy import ndimage
+
+from spatialtests.pictures.canvas import Canvas
+from spatialtests.pictures.colours import COLOUR_NAMES, Bits, names_of
+from spatialtests.pictures.faults import DrawingError
+from spatialtests.pictures.meanings import Colour
+from spatialtests.pictures.operators.paint import Patches
+from spatialtests.pictures.operators.registry import operator
+from spatialtests.records import Point
+
+SMALLEST = 20
+"""Pixels. Less is noise."""
+_RIVAL = 0.4
+"""A second mark with this share of the first one's area makes a picture ambiguous."""
+_CORE = 0.75
+"""Of a patch's greatest depth. Marks that touch have cores that do not."""
+_MOST_AREA_PER_CORE = 4.5
+"""In inscribed circles. A five-pointed star has 2.5, and a line far more."""
+_LEAST_RADIUS, _SMALLEST_SHARE = 2, 0.35
+
+
+@dataclass(frozen=True)
+class Mark:
+    """One connected patch, with any holes filled."""
+
+    window: tuple[slice, slice]
+    pixels: Bits
+    """Within the window."""
+
+    @property
+    def area(self) -> int:
+        return int(self.pixels.sum())
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        """Its column and row."""
+        row, column = ndimage.center_of_mass(self.pixels)
+        return self.window[1].start + column, self.window[0].start + row
+
+
+def marks_in(pixels: Bits) -> list[Mark]:
+    """The largest first."""
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(pixels.astype(np.uint8))
+    marks = []
+    for label, (left, top, width, height, area) in enumerate(stats.tolist()):
+        if label and area >= SMALLEST:
+            window = slice(top, top + height), slice(left, left + width)
+            marks.append(Mark(window, ndimage.binary_fill_holes(labels[window] == label)))
+    return sorted(marks, key=lambda mark: -mark.area)
+
+
+@operator()
+def only_mark(canvas: Canvas, patches: Patches) -> Mark:
+    """The one mark. Two of like size are ambiguous."""
+    if not (marks := marks_in(patches.pixels)):
+        raise DrawingError("no_answer_drawn", "there is no new mark in that colour")
+    if (rivals := sum(mark.area >= _RIVAL * marks[0].area for mark in marks)) > 1:
+        raise DrawingError("ambiguous_marks", f"there are {rivals} marks where one was asked for")
+    return marks[0]
+
+
+@operator()
+def centre(canvas: Canvas, mark: Mark) -> Point:
+    """The middle of a dot."""
+    _check_is_a_dot(canvas, mark)
+    return canvas.point_at(*mark.centre)
+
+
+@operator()
+def count_marks(canvas: Canvas, patches: Patches) -> int:
+    """How many dots or stars there are. A scene that was turned grey has none."""
+    radii = np.array([radius for mark in marks_in(patches.pixels) for radius in _cores(mark)])
+    if len(radii):
+        typical = np.sqrt(np.average(radii**2, weights=radii**2))  # Specks hardly count, however many.
+        return int(np.sum(radii >= _SMALLEST_SHARE * typical))
+    if canvas.is_greyed:
+        return 0
+    raise DrawingError("no_answer_drawn", "there is no new mark in that colour")
+
+
+@operator()
+def colour_under(canvas: Canvas, mark: Mark) -> Colour:
+    """The colour that most of the source has beneath a dot."""
+    _check_is_a_dot(canvas, mark)
+    counts = np.bincount(names_of(canvas.source[mark.window])[mark.pixels] + 1)
+    if not (commonest := int(counts.argmax())) or counts.max() <= mark.area / 2:
+        raise DrawingError("not_an_option", "the dot is on nothing of one plain colour")
+    return Colour(COLOUR_NAMES[commonest - 1])
+
+
+def _cores(mark: Mark) -> list[float]:
+    """The inner radius of each dot or star in a patch."""
+    depth = cv2.distanceTransform(np.pad(mark.pixels, 1).astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    # Smoothed, or a ragged edge would split a core.
+    radius, smooth = float(depth.max()), cv2.GaussianBlur(depth, (0, 0), 1)
+    cores = cv2.connectedComponents((smooth >= _CORE * smooth.max()).astype(np.uint8))[0] - 1
+    is_plump = mark.area <= _MOST_AREA_PER_CORE * cores * math.pi * radius**2
+    return [radius] * cores if is_plump and radius >= _LEAST_RADIUS else []
+
+
+def _check_is_a_dot(canvas: Canvas, mark: Mark) -> None:
+    if mark.area > 0.1 * canvas.seen.size or len(cores := _cores(mark)) == 0:
+        raise DrawingError("wrong_shape", "the mark is no dot")
+    if len(cores) > 1:
+        raise DrawingError("ambiguous_marks", f"there are {len(cores)} marks where one was asked for")

@@ -1,0 +1,47 @@
+"""Operators describe themselves by their signatures: inputs are positional, and parameters are keyword-only."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar, get_type_hints
+
+from pydantic import BaseModel, ConfigDict, create_model
+
+Need = Literal["clip", "ocr", "start", "anchors", "option_images"]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Operator:
+    run: Callable[..., Any]
+    """Takes the canvas first."""
+    inputs: tuple[type, ...]
+    parameters: type[BaseModel]
+    output: type
+    needs: frozenset[Need]
+    is_code: bool
+    """Whether it reads a sign that stands for an answer, which shows no drawing skill."""
+
+    @property
+    def purpose(self) -> str:
+        return (inspect.getdoc(self.run) or "").partition("\n")[0]
+
+
+OPERATORS: dict[str, Operator] = {}
+
+
+def operator(*needs: Need, is_code: bool = False) -> Callable[[Function], Function]:
+    def register(run: Function) -> Function:
+        types = get_type_hints(run, include_extras=True)
+        _, *declared = inspect.signature(run).parameters.values()
+        inputs = tuple(types[one.name] for one in declared if one.kind is not one.KEYWORD_ONLY)
+        fields: dict[str, Any] = {
+            one.name: (types[one.name], ... if one.default is one.empty else one.default)
+            for one in declared
+            if one.kind is one.KEYWORD_ONLY
+        }
+        parameters = create_model(run.__name__, __config__=ConfigDict(extra="forbid", allow_inf_nan=False), **fields)
+        OPERATORS[run.__name__] = Operator(run, inputs, parameters, types["return"], frozenset(needs), is_code)
+        return run
+
+    return register
