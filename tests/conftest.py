@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from spatialtests.cli import main
 from spatialtests.models.service import patience
 from tests.support.chat_server import KEY, ChatServer
 from tests.support.judges import Literal
@@ -65,6 +66,18 @@ def project(_hub_cache, modules_to_keep, pytester, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     yield Project(pytester)
     modules_to_keep.update(sys.modules)
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    """Runs `spatialtests` in the test's folder, and returns its exit code and all that it printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        code = main(list(map(str, arguments)))
+        return code, "".join(capsys.readouterr())
+
+    return run
 
 
 @pytest.fixture

@@ -27,11 +27,11 @@ class DiffusersModel:
     def __init__(self, folder: Path, arguments: PipelineArguments) -> None:
         library: Any = diffusers
         library.utils.logging.disable_progress_bar()
-        trust = {"trust_remote_code": True} if arguments.trust_remote_code else {}
+        dtype = "torch_dtype" if diffusers.__version__.startswith("0.") else "dtype"
+        settings = {dtype: getattr(torch, arguments.dtype), "variant": arguments.variant}
+        settings |= {"trust_remote_code": True} if arguments.trust_remote_code else {}
         self._arguments, device = arguments, pick_device(arguments.device)
-        self._pipeline = library.DiffusionPipeline.from_pretrained(
-            folder, torch_dtype=getattr(torch, arguments.dtype), variant=arguments.variant, **trust
-        )
+        self._pipeline = library.DiffusionPipeline.from_pretrained(folder, **settings)
         self._takes = set(inspect.signature(self._pipeline.__call__).parameters) - {"kwargs"}
         if not {"prompt", "image"} <= self._takes:
             name = type(self._pipeline).__name__

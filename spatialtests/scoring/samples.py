@@ -38,10 +38,10 @@ def score_answer(answer: Answer | None, truth: Answer | Target | TruePath | True
 
 
 def _measures(sample: Sample, answer: Answer | None) -> dict[str, float]:
-    truth, form = sample.truth, sample.questions[0].form
+    truth = sample.truth
     if isinstance(truth, TruePath):
         return truth.measures(answer if isinstance(answer, tuple) else ())
-    if isinstance(truth, Target) and isinstance(form, PictureForm) and form.wants_an_area:
+    if isinstance(truth, Target) and isinstance(form := sample.questions[0].form, PictureForm) and form.wants_an_area:
         _, recall, iou = truth.overlap(answer) if isinstance(answer, Area) else (0.0, 0.0, 0.0)
         return {"mask_recall": recall, "mask_iou": iou}
     return {}

@@ -118,7 +118,7 @@ def test_a_mistake_is_refused_with_its_place(load, content, message):
 
 def test_the_shipped_file_gates_every_subset():
     gates = load_thresholds(Path(__file__).parents[2] / "thresholds.toml").gates
-    unattended = {name: one for name, one in all_benchmarks().items() if name != "ssrbench"}
+    unattended = {name: one for name, one in all_benchmarks().items() if name not in ("ssrbench", "spatialgen")}
     assert {*gates, "ir3d/overall"} == {f"{name}/{gate}" for name, one in unattended.items() for gate in one.gates}
     assert all(gate.thresholds[0].figure == "accuracy" for gate in gates.values())
 

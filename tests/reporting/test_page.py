@@ -12,10 +12,19 @@ from spatialtests.reporting import gallery, markdown
 from tests.support import browser as browsers
 from tests.support.engine import WATCHER, run
 from tests.support.judges import LITERAL, ssr_row, write_ssrbench
-from tests.support.layouts import refspatial_row, sphere_row, write_lines, write_parquet, write_sphere, write_split
+from tests.support.layouts import (
+    read_lines,
+    refspatial_row,
+    sphere_row,
+    write_lines,
+    write_parquet,
+    write_sphere,
+    write_split,
+)
 from tests.support.releases import TABLE, answers
 from tests.support.reports import write_report
 from tests.support.scenes import as_reply, clevr_scene, write_ir3d, written
+from tests.support.spatialgen import write_spatialgen
 
 MARKUP = (
     '</pre></details><script>document.title="run"</script><img src="absent.png" onerror="document.title=1">'
@@ -192,3 +201,17 @@ def test_an_image_that_cannot_be_shown_costs_no_verdict_and_a_damaged_thumbnail_
     third = (write_report(releases.folder, "third", releases.recording(answers())) / "report.html").read_text()
     assert "badge measured" in third
     assert "is not one of JPEG" in third
+
+
+def test_a_card_shows_the_drawn_picture_and_what_was_parsed_from_it(tmp_path, browser):
+    write_spatialgen(tmp_path / "data", per_task=1, tasks=["counting"])
+    (tmp_path / "thresholds.toml").write_text("[spatialgen.counting]")
+    report = write_report(tmp_path, "report", f"replay:{tmp_path / 'data/drawn.jsonl'}")
+    browser.get((report / "report.html").as_uri())
+    (card,) = browser.find_elements("tag name", "article")
+    assert f"parsed as {read_lines(report / 'samples.jsonl')[0]['truth']}" in card.get_attribute("textContent")
+    assert [image.get_attribute("class") for image in card.find_elements("tag name", "img")] == [
+        "",
+        "over found",
+        "drawn",
+    ]

@@ -4,6 +4,7 @@ import json
 import threading
 import time
 from contextlib import suppress
+from email import message_from_bytes
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
@@ -55,9 +56,20 @@ class ChatServer(ThreadingHTTPServer):
         self.script = lambda call: next(waiting, responses[-1])
 
 
+def _form_in(sent, kind):
+    """Each field's values, as bytes."""
+    fields = {}
+    for part in message_from_bytes(f"Content-Type: {kind}\r\n\r\n".encode() + sent).get_payload():
+        fields.setdefault(part.get_param("name", header="content-disposition"), []).append(
+            part.get_payload(decode=True)
+        )
+    return fields
+
+
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        sent, kind = self.rfile.read(int(self.headers["Content-Length"])), self.headers["Content-Type"]
+        body = _form_in(sent, kind) if kind.startswith("multipart/") else json.loads(sent)
         call = Call(self.path, body, self.headers["Authorization"], time.time())
         self.server.calls.append(call)
         response = self.server.script(call)

@@ -268,3 +268,30 @@ def plain_replies(folder, requests, **processor_settings):
         greedy = {"do_sample": False, "repetition_penalty": 1.0, "max_new_tokens": request.max_new_tokens}
         tokens = model.generate(**inputs, **greedy)[0, inputs["input_ids"].shape[1] :]
         yield processor.decode(tokens, skip_special_tokens=True).strip()
+
+
+def save_tiny_pipeline(folder):
+    """InstructPix2Pix."""
+    import diffusers
+    import torch
+    import transformers
+
+    torch.manual_seed(0)
+    tokenizer = _tokenizer(model_max_length=32)
+    text = transformers.CLIPTextConfig(**_SIZES, **_TOKENS, vocab_size=len(tokenizer), max_position_embeddings=32)
+    small = {"block_out_channels": (8, 8), "norm_num_groups": 4, "layers_per_block": 1}
+    unet = diffusers.UNet2DConditionModel(
+        in_channels=8,
+        down_block_types=("DownBlock2D", "CrossAttnDownBlock2D"),
+        up_block_types=("CrossAttnUpBlock2D", "UpBlock2D"),
+        cross_attention_dim=text.hidden_size,
+        attention_head_dim=2,
+        **small,
+    )
+    blocks = {"down_block_types": ("DownEncoderBlock2D",) * 2, "up_block_types": ("UpDecoderBlock2D",) * 2}
+    parts = diffusers.AutoencoderKL(**blocks, **small), transformers.CLIPTextModel(text), tokenizer, unet
+    pipeline = diffusers.StableDiffusionInstructPix2PixPipeline(
+        *parts, diffusers.DDIMScheduler(), safety_checker=None, feature_extractor=None, requires_safety_checker=False
+    )
+    pipeline.save_pretrained(folder)
+    return folder

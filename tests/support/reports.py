@@ -11,7 +11,9 @@ from spatialtests.running.board import Board
 
 def write_report(folder, name, model, **options):
     """On the thresholds.toml in `folder`, with its data in `folder/data`."""
-    data = dict.fromkeys(("sphere", "blink", "refcoco", "refspatial", "ir3d", "ssrbench"), folder / "data")
+    data = dict.fromkeys(
+        ("sphere", "blink", "refcoco", "refspatial", "ir3d", "ssrbench", "spatialgen"), folder / "data"
+    )
     options = {"model": model, "data": data, "answers": folder / "cache", **options}
     thresholds, board = load_thresholds(folder / "thresholds.toml", options), Board.create()
     gates, resolved = thresholds.gates, resolve_model(thresholds)

@@ -13,12 +13,12 @@ from spatialtests.pictures.canvas import SIDE
 from spatialtests.pictures.colours import COLOUR_NAMES, PAINTS, Bits, Paint, names_of
 from spatialtests.pictures.meanings import Colour, Direction, Length, meanings
 from spatialtests.pictures.operators.layouts import CELLS, zones
+from spatialtests.pictures.operators.marks import MOST_MARKS
 from spatialtests.pictures.protocol import VisualProtocol
 from spatialtests.pictures.view import View
 from spatialtests.records import Answer, Area, Box, Point, Size
 
 _RADIUS = 9
-_MOST_MARKS = 100
 _OFFSETS = {"left": (-0.3, 0), "right": (0.3, 0), "above": (0, -0.3), "below": (0, 0.3)}
 _OFFSETS |= {"near": (0.12, 0), "far": (0.35, 0.3), "overlapping": (0.02, 0.02)}
 
@@ -90,7 +90,7 @@ def _dot(easel: _Easel, answer: Answer) -> None:
 def _counted(easel: _Easel, answer: Answer) -> None:
     count = answer if isinstance(answer, int) else easel.meaning(answer, int)
     shape = easel.protocol.primitive and easel.protocol.primitive.shape
-    if not isinstance(count, int) or count > _MOST_MARKS or (not count and shape == "board"):
+    if not isinstance(count, int) or count > MOST_MARKS or (not count and shape == "board"):
         raise CannotDrawError
     if not count:
         return _greyed(easel)

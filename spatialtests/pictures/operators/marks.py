@@ -17,10 +17,12 @@ from spatialtests.records import Point
 
 SMALLEST = 20
 """Pixels. Less is noise."""
+MOST_MARKS = 100
 _RIVAL = 0.4
 """A second mark with this share of the first one's area makes a picture ambiguous."""
 _CORE = 0.75
 """Of a patch's greatest depth. Marks that touch have cores that do not."""
+_RAGGED = 1.5
 _MOST_AREA_PER_CORE = 4.5
 """In inscribed circles. A five-pointed star has 2.5, and a line far more."""
 _LEAST_RADIUS, _SMALLEST_SHARE = 2, 0.35
@@ -79,7 +81,9 @@ def count_marks(canvas: Canvas, patches: Patches) -> int:
     radii = np.array([radius for mark in marks_in(patches.pixels) for radius in _cores(mark)])
     if len(radii):
         typical = np.sqrt(np.average(radii**2, weights=radii**2))  # Specks hardly count, however many.
-        return int(np.sum(radii >= _SMALLEST_SHARE * typical))
+        if (count := int(np.sum(radii >= _SMALLEST_SHARE * typical))) > MOST_MARKS:
+            raise DrawingError("wrong_shape", f"there are more than {MOST_MARKS} marks")
+        return count
     if canvas.is_greyed:
         return 0
     raise DrawingError("no_answer_drawn", "there is no new mark in that colour")
@@ -100,7 +104,8 @@ def _cores(mark: Mark) -> list[float]:
     depth = cv2.distanceTransform(np.pad(mark.pixels, 1).astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
     # Smoothed, or a ragged edge would split a core.
     radius, smooth = float(depth.max()), cv2.GaussianBlur(depth, (0, 0), 1)
-    cores = cv2.connectedComponents((smooth >= _CORE * smooth.max()).astype(np.uint8))[0] - 1
+    level = max(min(_CORE * smooth.max(), smooth.max() - _RAGGED), 1)
+    cores = cv2.connectedComponents((smooth >= level).astype(np.uint8))[0] - 1
     is_plump = mark.area <= _MOST_AREA_PER_CORE * cores * math.pi * radius**2
     return [radius] * cores if is_plump and radius >= _LEAST_RADIUS else []
 

@@ -1,0 +1,174 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from spatialtests.pictures.frozen import SHIPPED, read_frozen
+from tests.support.engine import accuracy, run
+from tests.support.layouts import (
+    encoded,
+    refspatial_row,
+    robospatial_row,
+    sphere_row,
+    write_lines,
+    write_parquet,
+    write_split,
+)
+from tests.support.planners import DOTTER, PLANNER, Dotter, Planner
+from tests.support.scenery import scenery
+from tests.support.spatialgen import READER
+
+POINTING, WORDS = "refspatial/location", "sphere/size_only"
+REUSE = {"decision": "reuse", "protocol": "point_mark", "reason": "a point"}
+FALLBACK = {
+    "decision": "fallback",
+    "prompt": "{question} Outline the answer in magenta.",
+    "instruction": "Say which thing is outlined.",
+    "evidence": "an outline",
+    "invalid_if": ["nothing is outlined", "several things are"],
+}
+
+
+def own_pipeline(drawn, parsed=None):
+    steps = [
+        {"id": "ink", "op": "paint", "params": {"colour": parsed or drawn}},
+        {"id": "dot", "op": "only_mark", "inputs": ["ink"]},
+        {"id": "place", "op": "centre", "inputs": ["dot"]},
+    ]
+    primitive = {"shape": "dot", "colour": drawn}
+    return {
+        "decision": "build",
+        "prompt": f"{{question}} Put a {drawn} dot on it.",
+        "primitive": primitive,
+        "steps": steps,
+    }
+
+
+@pytest.fixture
+def build(tmp_path, command):
+    """Returns the exit code, what was printed, and the task as it was frozen."""
+    photos = [encoded(scenery(number, (200, 100))) for number in range(6)]
+    write_split(
+        tmp_path, "location", [refspatial_row(n, box=(0, 0, 100, 99)) | {"image": one} for n, one in enumerate(photos)]
+    )
+    rows = [sphere_row(n, options=("A", "B"), answer="B") | {"image": one} for n, one in enumerate(photos)]
+    write_parquet(tmp_path / "size_only.parquet", rows)
+    Planner.requests.clear()
+    Dotter.requests.clear()
+
+    def built(task, *options, **plans):
+        name, _, subset = task.partition("/")
+        planner = [f"--planner={PLANNER}", *(f"--planner-arg={key}={json.dumps(one)}" for key, one in plans.items())]
+        code, printed = command(
+            "build-protocol", task, f"--data={name}=.", "--answers=cache", *options, *planner * bool(plans)
+        )
+        path = Path(f"protocols/{name}.json")
+        return code, printed, read_frozen(path, name).content.tasks.get(subset) if path.exists() else None
+
+    return built
+
+
+def test_the_rules_make_robospatials_shipped_protocols(tmp_path, build):
+    for subset in ("configuration", "compatibility", "context"):
+        write_split(tmp_path, subset, [robospatial_row(number, subset) for number in range(4)])
+    assert build("robospatial")[0] == 0
+    made, shipped = (read_frozen(folder / "robospatial.json", "robospatial") for folder in (Path("protocols"), SHIPPED))
+    routes = [[(task.route, task.protocol) for task in one.content.tasks.values()] for one in (made, shipped)]
+    assert routes[0] == routes[1]
+    assert [route for route, _ in routes[0]] == ["build", "build", "reuse"]
+    code, printed, _ = build("robospatial")
+    assert (code, "--replace" in printed) == (4, True)
+    assert build("robospatial", "--replace")[0] == 0
+    assert read_frozen(made.path, "robospatial").hash == made.hash
+
+
+def test_reuse_is_smoke_tested_on_other_samples_than_the_planner_saw(build):
+    code, _, task = build(POINTING, f"--painter={DOTTER}", plan=REUSE)
+    assert (code, task.route, task.attempts[0]["smoke"]) == (0, "reuse", {"samples": 3, "synthetic": 6, "generated": 3})
+    planned, painted = (
+        {cup for one in role.requests for cup in re.findall(r"cup \d", one.prompt)} for role in (Planner, Dotter)
+    )
+    assert (len(planned), len(painted), planned & painted) == (3, 3, set())
+
+
+def test_a_built_pipeline_gates_a_model_that_follows_it(tmp_path, build):
+    code, _, task = build(POINTING, plan=own_pipeline("magenta"))
+    assert (code, task.route, task.protocol.name) == (0, "build", "location_build")
+    for colour, score in (("magenta", 1), ("cyan", 0)):
+        results = run(tmp_path, "[refspatial.location]", DOTTER, interface="picture", model_arg={"colour": colour})
+        assert accuracy(results[POINTING]) == score
+
+
+def test_a_fallback_is_tested_with_its_judge(build):
+    painter = (f"--painter={DOTTER}", "--painter-arg=colour=magenta", "--painter-arg=radius=20")
+    code, _, task = build(WORDS, *painter, f"--judge={READER}", plan=FALLBACK)
+    assert (code, task.route, task.attempts[0]["smoke"]) == (
+        0,
+        "fallback",
+        {"samples": 3, "synthetic": 0, "decoys": 3, "generated": 3},
+    )
+
+
+def test_a_reader_that_takes_a_written_label_for_evidence_is_rejected(build):
+    credulous = '--judge-arg=always=Sure: {"status": "valid", "prediction": "A"}'
+    code, printed, task = build(WORDS, f"--judge={READER}", credulous, plan=FALLBACK)
+    assert (code, task, printed.count("rejected: the reader took a bare written label")) == (1, None, 3)
+
+
+@pytest.mark.parametrize(
+    ("plan", "problem"),
+    [
+        ("import os; os.system('true')", 'one JSON object with a "decision"'),
+        (REUSE | {"protocol": "trajectory"}, "does not fit the task"),
+        (REUSE | {"protocol": "label_code"}, "unknown protocol"),
+        (own_pipeline("red") | {"prompt": "{question} It is at {answer!s}."}, "unknown field"),
+        (own_pipeline("red", parsed="blue"), "synthetic drawings of the primitive were not read back"),
+        (FALLBACK, "cannot be scored as an answer of the form point"),
+    ],
+)
+def test_a_revision_can_succeed(build, plan, problem):
+    code, _, task = build(POINTING, plan=plan, revision=REUSE)
+    assert (code, task.route, [attempt["stage"] for attempt in task.attempts]) == (0, "reuse", ["plan", "revision"])
+    assert problem in task.attempts[0]["rejected"]
+    assert problem in Planner.requests[1].prompt
+
+
+def test_a_failed_smoke_test_shows_the_planner_the_pictures(build):
+    options = (f"--painter={DOTTER}", "--painter-arg=colour=magenta")
+    code, _, task = build(POINTING, *options, plan=REUSE, revision=own_pipeline("magenta"))
+    assert (code, task.route, [len(request.images) for request in Planner.requests]) == (0, "build", [3, 6])
+    assert "only 0 of 3 generated pictures gave an answer (no_answer_drawn)" in Planner.requests[1].prompt
+
+
+def test_after_one_rejected_revision_comes_the_fallback_or_nothing(build):
+    coded = own_pipeline("magenta")
+    coded["steps"][1:] = [{"id": "zone", "op": "zone_option", "inputs": ["ink"], "params": {"layout": "corners"}}]
+    code, printed, task = build(WORDS, plan=REUSE, revision=coded)
+    assert (code, task.route, task.protocol.name, len(Planner.requests)) == (0, "fallback", "visible_evidence", 2)
+    assert "revision: rejected: it reads a code for the answer" in printed
+    code, printed, task = build(POINTING, plan=own_pipeline("red", parsed="blue"))
+    assert (code, task, "location: disabled" in printed) == (1, None, True)
+
+
+def test_an_outage_costs_no_revision_and_freezes_nothing(build):
+    code, printed, task = build(POINTING, f"--painter={DOTTER}", "--painter-arg=down=true", plan=REUSE)
+    assert (code, task, len(Planner.requests), "location: deferred" in printed) == (3, None, 1, True)
+
+
+def test_what_the_planner_is_told_does_not_depend_on_the_truth(tmp_path, build):
+    build(POINTING, plan=own_pipeline("red", parsed="blue"))
+    photos = [encoded(scenery(number, (200, 100))) for number in range(6)]
+    write_split(tmp_path, "location", [refspatial_row(n) | {"image": one} for n, one in enumerate(photos)])
+    build(POINTING, plan=own_pipeline("red", parsed="blue"))
+    told = [(request.prompt, [image.tobytes() for image in request.images]) for request in Planner.requests]
+    assert (len(told), told[:2]) == (4, told[2:])
+
+
+def test_a_plan_can_be_written_by_hand(tmp_path, build):
+    write_lines(
+        tmp_path / "plans.jsonl",
+        [{"gate": POINTING, "id": "plan", "reply": json.dumps(REUSE | {"protocol": "region_mask"})}],
+    )
+    code, _, task = build(POINTING, "--planner=replay:plans.jsonl")
+    assert (code, task.protocol.name) == (0, "region_mask")
