@@ -39,7 +39,8 @@ HEADER = """\
 # bench/starter_floors.py writes this file.
 #
 # Left out, since they cannot run unattended: BLINK's test split, whose answers only its authors hold, and SSRBench,
-# which needs a judge and images that you collect (see docs/benchmarks/ssrbench.md).
+# which needs a judge and images that you collect (see docs/benchmarks/ssrbench.md). So is SpatialGen-Bench, on which
+# a blind model's score is not known.
 
 [defaults]
 max_unparsed = 0.05"""

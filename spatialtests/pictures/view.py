@@ -51,7 +51,9 @@ class View:
 
     @property
     def choices(self) -> str:
-        return "\n".join(text if answer == text else f"{answer}. {text}" for answer, text in self.options.items())
+        if all(answer == text for answer, text in self.options.items()):
+            return "; ".join(self.options)
+        return "\n".join(f"{answer}. {text}" for answer, text in self.options.items())
 
     @property
     def fields(self) -> dict[str, str]:

@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from spatialtests.errors import UsageError
 from spatialtests.pictures import protocol
@@ -131,10 +131,8 @@ def test_a_parser_that_raises_is_never_scored(folder, monkeypatch):
 
 def test_a_tiny_mask_is_precise_and_its_recall_gives_it_away(folder):
     for path in (folder / "drawn").glob("affordance_*"):
-        left, top, right, bottom = (mask := Image.open(path)).getbbox()
-        speck = drawn_on(
-            Image.new("RGB", mask.size), lambda pen: dot(pen, (left + right) / 2, (top + bottom) / 2, 5, "white")
-        )
+        speck, box = Image.new("L", Image.open(path).size), Image.open(path).getbbox()
+        dot(ImageDraw.Draw(speck), sum(box[::2]) / 2, sum(box[1::2]) / 2, 5, "white")
         speck.save(path)
     (result,) = run(folder, "[spatialgen.affordance]\nmask_iou = 0.3", f"replay:{folder / 'drawn.jsonl'}").values()
     assert (result.verdict, accuracy(result)) == ("fail", 1)
