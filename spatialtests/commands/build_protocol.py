@@ -18,7 +18,7 @@ from spatialtests.models import Checkpoint, Recording
 from spatialtests.pictures.builder.contracts import Material
 from spatialtests.pictures.builder.routing import Router
 from spatialtests.pictures.builder.smoke import Smoke
-from spatialtests.pictures.frozen import FrozenFile, FrozenTask, read_frozen
+from spatialtests.pictures.frozen import FrozenFile, FrozenTask, NewerFormatError, find_frozen, read_frozen
 from spatialtests.printable import shortened
 from spatialtests.reporting.report import ExitCode
 from spatialtests.running.board import Board
@@ -38,8 +38,7 @@ def build_protocol(
         settings = Settings().overridden_by(check_options(options))
     benchmark, subsets = _chosen(names)
     path = (settings.protocols or Path("protocols").absolute()) / f"{benchmark.name}.json"
-    if path.exists() and not overwrite:
-        raise UsageError(f"{path} exists, and scores under another protocol are not comparable. Pass --replace.")
+    kept = _frozen_so_far(benchmark, subsets, path, overwrite=overwrite)
     board = Board.create()
     try:
         planner, painter = (_consultant(role, roles, settings, board) for role in ("planner", "painter"))
@@ -48,17 +47,39 @@ def build_protocol(
         tasks = {subset: _built(f"{benchmark.name}/{subset}", one, smoke, planner) for subset, one in rows.items()}
     finally:
         board.remove()
-    frozen = FrozenFile(
-        benchmark=benchmark.name,
-        planner=planner.model.spec if planner else None,
-        painter=painter.model.spec if painter else None,
-        judge=settings.judge,
-        clip_model=settings.clip_model
-        if any(one.protocol and "clip" in one.protocol.needs for one in tasks.values())
-        else None,
-        tasks=tasks,
+    return _stored(
+        benchmark.name, {name: _signed(one, planner, painter, settings) for name, one in tasks.items()}, kept, path
     )
-    return _stored(frozen, path)
+
+
+def _frozen_so_far(benchmark: Benchmark, subsets: list[str], path: Path, *, overwrite: bool) -> dict[str, FrozenTask]:
+    """From the user's file, or else the shipped one."""
+    try:
+        frozen = find_frozen(benchmark.name, path.parent)
+    except UsageError as error:
+        if not overwrite or isinstance(error, NewerFormatError):
+            raise
+        say(f"{path} cannot be used, so none of it is kept.")
+        frozen = find_frozen(benchmark.name, None)
+    tasks = frozen.content.tasks if frozen else {}
+    taken = [subset for subset in subsets if subset in tasks and tasks[subset].protocol]
+    if taken and path.exists() and not overwrite:
+        raise UsageError(
+            f"{path} has a protocol for {taken[0]}, and scores under another are not comparable. Pass --replace."
+        )
+    return tasks
+
+
+def _signed(task: FrozenTask, planner: Consultant | None, painter: Consultant | None, settings: Settings) -> FrozenTask:
+    """With the models that had a part in it."""
+    protocol = task.protocol
+    models = {
+        "planner": planner.model.spec if planner else None,
+        "painter": painter.model.spec if painter else None,
+        "judge": settings.judge if protocol and protocol.fallback else None,
+        "clip_model": settings.clip_model if protocol and "clip" in protocol.needs else None,
+    }
+    return task.model_copy(update=models)
 
 
 def _chosen(names: list[str]) -> tuple[Benchmark, list[str]]:
@@ -103,27 +124,34 @@ def _built(name: str, rows: Rows, smoke: Smoke, planner: Consultant | None) -> F
     task = Router(Material.of(name, rows.samples), smoke, planner).route()
     say(f"{name}: {task.route}" + (f", {task.protocol.name}" if task.protocol else f" ({shortened(task.reason, 400)})"))
     for attempt in task.attempts:
-        tried = ", ".join(f"{count} {kind}" for kind, count in attempt.get("smoke", {}).items())
-        outcome = f"passed on {tried}" if tried else f"rejected: {shortened(attempt['rejected'], 300)}"
+        tried = ", ".join(
+            f"{count} {kind}" for kind, count in attempt.get("smoke", {}).items() if count and kind != "samples"
+        )
+        passed = f"passed on these pictures: {tried}" if tried else "accepted, but no drawing has tested it"
+        outcome = f"rejected: {shortened(attempt['rejected'], 300)}" if "rejected" in attempt else passed
         say(f"  {attempt['stage']}: {outcome}")
     return task.model_copy(update={"data_digest": rows.digest})
 
 
-def _stored(frozen: FrozenFile, path: Path) -> int:
-    routes = {task.route for task in frozen.tasks.values()}
+def _stored(benchmark: str, built: Mapping[str, FrozenTask], kept: Mapping[str, FrozenTask], path: Path) -> int:
+    routes = {task.route for task in built.values()}
     if "deferred" in routes:
         say("Nothing was written, since the painter failed. Run it again: replies that were cached are not paid twice.")
         return ExitCode.BROKEN
-    if not any(task.protocol for task in frozen.tasks.values()):
+    if not any(task.protocol for task in built.values()):
         say("Nothing was written, since no subset got a protocol.")
         return ExitCode.FAILED
+    # A build that failed costs no protocol that worked.
+    still_good = {
+        subset: task for subset, task in kept.items() if task.protocol and not built.get(subset, task).protocol
+    }
     try:
-        write_atomically(path, [frozen.text()])
+        write_atomically(path, [FrozenFile(benchmark=benchmark, tasks={**kept, **built, **still_good}).text()])
     except OSError as cause:
         raise RunError(f"cannot write {path}: {cause.strerror}. Pass another folder with --protocols=DIR.") from cause
-    if frozen.painter is None:
+    if not any(task.painter for task in built.values()):
         say("No generator has drawn these. To test them with one, pass --painter=SPEC.")
-    if "fallback" in routes and frozen.judge is None:
+    if any(task.route == "fallback" and not task.judge for task in built.values()):
         say("A fallback needs --judge=SPEC in every run, and was not tested with one.")
-    say(f"frozen as {read_frozen(path, frozen.benchmark).hash[:12]} in {path}")
+    say(f"frozen as {read_frozen(path, benchmark).hash[:12]} in {path}")
     return ExitCode.FAILED if "disabled" in routes else ExitCode.PASSED

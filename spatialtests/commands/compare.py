@@ -112,7 +112,7 @@ def _check_alike(gate: Gate, task: Task, old: StoredRun, new: StoredRun) -> list
     """Raises if the two cannot be compared. Returns how they were asked differently."""
     then, now = (run.report.gates[gate.name].provenance[task.name] for run in (old, new))
     before, after = old.samples[task.name], new.samples[task.name]
-    if (then.reader_version, then.scorer_version) != (now.reader_version, now.scorer_version):
+    if then.scored_otherwise(now):
         raise BaselineError(f"the two were scored by different releases. Score the earlier one again: {RESCORE}")
     conditions = Conditions.of(then)
     # Nothing tells whose verdicts a recording holds, so that gets only a warning.

@@ -38,12 +38,14 @@ def side_by_side(old: StoredRun, new: StoredRun, *, as_markdown: bool) -> int:
     notes = [f"{kind}: {run.model}, in {run.folder}" for kind, run in zip(interfaces, runs, strict=True)]
     if left_out := sorted({*broken, *(old.provenance.keys() ^ new.provenance.keys())}):
         notes.append(f"Left out, since only one has scores: {', '.join(left_out)}.")
+    stopped = [run for run in runs if run.report.stopped_early]
+    notes += (f"The run in {run.folder} was stopped early." for run in stopped)
     notes.append("Nothing is gated: the two answer in different ways. Each run's own verdicts are in its report.")
     if as_markdown:
         print(plain_table(heads, rows, notes), end="")
     else:
         say(*table_lines(heads, [list(map(Text, row)) for row in rows]), "", *notes)
-    return ExitCode.BROKEN if broken else ExitCode.PASSED
+    return ExitCode.BROKEN if broken else ExitCode.INTERRUPTED if stopped else ExitCode.PASSED
 
 
 def _check_same_samples(task: str, old: StoredRun, new: StoredRun) -> None:

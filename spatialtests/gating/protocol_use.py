@@ -8,6 +8,7 @@ from spatialtests.pictures.fit import drawable
 from spatialtests.pictures.form import Drawn
 from spatialtests.records import Score
 from spatialtests.running.task import Task
+from spatialtests.scoring.paths import TruePath
 from spatialtests.settings import PICTURE
 
 
@@ -26,17 +27,19 @@ def _on_the_drawings(scores: Sequence[Score]) -> Iterator[str]:
     forms = [form for score in scores if isinstance(form := score.sample.questions[0].form, Drawn)]
     if forms[0].protocol.is_code:
         yield "The answer is a square that stands for an option, so the score shows no drawing skill."
+    if lost := sum(isinstance(one.sample.truth, TruePath) and not one.sample.truth.can_be_drawn for one in scores):
+        yield f"{lost} of {len(scores)} true paths have points so far apart that even their exact line fails."
     if cramped := sum(len(drawable(form.protocol, form.view)) < len(form.view.options) for form in forms):
         yield f"{cramped} of {len(forms)} samples have an option that this protocol cannot draw."
 
 
 def _unlike_the_frozen(provenance: Provenance, task: Task) -> Iterator[str]:
     assert task.frozen
-    content, settings = task.frozen.content, task.settings
+    content, settings = task.frozen.content.tasks[task.subset], task.settings
     versions = content.parser_version, content.reader_version, content.scorer_version
     if versions != (PARSER_VERSION, provenance.reader_version, provenance.scorer_version):
         yield "The protocol was frozen by a release that parses or scores otherwise."
-    if content.tasks[task.subset].data_digest not in (None, provenance.data_digest) and not settings.limit:
+    if content.data_digest not in (None, provenance.data_digest) and not settings.limit:
         yield "The protocol was validated on other data."
     if task.is_read_by_a_judge and not (content.painter and content.judge):
         yield "No judge was tested on generated pictures under this protocol. Check its readings in report.html."

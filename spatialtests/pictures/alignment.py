@@ -1,6 +1,7 @@
 """Lays a generated picture over its source. Generators stretch, pad, crop and shift what they were given."""
 
 from contextlib import suppress
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -8,16 +9,25 @@ from numpy.typing import NDArray
 
 from spatialtests.pictures.colours import Bits, Floats, Pixels
 
-Doubles = NDArray[np.float64]
-Warp = Doubles
+Warp = NDArray[np.float64]
 """From a place on the source to the same place on the picture, both in fractions of their sides."""
 _SEARCH_SIDE = 256
-_LARGEST_SHIFT = 0.06
+_SMALL_MOVE, _LARGEST_MOVE = 0.05, 0.2
+_WELL_ALIGNED = 0.8
+_FEWEST_MATCHES = 12
 _ALIKE = 0.5
 """Below this, the picture does not show the source, and there is nothing to align."""
 _CLEARLY_BETTER = 0.01
 _BLUR = 3
-_LEAST_GAIN, _MOST_GAIN, _LARGEST_DRIFT = 0.75, 1.3, 45
+
+
+class Aligned(NamedTuple):
+    pixels: Pixels
+    """The picture on the source's pixels."""
+    seen: Bits
+    """Which of those it reaches."""
+    moved: bool
+    """Whether it shows another view, and not the same one a little off."""
 
 
 def resized(pixels: Pixels, size: tuple[int, int]) -> Pixels:
@@ -30,19 +40,32 @@ def with_long_side(pixels: Pixels, side: int) -> Pixels:
     return resized(pixels, (max(round(pixels.shape[1] * scale), 8), max(round(pixels.shape[0] * scale), 8)))
 
 
-def aligned(picture: Pixels, source: Pixels) -> tuple[Pixels, Bits]:
-    """The picture on the source's pixels, and which of those it reaches."""
+def aligned(picture: Pixels, source: Pixels) -> Aligned:
     small, template = (_grey(with_long_side(one, _SEARCH_SIDE)) for one in (picture, source))
-    guesses = _framings(picture, source)
-    guesses += [refined for guess in guesses if (refined := _refined(guess, small, template)) is not None]
-    best, likeness = guesses[0], 0.0
-    for guess in guesses:  # The simplest come first, and win a tie.
-        found = _likeness(*_warped(small, guess, template.shape), template)
-        if found > max(likeness + _CLEARLY_BETTER, _ALIKE):
-            best, likeness = guess, found
-    if best is guesses[0]:
-        return resized(picture, (source.shape[1], source.shape[0])), np.ones(source.shape[:2], bool)
-    return _warped(with_long_side(picture, max(source.shape)), best, source.shape)
+    framings = _framings(picture, source)
+    best, likeness = framings[0], 0.0
+    # Only there, or a warp could gain by pushing a mark out of a plain scene.
+    detailed = np.abs(_edges(template)) > 1
+
+    def consider(guess: Warp | None) -> None:
+        """The simplest come first, and win a tie."""
+        nonlocal best, likeness
+        if guess is not None and _move(guess, framings) <= _LARGEST_MOVE:
+            laid, seen = _warped(small, guess, template.shape)
+            found = _likeness(laid, seen & detailed, template)
+            if found > max(likeness + _CLEARLY_BETTER, _ALIKE):
+                best, likeness = guess, found
+
+    for framing in framings:
+        consider(framing)
+    for framing in framings if likeness < 1 - _CLEARLY_BETTER else ():
+        consider(_refined(framing, small, template))
+    if likeness < _WELL_ALIGNED and (matched := _by_features(picture, source)) is not None:
+        consider(_refined(matched, small, template))
+    if best is framings[0]:
+        return Aligned(resized(picture, (source.shape[1], source.shape[0])), np.ones(source.shape[:2], bool), False)
+    pixels, seen = _warped(with_long_side(picture, max(source.shape)), best, source.shape)
+    return Aligned(pixels, seen, _move(best, framings) > _SMALL_MOVE)
 
 
 def without_bars(picture: Pixels, source: Pixels) -> Pixels:
@@ -65,36 +88,6 @@ def likeness(picture: Pixels, source: Pixels, seen: Bits, *, side: int) -> float
     return _likeness(small, resized(seen.astype(np.uint8), (small.shape[1], small.shape[0])) > 0, template)
 
 
-def with_drift_of(picture: Pixels, source: Pixels, seen: Bits) -> Pixels:
-    """The source in the picture's overall cast. A change too large to be drift is left for the parser to see."""
-    grid = np.s_[:: max(source.shape[0] // 64, 1), :: max(source.shape[1] // 64, 1)]
-    before, after = (cv2.blur(one, (5, 5))[grid][seen[grid]].astype(float) for one in (source, picture))
-    near = np.abs(after - before).max(axis=1) <= _LARGEST_DRIFT
-    if near.mean() < 0.2:
-        return source
-    design = np.c_[before[near], np.ones(near.sum())]
-    changes = [_drift(design, after[near, channel], before[near, channel]) for channel in range(3)]
-    matrix = np.eye(3, 4) + changes
-    gains = np.linalg.svd(matrix[:, :3], compute_uv=False)
-    return (
-        np.asarray(cv2.transform(source, matrix)) if _LEAST_GAIN < gains.min() <= gains.max() < _MOST_GAIN else source
-    )
-
-
-def _drift(design: Doubles, after: Doubles, before: Doubles) -> Doubles:
-    """One channel's change, by least squares without the outliers and without values that were clipped."""
-    change = np.zeros(4)
-    kept = (after > 3) & (after < 252)
-    for _ in range(3):
-        rows = design[kept]
-        # Drawn towards no change, since a plain scene has too few colours to settle the fit.
-        prior = np.diag([100.0 * len(rows) + 1] * 3 + [1e-3])
-        change[:] = np.linalg.solve(rows.T @ rows + prior, rows.T @ (after - before)[kept])
-        errors = np.abs(before + design @ change - after)
-        kept &= errors <= max(3 * float(np.median(errors)), 4)
-    return change
-
-
 def _stretch(picture: Pixels, source: Pixels) -> float:
     """How many times wider the source's shape is."""
     return float((source.shape[1] / source.shape[0]) / (picture.shape[1] / picture.shape[0]))
@@ -107,20 +100,40 @@ def _framings(picture: Pixels, source: Pixels) -> list[Warp]:
     return [np.array([[x, 0, (1 - x) / 2], [0, y, (1 - y) / 2], [0, 0, 1]]) for x, y in scales]
 
 
-def _refined(guess: Warp, picture: Pixels, template: Pixels) -> Warp | None:
+def _refined(guess: Warp, picture: Pixels, template: Pixels) -> Warp:
     """A small shift, turn or zoom more."""
     laid, seen = _warped(picture, guess, template.shape)
     wanted, found = _edges(template) * seen, _edges(laid) * seen
     (right, down), _ = cv2.phaseCorrelate(wanted.copy(), found.copy())
-    near = max(abs(right), abs(down)) <= _LARGEST_SHIFT * _SEARCH_SIDE
+    near = max(abs(right), abs(down)) <= _SMALL_MOVE * _SEARCH_SIDE
     step = np.array([[1, 0, right * near], [0, 1, down * near]], np.float32)
     with suppress(cv2.error):  # It does not converge on unlike pictures.
         rounds = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 15, 1e-3)
         step = np.asarray(cv2.findTransformECC(wanted, found, step.copy(), cv2.MOTION_AFFINE, rounds)[1])
     to_pixels = _to_pixels(template.shape)
-    more = np.linalg.inv(to_pixels) @ np.vstack([step, (0, 0, 1)]) @ to_pixels
+    return np.asarray(guess @ np.linalg.inv(to_pixels) @ np.vstack([step, (0, 0, 1)]) @ to_pixels)
+
+
+def _by_features(picture: Pixels, source: Pixels) -> Warp | None:
+    """For a larger zoom or shift."""
+    template = _grey(with_long_side(source, 2 * _SEARCH_SIDE))
+    stretched, detector = _grey(resized(picture, (template.shape[1], template.shape[0]))), cv2.ORB.create()
+    with suppress(cv2.error):  # A very narrow image has no room for the detector.
+        (wanted, keys), (found, others) = (detector.detectAndCompute(one, None) for one in (template, stretched))
+        matches = cv2.BFMatcher(cv2.NORM_HAMMING, True).match(keys, others) if wanted and found else ()
+        if len(matches) >= _FEWEST_MATCHES:
+            ends = np.array([(wanted[one.queryIdx].pt, found[one.trainIdx].pt) for one in matches], np.float32)
+            matrix, agree = cv2.estimateAffine2D(ends[:, 0].copy(), ends[:, 1].copy())
+            if matrix is not None and agree.sum() >= _FEWEST_MATCHES:
+                to_pixels = _to_pixels(template.shape)
+                return np.asarray(np.linalg.inv(to_pixels) @ np.vstack([matrix, (0, 0, 1)]) @ to_pixels)
+    return None
+
+
+def _move(warp: Warp, framings: list[Warp]) -> float:
+    """How far a corner is from where the nearest framing has it."""
     corners = np.array([[0, 1, 0, 1], [0, 0, 1, 1], [1, 1, 1, 1]])
-    return guess @ more if np.abs(more @ corners - corners).max() <= _LARGEST_SHIFT else None
+    return min(float(np.abs(np.linalg.solve(framing, warp @ corners) - corners).max()) for framing in framings)
 
 
 def _warped(picture: Pixels, warp: Warp, shape: tuple[int, ...]) -> tuple[Pixels, Bits]:

@@ -1,6 +1,5 @@
 """A generated picture beside the image that it was drawn on."""
 
-import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Protocol
@@ -10,19 +9,18 @@ import numpy as np
 from PIL import Image
 
 from spatialtests.images import LazyImage
-from spatialtests.pictures.alignment import aligned, likeness, resized, with_drift_of, with_long_side, without_bars
-from spatialtests.pictures.colours import Bits, Floats, Pixels, chroma, lab, length_of
+from spatialtests.pictures.alignment import aligned, likeness, resized, with_long_side, without_bars
+from spatialtests.pictures.changes import VISIBLE, changed, is_an_edit, is_only_filtered, with_drift_of
+from spatialtests.pictures.colours import Bits, Floats, Pixels, chroma, lab
 from spatialtests.pictures.view import View
 from spatialtests.records import Point
 
 SIDE = 768
 """The longer side at which every picture is parsed. Sizes in pixels mean the same for any source."""
-NEARBY = np.ones((7, 7), np.uint8)
-"""How far an edge may move without counting as a change."""
-_VISIBLE_CHANGE = 12
-_SMALLEST_EDIT = 12
-"""In pixels of the picture or the source, whichever is less sharp."""
+_LEAST_SHARP_SIDE = 256
 _SAME_SCENE = 0.3
+_DARKENED = (0.3, 0.7)
+_FAINT_CAST = 10
 _LONGEST_SIDE_KEPT = 2048
 
 
@@ -41,9 +39,11 @@ class Canvas:
         whole.thumbnail((_LONGEST_SIDE_KEPT, _LONGEST_SIDE_KEPT), Image.Resampling.BOX)
         self._whole, original = np.asarray(whole), view.images[source].decode()
         self.source = with_long_side(np.asarray(original), SIDE)
-        self.drawn, self.seen = aligned(self._whole, self.source)
-        """The picture on the source's pixels, and which of them it covers."""
-        self._sharp_size = tuple(map(min, whole.size, original.size, self.seen.shape[::-1]))
+        self.drawn, self.seen, self.moved = aligned(self._whole, self.source)
+        # Changes are looked for no more finely than the less sharp of the two can show them.
+        scale = min(max(max(original.size), _LEAST_SHARP_SIDE) / SIDE, 1)
+        height, width = (max(round(side * scale), 1) for side in self.seen.shape)
+        self._sharp_size = min(width, whole.width), min(height, whole.height)
         self.notes: list[str] = []
         self.found = np.zeros(self.seen.shape, bool)
         """What operators took for the drawing, to show it."""
@@ -72,43 +72,59 @@ class Canvas:
         return with_drift_of(self.drawn, self.source, self.seen)
 
     @cached_property
+    def _changes(self) -> Bits:
+        return changed(self.drawn, self._drifted, self.seen, self._sharp_size)
+
+    @cached_property
     def changed(self) -> Bits:
-        """Where one has a colour that the other has nowhere nearby. Noise, blur and drift are no change."""
-        width, height = self._sharp_size
-        drawn, source = (lab(resized(pixels, (width, height))) for pixels in (self.drawn, self._drifted))
-        visible = (np.maximum(_beyond(drawn, source), _beyond(source, drawn)) > _VISIBLE_CHANGE).astype(np.uint8)
-        return np.asarray(cv2.resize(visible, self.seen.shape[::-1], interpolation=cv2.INTER_NEAREST) > 0) & self.seen
+        return resized(self._changes.astype(np.uint8), (self.seen.shape[1], self.seen.shape[0])) > 0
 
     @property
     def is_unedited(self) -> bool:
-        patches = cv2.connectedComponentsWithStats(self.changed.astype(np.uint8))[2][1:, cv2.CC_STAT_AREA]
-        return bool(patches.max(initial=0) / self.seen.size * math.prod(self._sharp_size) < _SMALLEST_EDIT)
+        return not is_an_edit(self._changes)
+
+    @property
+    def is_only_filtered(self) -> bool:
+        """A stricter test, which a small mark or a scene that was turned grey would fail too."""
+        return is_only_filtered(self.drawn, self.source, self.seen)
 
     @property
     def is_blank(self) -> bool:
-        return bool(np.ptp(cv2.blur(self.drawn, (5, 5)).reshape(-1, 3).T.copy(), axis=1).max() < _VISIBLE_CHANGE)
+        return bool(np.ptp(cv2.blur(self.drawn, (5, 5)).reshape(-1, 3).T.copy(), axis=1).max() < VISIBLE)
 
     @property
     def shows_the_scene(self) -> bool:
-        """Roughly, since generators redraw all that they keep."""
-        return likeness(self.drawn, self.source, self.seen, side=64) > _SAME_SCENE
+        """Roughly, since generators redraw all that they keep. A plain scene is known by its shade alone."""
+        if likeness(self.drawn, self.source, self.seen, side=64) > _SAME_SCENE:
+            return True
+        drawn, source = self.drawn_colours[..., 0], lab(self.source)[..., 0]
+        return bool(np.mean(np.abs(drawn - source) < VISIBLE / 2) > 0.6 and np.std(source) < VISIBLE)
 
     @property
     def is_grey(self) -> bool:
         """A faint cast is allowed."""
-        return bool(np.mean(chroma(self.drawn) > 32) < 0.02)
+        return _is_grey(self.drawn)
 
     @property
     def is_greyed(self) -> bool:
-        """The same scene, without its colour, or darker if it had none."""
-        darkened = self.drawn.mean() < 0.7 * self.source.mean()
-        return bool(self.is_grey and self.shows_the_scene and (darkened or self.lost_its_colour(besides=~self.seen)))
+        """The same scene, without its colour, or half as bright if it had next to none."""
+        if not (self.is_grey and self.shows_the_scene and self._brightness >= _DARKENED[0]):
+            return False
+        return self.lost_its_colour(besides=~self.seen) or (_is_grey(self.source) and self._brightness <= _DARKENED[1])
 
     def lost_its_colour(self, *, besides: Bits) -> bool:
-        had_colour = (chroma(self.source) > 40) & ~besides
+        had_colour = (chroma(self.source) > 32) & ~besides
         if had_colour.mean() < 0.002:
             return False
-        return bool(chroma(self.drawn)[had_colour].mean() < 0.3 * chroma(self.source)[had_colour].mean())
+        sampled = self.drawn[::8, ::8].reshape(-1, 3).astype(np.float32)
+        cast = np.median(sampled - sampled.mean(axis=1, keepdims=True), axis=0).clip(-_FAINT_CAST, _FAINT_CAST)
+        left = np.ptp(self.drawn[had_colour] - cast, axis=1).mean() / min(max(self._brightness, 0.1), 1)
+        return bool(left < 0.3 * chroma(self.source)[had_colour].mean())
+
+    @property
+    def _brightness(self) -> float:
+        drawn, source = (float(cv2.cvtColor(one, cv2.COLOR_RGB2GRAY).mean()) for one in (self.drawn, self.source))
+        return drawn / max(source, 1)
 
     def point_at(self, column: float, row: float) -> Point:
         height, width = self.seen.shape
@@ -120,6 +136,5 @@ class Canvas:
         return min(max(int(point.x * width), 0), width - 1), min(max(int(point.y * height), 0), height - 1)
 
 
-def _beyond(colours: Floats, others: Floats) -> Floats:
-    smooth = cv2.blur(colours, (3, 3))
-    return length_of(np.asarray(smooth - np.clip(smooth, cv2.erode(others, NEARBY), cv2.dilate(others, NEARBY))))
+def _is_grey(pixels: Pixels) -> bool:
+    return bool(np.mean(chroma(pixels) > 32) < 0.02)

@@ -1,13 +1,12 @@
 """Whether a protocol can express a sample's answers. It is decided without the truth, before any model loads."""
 
 from spatialtests.pictures.answers import OUTPUTS
-from spatialtests.pictures.meanings import KINDS, Direction, meanings
-from spatialtests.pictures.operators.layouts import CELLS, zones
+from spatialtests.pictures.meanings import KINDS, meanings
+from spatialtests.pictures.operators.layouts import zones
 from spatialtests.pictures.protocol import VisualProtocol
 from spatialtests.pictures.view import View
 
 _FOR_A_JUDGE = ("choice", "yes_no", "count")
-_RELATIONS = [Direction.of(word) for word in ("left", "right", "above", "below", "near", "far", "overlapping")]
 
 
 def misfit(protocol: VisualProtocol, view: View) -> str | None:
@@ -21,6 +20,9 @@ def misfit(protocol: VisualProtocol, view: View) -> str | None:
         return "it needs the place of each option, which the data gives as evaluation.coordinates"
     if "option_images" in protocol.needs and not view.option_images:
         return "it needs options that are pictures"
+    is_read_by_words = protocol.fallback or ("clip" in protocol.needs and not view.option_images)
+    if is_read_by_words and view.options and all(text.isalpha() and len(text) == 1 for text in view.options.values()):
+        return "its options are bare letters, which no reader could match with a picture"
     if view.options and len(drawable(protocol, view)) < 2:
         return f"it cannot draw the options {', '.join(view.options.values())}"
     return None
@@ -32,8 +34,5 @@ def drawable(protocol: VisualProtocol, view: View) -> list[str]:
         return list(view.options)[: len(zones(protocol.layout, len(view.options)))]
     if protocol.output is None or protocol.output not in KINDS:
         return list(view.options)
-    found = meanings(view.options, protocol.output)
-    if protocol.output is Direction:
-        within_reach = CELLS if protocol.steps[-1].op == "grid_direction" else _RELATIONS
-        return [answer for answer, direction in found.items() if direction in within_reach]
-    return list(found)
+    gives, found = protocol.steps[-1].operator.gives, meanings(view.options, protocol.output)
+    return [answer for answer, meaning in found.items() if gives is None or meaning in gives]

@@ -67,10 +67,16 @@ class Drawn(PictureForm):
     def _edited(self, picture: LazyImage) -> Canvas:
         """No protocol can leave this check out."""
         canvases = [Canvas(picture, self.view, self.encoder, source=index) for index in range(len(self.images))]
-        if any(canvas.is_unedited for canvas in canvases):
-            raise DrawingError("no_answer_drawn", "the picture is the model's input")
         if self.protocol.fallback and canvases[0].is_blank:
             raise DrawingError("no_answer_drawn", "the picture is blank")
+        # A judge or CLIP would find an answer in any picture. Where the next view is asked for, to move is to answer.
+        strictly, may_move = (
+            self.protocol.fallback or "clip" in self.protocol.needs,
+            "option_images" in self.protocol.needs,
+        )
+        for canvas in (canvas for canvas in canvases if not (may_move and canvas.moved)):
+            if canvas.is_unedited or (strictly and canvas.is_only_filtered):
+                raise DrawingError("no_answer_drawn", "the picture is the model's input")
         return canvases[0]
 
 

@@ -19,6 +19,10 @@ SHIPPED = Path(__file__).with_name("shipped")
 Route = Literal["reuse", "build", "fallback", "unsupported", "disabled", "deferred"]
 
 
+class NewerFormatError(UsageError):
+    """A later release wrote the file, so it is not ours to replace."""
+
+
 class FrozenTask(BaseModel):
     route: Route
     reason: str
@@ -26,13 +30,6 @@ class FrozenTask(BaseModel):
     contract: dict[str, Any] | None = None
     data_digest: str | None = None
     """Of the rows that it was validated on, if they were the benchmark's own."""
-    attempts: list[dict[str, Any]] = []
-    """Each plan that was tried, and how it fared."""
-
-
-class FrozenFile(BaseModel):
-    format: Literal[1] = 1
-    benchmark: str
     parser_version: int = PARSER_VERSION
     reader_version: int = READER_VERSION
     scorer_version: int = SCORER_VERSION
@@ -40,6 +37,13 @@ class FrozenFile(BaseModel):
     painter: str | None = None
     judge: str | None = None
     clip_model: str | None = None
+    attempts: list[dict[str, Any]] = []
+    """Each plan that was tried, and how it fared."""
+
+
+class FrozenFile(BaseModel):
+    format: Literal[1] = 1
+    benchmark: str
     tasks: dict[str, FrozenTask]
 
     def text(self) -> str:
@@ -67,7 +71,7 @@ def read_frozen(path: Path, benchmark: str) -> Frozen:
     if not isinstance(written, dict) or "hash" not in written:
         raise UsageError(f"{path} has no hash, so it is no frozen protocol. {fix}")
     if isinstance(version := written.get("format"), int) and version > FORMAT:
-        raise UsageError(f"{path} has format {version}, and this release reads {FORMAT}. Upgrade spatialtests.")
+        raise NewerFormatError(f"{path} has format {version}, and this release reads {FORMAT}. Upgrade spatialtests.")
     # The hash is of the values, so another indentation or line ending is no edit.
     if (stated := written.pop("hash")) != digest_of(written):
         raise UsageError(f"{path} was edited after it was frozen: it no longer has its hash. {fix}")

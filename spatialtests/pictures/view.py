@@ -1,5 +1,6 @@
 """All that a protocol's prompt and parser may know of a sample. It is made from a question, which has no truth."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
@@ -48,6 +49,13 @@ class View:
             subject=parts.get("subject", "the thing that is asked about"),
             reference=parts.get("reference", "the thing that it is related to"),
         )
+
+    @property
+    def asks_for_the_farthest(self) -> bool:
+        farther, nearer = (
+            re.search(word, self.question, re.IGNORECASE) for word in (r"\bf[au]rthe", r"\b(clos|near)e")
+        )
+        return bool(farther and not nearer)
 
     @property
     def choices(self) -> str:

@@ -178,7 +178,10 @@ def _said(score: Score, order: int) -> Said:
         read = f"read as {len(answer.objects)} object{'s' * (len(answer.objects) != 1)}"
     elif parsing := reading.parsing:
         parsed = "" if answer is None else f"parsed as {shortened(str(shown(answer)), 80)}"
-        read, verdict = "; ".join(filter(None, [parsed, "" if parsing.verdict and parsed else parsing.note])), parsing.verdict
+        read, verdict = (
+            "; ".join(filter(None, [parsed, "" if parsing.verdict and parsed else parsing.note])),
+            parsing.verdict,
+        )
     else:
         read = reading.outcome if answer is None else "" if verdict else f"read as {shortened(str(shown(answer)))}"
     judged = _cut(verdict.text, MAX_REPLY_CHARACTERS) if isinstance(verdict, Reply) else None

@@ -4,9 +4,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import shapely
+
 from spatialtests.records import Place, Point
 
 SUCCESS_BELOW = 0.4
+DRAWN_POINTS = 20
 DIAGONAL = math.sqrt(2)
 """No two paths on the image are farther apart. It is also the distance of no answer."""
 
@@ -31,6 +34,13 @@ class TruePath:
 
     def score(self, places: Sequence[Place]) -> float:
         return float(self.distance(places) < SUCCESS_BELOW)
+
+    @property
+    def can_be_drawn(self) -> bool:
+        """The true points are not resampled, so where they lie far apart, even the exact line fails."""
+        line, steps = shapely.LineString(self.points), range(DRAWN_POINTS)
+        along = (line.interpolate(step / (DRAWN_POINTS - 1), normalized=True) for step in steps)
+        return bool(self.score([Point(one.x, one.y) for one in along]))
 
     def measures(self, places: Sequence[Place]) -> dict[str, float]:
         """Distances are shares of the diagonal. To stand still is never to leave the true start."""

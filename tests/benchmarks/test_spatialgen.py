@@ -173,6 +173,10 @@ def test_every_layout_gives_the_same_samples(package, copy, write):
         ("multihop", {"answer": 2, "choices": ["1", "2", "3"]}, ["B", "2"], ["C"]),
         ("prediction", {"answer": 1, "choices": [{"label": 1}, {"label": 2}]}, ["1"], ["2"]),
         ("feasibility", {"answer": "A", "choices": [], "question": "Fits? (A) no (B) yes"}, ["No", "false"], ["Yes"]),
+        ("relationship", {"answer": 1, "choices": ["true", "false"]}, ["true"], ["false"]),
+        ("prediction", {"answer": 2, "choices": ["Hole 1", "Hole 2", "Hole 3"]}, ["B", "Hole 2"], ["C"]),
+        ("prediction", {"answer": "Hole 3"}, ["3"], ["4"]),
+        ("orientation", {"answer": "left", "question": "Way? A. right B. left Answer with a letter."}, ["B"], ["A"]),
         ("feasibility", {"answer": "yes", "choices": []}, ["Yes"], ["No"]),
     ],
 )
@@ -187,6 +191,7 @@ def test_spellings_of_an_answer(copy, task, fields, right, wrong):
     [
         ("multihop", {"answer": "E"}, "row 1 .id multihop_0.: the answer 'E' is not one of A"),
         ("multihop", {"choices": lettered("x") * 2}, "different labels"),
+        ("multihop", {"answer": "B. a cube"}, "the letter of one option and the text of another"),
         ("multihop", {"task": "multihopp"}, "Did you mean 'multihop'"),
         ("multihop", {"evaluation": {"metric": "unverified"}}, "its metric is 'unverified'"),
         ("multihop", {"input": {"type": "video"}}, "column input.type"),

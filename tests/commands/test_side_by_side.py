@@ -34,6 +34,14 @@ def test_text_and_pictures_are_shown_by_subtask_and_capability_without_a_verdict
     assert "| spatialgen/depth | 1.000 | 1.000 |" in command("compare", *reports, "--markdown")[1]
     assert command("compare", reports[1], reports[1])[0] == 1
 
+    drawn = reports[1] / "report.json"
+    Path("older").mkdir()
+    Path("older/samples.jsonl").hardlink_to(reports[1] / "samples.jsonl")
+    Path("older/report.json").write_text(drawn.read_text().replace('"parser_version": 1', '"parser_version": 0'))
+    assert "scored by different releases" in command("compare", "older", reports[1])[1]
+    drawn.write_text(drawn.read_text().replace('"stopped_early": null', '"stopped_early": true'))
+    assert command("compare", *reports)[0] == 2
+
     lines = read_lines(reports[0] / "samples.jsonl")
     write_lines(reports[0] / "samples.jsonl", [lines[0] | {"truth": 99}, *lines[1:]])
     code, printed = command("compare", *reports)

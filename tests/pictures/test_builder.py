@@ -52,7 +52,10 @@ def build(tmp_path, command):
     write_split(
         tmp_path, "location", [refspatial_row(n, box=(0, 0, 100, 99)) | {"image": one} for n, one in enumerate(photos)]
     )
-    rows = [sphere_row(n, options=("A", "B"), answer="B") | {"image": one} for n, one in enumerate(photos)]
+    rows = [
+        sphere_row(n, options=("left box", "right box"), answer="right box") | {"image": one}
+        for n, one in enumerate(photos)
+    ]
     write_parquet(tmp_path / "size_only.parquet", rows)
     Planner.requests.clear()
     Dotter.requests.clear()
@@ -111,7 +114,7 @@ def test_a_fallback_is_tested_with_its_judge(build):
 
 
 def test_a_reader_that_takes_a_written_label_for_evidence_is_rejected(build):
-    credulous = '--judge-arg=always=Sure: {"status": "valid", "prediction": "A"}'
+    credulous = '--judge-arg=always=Sure: {"status": "valid", "prediction": "left box"}'
     code, printed, task = build(WORDS, f"--judge={READER}", credulous, plan=FALLBACK)
     assert (code, task, printed.count("rejected: the reader took a bare written label")) == (1, None, 3)
 
@@ -172,3 +175,18 @@ def test_a_plan_can_be_written_by_hand(tmp_path, build):
     )
     code, _, task = build(POINTING, "--planner=replay:plans.jsonl")
     assert (code, task.protocol.name) == (0, "region_mask")
+
+
+def test_a_fallback_that_could_have_been_tested_needs_its_judge(build):
+    for options, plans in (([f"--painter={DOTTER}"], {}), ([f"--painter={DOTTER}"], {"plan": FALLBACK})):
+        code, printed, task = build(WORDS, *options, **plans)
+        assert (code, task, "cannot be tested without --judge" in printed) == (1, None, True)
+    code, printed, task = build(WORDS, plan=FALLBACK)
+    assert (code, task.protocol.name, "no drawing has tested it" in printed) == (0, "visible_evidence", True)
+
+
+def test_building_one_subset_keeps_the_others_and_a_failed_build_keeps_all(build):
+    build(POINTING, plan=own_pipeline("magenta"))
+    assert read_frozen(Path("protocols/refspatial.json"), "refspatial").content.tasks["placement"].protocol
+    code, _, task = build(POINTING, "--replace", plan=REUSE | {"confidence": 0.1})
+    assert (code, task.protocol.name) == (1, "location_build")

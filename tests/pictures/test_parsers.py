@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 
 from spatialtests.reading import Choice, Count, Places, YesNo
 from spatialtests.records import Point
@@ -21,7 +21,7 @@ def on_source(protocol, draw, form=None, **more):
 
 
 def zoomed(picture):
-    return picture.resize(picture.size, box=(8, 4, 470, 352))
+    return picture.resize(picture.size, box=(30, 30, 450, 345))
 
 
 @pytest.mark.parametrize(
@@ -88,6 +88,22 @@ def lines(*ends):
     ("protocol", "draw", "question", "code"),
     [
         ("point_mark", lambda pen: [dot(pen, 50, 50), dot(pen, 300, 200, 8)], {}, "ambiguous_marks"),
+        (
+            "point_mark",
+            lambda pen: [dot(pen, x, 50, 6 + 4 * (x < 50)) for x in range(20, 400, 40)],
+            {},
+            "ambiguous_marks",
+        ),
+        (
+            "instance_marks",
+            lambda pen: pen.text((99, 99), "8", "#00ff00", font_size=90),
+            {"form": Count()},
+            "no_answer_drawn",
+        ),
+        ("colour_presence", boxes((0, 255, 0, 99), (0, 0, 480, 360)), {"form": YesNo()}, "wrong_shape"),
+        ("colour_presence", boxes((0, 0, 0, 230), (0, 0, 480, 360)), {"form": YesNo()}, "no_answer_drawn"),
+        ("colour_presence", boxes((0, 0, 0, 160), (0, 0, 480, 360)), {"form": YesNo()}, "no_answer_drawn"),
+        ("trajectory", lines(*((48, 36, x, 340) for x in (40, 250, 460))), PATH, "ambiguous_marks"),
         ("point_mark", boxes("#00ffff", (0, 0, 480, 360)), {}, "wrong_shape"),
         ("point_mark", boxes("#00ffff", (40, 100, 440, 106)), {}, "wrong_shape"),
         ("point_mark", lambda pen: dot(pen, 50, 50, colour=RED), {}, "no_answer_drawn"),
@@ -144,7 +160,8 @@ def test_noise_a_blank_and_a_worn_copy_answer_nothing(protocol):
 
 
 def test_a_photo_without_its_colour_is_no_depth_map_and_a_level_map_decides_nothing():
-    assert parsed("depth_map", SOURCE, SOURCE.convert("L"), **MARKED) == "no_answer_drawn"
+    for photo in (SOURCE, SOURCE.filter(ImageFilter.GaussianBlur(4)), NOISE):
+        assert parsed("depth_map", SOURCE, photo.convert("L"), **MARKED) == "no_answer_drawn"
     level = drawn_on(Image.new("RGB", (480, 360), "grey"), boxes("white", (200, 150, 280, 200)))
     assert parsed("depth_map", SOURCE, level, **MARKED) == "too_close_to_call"
 
@@ -163,6 +180,54 @@ def test_false_on_a_grey_photo_is_drawn_by_darkening_it():
 def test_tints_on_a_grey_scene_are_a_hedge():
     both = drawn_on(SOURCE.convert("L").convert("RGB"), boxes((0, 255, 0, 128), (50, 50, 150, 150)))
     assert parsed("colour_presence", SOURCE, both, YesNo()) == "ambiguous_marks"
+
+
+@pytest.mark.parametrize(
+    "handle",
+    [
+        lambda picture: picture.filter(ImageFilter.GaussianBlur(3)),
+        lambda picture: picture.filter(ImageFilter.UnsharpMask()),
+        lambda picture: ImageEnhance.Brightness(picture).enhance(0.6),
+        lambda picture: ImageEnhance.Contrast(picture).enhance(1.4),
+        lambda picture: picture.convert("L"),
+        lambda picture: as_jpeg(picture, 20),
+        zoomed,
+    ],
+)
+def test_a_filtered_copy_reaches_no_judge_and_a_thin_outline_does(handle):
+    assert parsed("visible_evidence", SOURCE, handle(SOURCE), FOUR) == "no_answer_drawn"
+    outlined = drawn_on(SOURCE, lambda pen: pen.rectangle((99, 99, 200, 200), outline=MAGENTA, width=3))
+    assert parsed("visible_evidence", SOURCE, worn(outlined, 1), FOUR) == "not_yet_read"
+
+
+def test_the_next_view_may_be_the_source_zoomed_but_not_the_source_blurred():
+    options = tuple(map(lazy, (Image.new("RGB", (9, 9), "red"), zoomed(SOURCE))))
+    asked = {"form": Choice(("a", "b"), lettered=True), "encoder": ByColour(), "option_images": options}
+    assert parsed("state_match", SOURCE, zoomed(SOURCE), **asked) == "B"
+    assert parsed("state_match", SOURCE, SOURCE.filter(ImageFilter.GaussianBlur(3)), **asked) == "no_answer_drawn"
+
+
+@pytest.mark.parametrize("ground", ["white", "grey", "black", "skyblue"])
+def test_small_and_plain_sources(ground):
+    source, large = (Image.new("RGB", (side, side), ground) for side in (64, 1024))
+    assert parsed("point_mark", source, drawn_on(large, lambda pen: dot(pen, 256, 512, 14))) == (
+        pytest.approx((0.25, 0.5), abs=0.003),
+    )
+    assert (
+        parsed("colour_presence", source, drawn_on(large, boxes((0, 255, 0, 128), (99, 99, 400, 400))), YesNo())
+        == "yes"
+    )
+
+
+def test_a_mark_at_the_edge_of_a_plain_scene_is_not_taken_for_padding():
+    post = drawn_on(Image.new("RGB", (300, 400), "white"), boxes("brown", (0, 150, 300, 400)))
+    marked = drawn_on(post, boxes(MAGENTA, (2, 2, 30, 40))).resize((1024, 1024))
+    assert parsed("label_code", post, marked, FOUR) == "A"
+
+
+def test_a_question_for_the_farther_place_gets_the_darker_one():
+    form = Choice(("a", "b"), lettered=True, question="Which point is farther from the camera?")
+    assert parsed("depth_map", SOURCE, Image.linear_gradient("L"), form, anchors=MARKED["anchors"]) == "A"
 
 
 class ByColour:

@@ -84,5 +84,6 @@ def test_saving_it_otherwise_is_no_edit_and_another_benchmarks_is_refused(tmp_pa
 
 def test_a_file_from_another_release_opens_and_says_so(tmp_path):
     tasks = read_frozen(SHIPPED / "tabletop.json", "tabletop").content.tasks
-    result = gated_under(tmp_path, FrozenFile(benchmark="tabletop", parser_version=0, tasks=tasks).text().encode())
+    older = {"location": tasks["location"].model_copy(update={"parser_version": 0})}
+    result = gated_under(tmp_path, FrozenFile(benchmark="tabletop", tasks=older).text().encode())
     assert "parses or scores otherwise" in result.provenance["tabletop/location"].notes[0]

@@ -43,3 +43,7 @@ def test_order_matters_success_is_below_the_bound_and_no_path_is_farthest():
     assert truth.score(truth.points[::-1]) == 0
     assert [truth.score([Point(0, y), Point(0.5, y)]) for y in (0.399, 0.4)] == [1, 0]
     assert truth.measures([]) == {"frechet_distance": 1, "stand_still": 0, "stand_still_distance": 0.5 / DIAGONAL}
+
+
+def test_the_exact_line_fails_where_the_true_points_lie_far_apart():
+    assert [TruePath((Point(0, 0), Point(end, 0))).can_be_drawn for end in (0, 0.7, 0.9)] == [True, True, False]

@@ -247,7 +247,9 @@ class Reader:
         else:
             found, prediction = (
                 magenta,
-                "AB"[int(np.median(np.nonzero(magenta)[1]) > magenta.shape[1] / 2)] if magenta.any() else None,
+                ("left box", "right box")[int(np.median(np.nonzero(magenta)[1]) > magenta.shape[1] / 2)]
+                if magenta.any()
+                else None,
             )
         if found.mean() < 0.005:
             return {"status": "invalid", "prediction": None, "evidence": "nothing is marked"}

@@ -9,7 +9,7 @@ from spatialtests.reading.respelt import RespeltChoice, respelt
 
 DIRECTIONS = ("front", "front right", "right", "back right", "back", "back left", "left", "front left")
 _USUAL = {
-    "depth": ("A is closer", "B is closer"),
+    "depth": ("point A", "point B"),
     "orientation": DIRECTIONS,
     "perspective": DIRECTIONS,
     **dict.fromkeys(("size", "feasibility"), ("A", "B")),
@@ -17,6 +17,7 @@ _USUAL = {
 }
 _HOLES = tuple(str(hole) for hole in range(1, 13))
 _LEADING_LETTER = re.compile(r"\(?([A-Za-z])[.):]\s*")
+_END_OF_AN_OPTION = re.compile(r"\n|[.?] | (?=Answer|Please|Select|Choose)")
 _TRUTHS = {"yes": "yes", "no": "no", "1": "yes", "0": "no"}
 
 
@@ -35,11 +36,16 @@ class Options(NamedTuple):
 
     def meant_by(self, answer: object) -> int:
         """Labels come first, then texts, and only then is a whole number an index."""
-        said = _plain(answer)
-        letter = _LEADING_LETTER.match(str(answer).strip())
-        for wanted, among in ((said, self.labels), (said, self.texts), (letter and letter[1].lower(), self.labels)):
-            if len(found := [index for index, one in enumerate(among) if _plain(one) == wanted]) == 1:
+        said, letter = _plain(answer), _LEADING_LETTER.match(written := str(answer).strip())
+        spellings = [(said, self.labels), (said, self.texts), (_TRUTHS.get(said), self.texts)]
+        for wanted, among in [*spellings, (_hole(said), map(_hole, self.texts))]:
+            if wanted and len(found := [index for index, one in enumerate(among) if _plain(one) == wanted]) == 1:
                 return found[0]
+        if letter and letter[1].upper() in self.labels:
+            index, rest = self.labels.index(letter[1].upper()), _plain(written[letter.end() :])
+            if rest != _plain(self.texts[index]) and rest in map(_plain, self.texts):
+                raise ValueError(f"the answer {answer!r} has the letter of one option and the text of another")
+            return index
         if self.lettered and type(answer) is int and 0 <= answer < len(self.labels):
             return answer
         listed = ", ".join(f"{label} ({text})" for label, text in zip(self.labels, self.texts, strict=True))
@@ -72,6 +78,10 @@ def true_or_false(answer: object) -> str:
     return truth
 
 
+def without_label(text: str) -> str:
+    return re.sub(r"^\(?[A-Z][.):] +", "", text.strip())
+
+
 def _declared(row: GenRow) -> Options:
     labels, texts = [], []
     for letter, option in zip(ascii_uppercase, row.choices, strict=False):
@@ -96,8 +106,13 @@ def _in_the_question(question: str) -> tuple[str, ...]:
             run += [mark] if ord(mark[1]) == ord(run[-1][1]) + 1 else []
         if len(run) > 1:
             spans = (question[one.end() : after.start() if after else None] for one, after in _with_next(run))
-            return tuple(re.split(r"\n|[.?] ", span)[0].strip(" \t,;.?") for span in spans)
+            texts = tuple(_END_OF_AN_OPTION.split(span)[0].strip(" \t,;.?") for span in spans)
+            return texts if all(texts) else ()  # In prose, a sentence may end in a letter.
     return ()
+
+
+def _hole(text: str) -> str:
+    return found[1] if (found := re.fullmatch(r"(?:hole )?([0-9]+)", text.strip().lower())) else ""
 
 
 def _with_next(marks: list[re.Match[str]]) -> list[tuple[re.Match[str], re.Match[str] | None]]:

@@ -3,6 +3,7 @@
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from spatialtests.benchmarks.spatialgen.choices import without_label
 from spatialtests.benchmarks.spatialgen.package import Package
 from spatialtests.benchmarks.spatialgen.rows import GenRow, decoded
 from spatialtests.images import LazyImage
@@ -17,11 +18,11 @@ class Shown(NamedTuple):
 
 
 def images_of(row: GenRow, package: Package) -> Shown:
-    media = [one for one in row.input.media if one.role.lower() != "option"]
-    listed = [one for one in row.input.media if one.role.lower() == "option"]
+    media = [one for one in row.input.media if one.role.strip().lower() != "option"]
+    listed = [one for one in row.input.media if one.role.strip().lower() == "option"]
     if all(one.label for one in listed):
         listed.sort(key=lambda one: (one.label or "").strip("(). ").upper())
-    names = [one.media.path if one.media else one.text for one in row.choices]
+    names = [one.media.path if one.media else without_label(one.text) for one in row.choices]
     named = [name for name in names if name.lower().endswith(_IMAGE_SUFFIXES)]
     options = [_near(row, package, name) for name in named or [one.path for one in listed]]
     scene = [package.image(one.path) for one in media] or _older_images(row, package)

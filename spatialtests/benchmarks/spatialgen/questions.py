@@ -32,7 +32,7 @@ def sample_of(row: GenRow, task: str, package: Package) -> Sample:
     truth: Answer | Target | TruePath
     if task == "trajectory":
         question, truth = _about_a_path(row, shown.scene)
-    elif task in _METRICS:
+    elif task in ("grounding", "affordance"):
         question, truth = _about_a_region(row, shown.scene, mask_of(row, package))
     else:
         question, truth = _about_a_fact(row, shown, options_of(row, task))

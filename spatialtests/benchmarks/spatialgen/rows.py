@@ -1,12 +1,12 @@
 """A row in the unified schema, genbench.v1, or in any of its older shapes."""
 
 import json
-from typing import Any, Literal
+from typing import Annotated, Any
 
 from pydantic import AliasChoices, Field, field_validator, model_validator
 
 from spatialtests.images import LazyImage
-from spatialtests.loading.tables import Row
+from spatialtests.loading.tables import Row, one_of
 from spatialtests.reading.literals import plain_keys
 from spatialtests.settings import plain_name
 
@@ -30,7 +30,7 @@ class Media(_Part):
 
 
 class _Input(_Part):
-    type: Literal["image", "multi_image", "video_frames"] = "image"
+    type: Annotated[str, one_of("image", "multi_image", "video_frames")] = "image"
     media: list[Media] = Field(default_factory=list)
 
 
@@ -69,7 +69,7 @@ class _Target(_Part):
 
 
 class GenRow(_Part):
-    schema_version: Literal["genbench.v1"] = "genbench.v1"
+    schema_version: Annotated[str, one_of("genbench.v1")] = "genbench.v1"
     id: str
     task: str
     question: str = Field(pattern=r"\S")

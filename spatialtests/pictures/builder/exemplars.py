@@ -16,11 +16,11 @@ def answer_to(sample: Sample, form: Drawn, *, right: bool) -> Answer:
         pixels = truth.region.raster(_GRID) == right
         place, mask = deepest_in(pixels), Mask.of(pixels)
         return Area(mask.digest, mask) if form.wants_an_area else (place,)
-    if isinstance(truth, TruePath):
+    if isinstance(truth, TruePath) and (truth.can_be_drawn or not right):
         start, end = truth.points[0], truth.points[-1]
         return truth.points if right else (start, Point(*(0.98 if at < 0.5 else 0.02 for at in end)))
     if isinstance(truth, int):
         return truth if right else truth + 1
-    if isinstance(truth, str):
-        return truth if right else next(answer for answer in form.view.options if answer != truth)
+    if isinstance(truth, str) and (others := [answer for answer in form.view.options if answer != truth]):
+        return truth if right else others[0]
     raise CannotDrawError

@@ -37,7 +37,8 @@ class Plan(BaseModel):
 
     @property
     def gives_up(self) -> bool:
-        return self.decision == "unsupported" or str(self.confidence).lower() == "low"
+        doubts = self.confidence.lower() == "low" if isinstance(self.confidence, str) else self.confidence < 0.5
+        return self.decision == "unsupported" or doubts
 
 
 def automatic_fallback(reason: str) -> Plan:

@@ -70,6 +70,8 @@ class Router:
 
     def _accepted(self, stage: str, plan: Plan) -> FrozenTask:
         protocol = compiled(plan, self.material)
+        if protocol.fallback and not self.smoke.judge and (self.smoke.painter or not plan.protocol):
+            raise PlanError("a fallback cannot be tested without --judge")
         if "ocr" in protocol.needs:
             check_ocr()
         if self.planner and (self.smoke.painter or self.smoke.judge):

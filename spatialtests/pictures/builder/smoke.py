@@ -57,7 +57,7 @@ class Smoke:
             _check_copy(sample)
         if protocol.fallback and self.judge:
             tried["decoys"] = self._check_decoys(samples, material.name)
-        if self.painter and (self.judge or not protocol.fallback):
+        if self.painter:
             tried["generated"] = self._check_generated(self.painter, samples, material.name)
         return tried
 

@@ -142,6 +142,7 @@ def _depth(easel: _Easel, answer: Answer) -> None:
         raise CannotDrawError
     (x, y), (rows, columns) = easel.at(*nearest), np.indices(easel.image.size[::-1])
     levels = 240 - 12 * np.sqrt(np.hypot(columns - x, rows - y))
+    levels = 255 - levels.clip(0) if easel.view.asks_for_the_farthest else levels
     easel.image = Image.fromarray(levels.clip(0).astype(np.uint8)).convert("RGB")
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from spatialtests.pictures.canvas import Canvas
 from spatialtests.pictures.faults import DrawingError
 from spatialtests.pictures.meanings import Direction, Option
-from spatialtests.pictures.operators.marks import only_mark
+from spatialtests.pictures.operators.marks import MOST_OF_THE_PAINT, only_mark
 from spatialtests.pictures.operators.paint import Patches
 from spatialtests.pictures.operators.registry import operator
 from spatialtests.records import Box
@@ -21,7 +21,6 @@ CELLS = {
 }
 """The middle one is no direction."""
 _FILLED = 0.25
-_RIVAL = 0.5
 _CORNER, _BAND = 0.35, 0.25
 Key = TypeVar("Key")
 
@@ -35,7 +34,7 @@ def zones(layout: Layout, count: int) -> list[Box]:
     return [Box(x, y, x + _CORNER, y + _CORNER) for y in (0, 1 - _CORNER) for x in (0, 1 - _CORNER)][:count]
 
 
-@operator()
+@operator(gives=CELLS)
 def grid_direction(canvas: Canvas, patches: Patches) -> Direction:
     """The one filled outer cell of a 3 by 3 grid, whose top row is the back."""
     filled = _painted_in(canvas, patches, CELLS)
@@ -50,7 +49,7 @@ def zone_option(canvas: Canvas, patches: Patches, *, layout: Layout) -> Option:
     """The option in whose zone the one mark lies."""
     mark, options = only_mark(canvas, patches), list(map(Option, canvas.view.options))
     filled = _painted_in(canvas, patches, dict(zip(options, zones(layout, len(options)), strict=False)))
-    if max(filled.values()) < _RIVAL * mark.area:
+    if max(filled.values()) < mark.area / 2:
         raise DrawingError("not_an_option", "the mark lies in no one option's zone")
     return _clear_winner(filled)
 
@@ -67,7 +66,7 @@ def _painted_in(canvas: Canvas, patches: Patches, boxes: Mapping[Key, Box]) -> d
 
 
 def _clear_winner(filled: Mapping[Key, int]) -> Key:
-    first, second, *_ = sorted(filled, key=filled.__getitem__, reverse=True)
-    if filled[second] > _RIVAL * filled[first]:
+    first = max(filled, key=filled.__getitem__)
+    if filled[first] < MOST_OF_THE_PAINT * sum(filled.values()):
         raise DrawingError("ambiguous_marks", "more than one part is filled")
     return first

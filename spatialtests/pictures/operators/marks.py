@@ -18,8 +18,9 @@ from spatialtests.records import Point
 SMALLEST = 20
 """Pixels. Less is noise."""
 MOST_MARKS = 100
-_RIVAL = 0.4
-"""A second mark with this share of the first one's area makes a picture ambiguous."""
+MOST_OF_THE_PAINT = 0.7
+"""The share that an answer must have. Any less is a hedge."""
+_SOLID = 0.85
 _CORE = 0.75
 """Of a patch's greatest depth. Marks that touch have cores that do not."""
 _RAGGED = 1.5
@@ -35,6 +36,8 @@ class Mark:
     window: tuple[slice, slice]
     pixels: Bits
     """Within the window."""
+    ink: int
+    """How many of them were painted."""
 
     @property
     def area(self) -> int:
@@ -54,17 +57,17 @@ def marks_in(pixels: Bits) -> list[Mark]:
     for label, (left, top, width, height, area) in enumerate(stats.tolist()):
         if label and area >= SMALLEST:
             window = slice(top, top + height), slice(left, left + width)
-            marks.append(Mark(window, ndimage.binary_fill_holes(labels[window] == label)))
+            marks.append(Mark(window, ndimage.binary_fill_holes(labels[window] == label), area))
     return sorted(marks, key=lambda mark: -mark.area)
 
 
 @operator()
 def only_mark(canvas: Canvas, patches: Patches) -> Mark:
-    """The one mark. Two of like size are ambiguous."""
+    """The one mark. It must be far larger than all the others together."""
     if not (marks := marks_in(patches.pixels)):
         raise DrawingError("no_answer_drawn", "there is no new mark in that colour")
-    if (rivals := sum(mark.area >= _RIVAL * marks[0].area for mark in marks)) > 1:
-        raise DrawingError("ambiguous_marks", f"there are {rivals} marks where one was asked for")
+    if marks[0].area < MOST_OF_THE_PAINT * sum(mark.area for mark in marks):
+        raise DrawingError("ambiguous_marks", f"there are {len(marks)} marks where one was asked for")
     return marks[0]
 
 
@@ -78,7 +81,8 @@ def centre(canvas: Canvas, mark: Mark) -> Point:
 @operator()
 def count_marks(canvas: Canvas, patches: Patches) -> int:
     """How many dots or stars there are. A scene that was turned grey has none."""
-    radii = np.array([radius for mark in marks_in(patches.pixels) for radius in _cores(mark)])
+    solid = (mark for mark in marks_in(patches.pixels) if mark.ink >= _SOLID * mark.area)  # A written 8 is not.
+    radii = np.array([radius for mark in solid for radius in _cores(mark)])
     if len(radii):
         typical = np.sqrt(np.average(radii**2, weights=radii**2))  # Specks hardly count, however many.
         if (count := int(np.sum(radii >= _SMALLEST_SHARE * typical))) > MOST_MARKS:

@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 from pydantic import Field
 
-from spatialtests.pictures.canvas import NEARBY, Canvas
+from spatialtests.pictures.canvas import Canvas
+from spatialtests.pictures.changes import NEARBY
 from spatialtests.pictures.colours import PAINTS, Bits, Paint, chroma, distance_to, length_of, looks_like
 from spatialtests.pictures.operators.registry import operator
 
@@ -18,7 +19,8 @@ A patch needs some pixels with the first, or some that are just that colour.
 """
 _SURE_PIXELS = 6
 _NEAR_THE_COLOUR = 65
-_FAINT, _VIVID = 50, 90
+_DULLER = 18
+_FAINT, _VIVID, _PURE = 50, 90, 160
 _STRAIGHT, _LEAST_OPACITY = 0.97, 0.2
 
 
@@ -34,15 +36,20 @@ def paint(canvas: Canvas, *, colour: Paint, translucent: bool = False) -> Patche
     """The pixels that were painted in a colour."""
     distance = distance_to(colour, canvas.drawn_colours)
     gain = cv2.erode(distance_to(colour, canvas.source_colours), NEARBY) - distance
-    coloured = looks_like(colour, canvas.drawn, least=_FAINT if translucent else _VIVID)
-    likely = (
-        coloured | _blended(canvas, colour) if translucent else coloured & (distance < _NEAR_THE_COLOUR)
-    ) & canvas.seen
-    likely &= gain > _LEAST_GAIN
-    count, labels = cv2.connectedComponents(likely.astype(np.uint8))
-    beyond_doubt = likely & ((gain > _SURE_GAIN) | (distance < gain / 2))
-    sure = np.bincount(labels[beyond_doubt], minlength=count) >= _SURE_PIXELS
-    painted = sure[labels.astype(np.intp)]
+    if translucent:
+        coloured = looks_like(colour, canvas.drawn, least=_FAINT) | _blended(canvas, colour)
+    else:
+        near = looks_like(colour, canvas.drawn, least=_VIVID) & (distance < _NEAR_THE_COLOUR)
+        coloured = near | looks_like(colour, canvas.drawn, least=_PURE)
+    likely = coloured & canvas.seen & (gain > _LEAST_GAIN)
+    count, numbered = cv2.connectedComponents(likely.astype(np.uint8))
+    labels, beyond_doubt = numbered.astype(np.intp), likely & ((gain > _SURE_GAIN) | (distance < gain / 2))
+    kept = np.bincount(labels[beyond_doubt], minlength=count) >= _SURE_PIXELS
+    if kept.any() and not translucent:  # Beside real paint, a far duller patch is scenery that was redrawn.
+        purest = np.full(count, np.inf)
+        np.minimum.at(purest, labels[likely], distance[likely])
+        kept &= purest <= purest[kept].min() + _DULLER
+    painted = kept[labels]
     canvas.found |= painted
     return Patches(painted)
 

@@ -1,7 +1,7 @@
 """Operators describe themselves by their signatures: inputs are positional, and parameters are keyword-only."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar, get_type_hints
 
@@ -21,6 +21,8 @@ class Operator:
     needs: frozenset[Need]
     is_code: bool
     """Whether it reads a sign that stands for an answer, which shows no drawing skill."""
+    gives: Container[Any] | None
+    """The values that it can give, if not all of its type."""
 
     @property
     def purpose(self) -> str:
@@ -30,7 +32,9 @@ class Operator:
 OPERATORS: dict[str, Operator] = {}
 
 
-def operator(*needs: Need, is_code: bool = False) -> Callable[[Function], Function]:
+def operator(
+    *needs: Need, is_code: bool = False, gives: Container[Any] | None = None
+) -> Callable[[Function], Function]:
     def register(run: Function) -> Function:
         types = get_type_hints(run, include_extras=True)
         _, *declared = inspect.signature(run).parameters.values()
@@ -41,7 +45,7 @@ def operator(*needs: Need, is_code: bool = False) -> Callable[[Function], Functi
             if one.kind is one.KEYWORD_ONLY
         }
         parameters = create_model(run.__name__, __config__=ConfigDict(extra="forbid", allow_inf_nan=False), **fields)
-        OPERATORS[run.__name__] = Operator(run, inputs, parameters, types["return"], frozenset(needs), is_code)
+        OPERATORS[run.__name__] = Operator(run, inputs, parameters, types["return"], frozenset(needs), is_code, gives)
         return run
 
     return register

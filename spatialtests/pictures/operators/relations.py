@@ -22,7 +22,7 @@ _RING = (4, 14)
 _INSIDE = 0.3
 
 
-@operator()
+@operator(gives=list(map(Direction.of, ("left", "right", "above", "below", "near", "far", "overlapping"))))
 def relation(
     canvas: Canvas, subject: Mark, reference: Mark, *, axis: Literal["auto", "horizontal", "vertical"] = "auto"
 ) -> Direction:

@@ -15,14 +15,14 @@ from spatialtests.pictures.faults import DrawingError
 from spatialtests.pictures.operators.paint import Patches
 from spatialtests.pictures.operators.registry import operator
 from spatialtests.records import Point
+from spatialtests.scoring.paths import DRAWN_POINTS
 
-STEPS = 20
 _WIDEST_GAP = 0.05 * SIDE
 """As where the line crosses something of its own colour."""
 _WIDEST_LINE = 0.08 * SIDE
 _LEAST_LENGTH = 0.02 * SIDE
-_ON_THE_PATH = 0.6
-"""The share of all the ink that must lie along the path. A fan of guesses has less."""
+_ON_THE_PATH = 0.8
+"""The share of all the ink that must lie along the path. A fan of guesses has less, as has a loop."""
 
 Places = NDArray[np.intp]
 """Rows and columns."""
@@ -54,7 +54,7 @@ def trace(canvas: Canvas, patches: Patches) -> Path:
     if np.mean(KDTree(route).query(np.argwhere(patches.pixels))[0] <= 2 * width + 6) < _ON_THE_PATH:
         raise DrawingError("ambiguous_marks", "there are several lines where one was asked for")
     start = canvas.pixel_at(canvas.view.anchors["start"])[::-1]
-    rows, columns = (np.interp(np.linspace(0, along[-1], STEPS), along, route[:, axis]) for axis in (0, 1))
+    rows, columns = (np.interp(np.linspace(0, along[-1], DRAWN_POINTS), along, route[:, axis]) for axis in (0, 1))
     points = tuple(map(canvas.point_at, columns.tolist(), rows.tolist()))
     backwards = np.linalg.norm(route[-1] - start) < np.linalg.norm(route[0] - start)
     return Path(points[::-1] if backwards else points)

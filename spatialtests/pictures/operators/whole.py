@@ -1,9 +1,11 @@
 """Answers that change all of the picture: depth maps, masks and tints."""
 
+import math
+
 import cv2
 import numpy as np
 
-from spatialtests.pictures.alignment import likeness
+from spatialtests.pictures.alignment import likeness, with_long_side
 from spatialtests.pictures.canvas import Canvas
 from spatialtests.pictures.colours import Pixels
 from spatialtests.pictures.faults import DrawingError
@@ -18,21 +20,23 @@ _WINDOW = 0.004
 _LEAST_DEPTH_STEP = 2
 _COPIED = 0.85
 """A grey picture whose shades follow the source's this closely is the photo without its colour."""
+_SURELY_COPIED = 0.995
+_TEXTURED = 0.1
 _PURE = 0.9
 _LEAST_AREA = 2e-4
-_TINTED = 0.005
+_TINTED, _ALL_OVER = 0.005, 0.95
 
 
 @operator("anchors")
 def nearest_anchor(canvas: Canvas) -> Option:
-    """The option whose given place is brightest on a grey depth map."""
-    if not canvas.is_grey or canvas.is_blank or _copies_the_shades(canvas):
+    """The option whose given place is brightest on a grey depth map, or darkest if the farthest is asked for."""
+    if not canvas.is_grey or canvas.is_blank or _copies_the_shades(canvas) or _is_textured(canvas):
         raise DrawingError("no_answer_drawn", "the picture is no depth map")
     grey = _grey(canvas.as_drawn)
     levels = {answer: _level_at(canvas.view.anchors[answer], grey) for answer in canvas.view.options}
     said = ", ".join(f"{answer} is {level:.1f}" for answer, level in levels.items())
-    first, second, *_ = sorted(levels, key=levels.__getitem__, reverse=True)
-    if levels[first] - levels[second] < _LEAST_DEPTH_STEP:
+    first, second, *_ = sorted(levels, key=levels.__getitem__, reverse=not canvas.view.asks_for_the_farthest)
+    if abs(levels[first] - levels[second]) < _LEAST_DEPTH_STEP:
         raise DrawingError("too_close_to_call", said)
     canvas.notes.append(said)
     return Option(first)
@@ -46,6 +50,8 @@ def white_area(canvas: Canvas) -> Area:
         raise DrawingError("no_answer_drawn", "the picture is no black and white mask")
     if np.mean(white := grey > 127) < _LEAST_AREA:
         raise DrawingError("no_answer_drawn", "next to nothing is white")
+    if abs(math.log(grey.shape[1] / grey.shape[0] * canvas.seen.shape[0] / canvas.seen.shape[1])) > 0.05:
+        canvas.notes.append(f"stretched from {grey.shape[1]} x {grey.shape[0]}")
     mask = Mask.of(white)
     return Area(mask.digest, mask)
 
@@ -54,6 +60,8 @@ def white_area(canvas: Canvas) -> Area:
 def tinted_or_grey(canvas: Canvas, patches: Patches) -> bool:
     """True if a part of the scene was tinted, and false if all of it was turned grey."""
     share = float(patches.pixels.mean())
+    if share > _ALL_OVER:
+        raise DrawingError("wrong_shape", "all of the scene is tinted")
     if share > _TINTED and canvas.shows_the_scene:
         if canvas.lost_its_colour(besides=patches.pixels):
             raise DrawingError("ambiguous_marks", "the scene is both tinted and grey")
@@ -75,7 +83,13 @@ def _level_at(point: Point, grey: Pixels) -> float:
 
 
 def _copies_the_shades(canvas: Canvas) -> bool:
-    """In the small and in the large. A real map shares the scene's outlines, but not its textures."""
-    drawn, source = (_grey(pixels)[canvas.seen].astype(float) for pixels in (canvas.drawn, canvas.source))
-    textured = likeness(canvas.drawn, canvas.source, canvas.seen, side=256) > _COPIED
-    return textured and np.corrcoef(drawn, source)[0, 1] > _COPIED
+    """A real map shares some of the scene's outlines, but not its light and dark."""
+    outlined = likeness(canvas.drawn, canvas.source, canvas.seen, side=64) > _COPIED
+    drawn, source = (cv2.blur(_grey(one), (15, 15))[canvas.seen].astype(float) for one in (canvas.drawn, canvas.source))
+    return bool(np.ptp(source) and np.corrcoef(drawn, source)[0, 1] > (_COPIED if outlined else _SURELY_COPIED))
+
+
+def _is_textured(canvas: Canvas) -> bool:
+    """A depth map is smooth between its outlines."""
+    grey = cv2.blur(_grey(with_long_side(canvas.as_drawn, min(256, max(canvas.as_drawn.shape)))), (3, 3))
+    return bool(np.mean(cv2.absdiff(grey, cv2.medianBlur(grey, 7)) > 4) > _TEXTURED)
