@@ -20,6 +20,8 @@ def suspicions(gate: Gate, scores: Scores, baseline: Baseline | None) -> Iterato
     for task in gate.tasks:
         if sameness := _one_answer(scores[task.subset]):
             yield f"{task.name}: the model gave one answer to nearly everything: {sameness}. Does it see the images?"
+    if len({task.draws for task in gate.tasks}) > 1:
+        yield f"{gate.name} mixes subsets that were answered in words with subsets that were drawn."
     yield from _blind_spots(gate, scores)
     yield from filter(None, (_lax_score(task.name, scores[task.subset]) for task in gate.tasks))
     if baseline and baseline.other_weights and all(change_of(*pair[1:]) == "same" for pair in baseline.pairs(scores)):

@@ -92,7 +92,7 @@ class Graders:
 def _judge_spec(task: Task, gate: Task) -> str:
     if not task.settings.judge:
         job, example = (
-            (f" to read the pictures of {task.name}", _SUGGESTED_READER) if task.draws else ("", SUGGESTED_JUDGE)
+            (f" to read the pictures of {task.subset}", _SUGGESTED_READER) if task.draws else ("", SUGGESTED_JUDGE)
         )
         raise UsageError(
             f"{gate.name} needs a judge{job}, and has none. Pass --judge=SPEC, such as --judge={example}, "

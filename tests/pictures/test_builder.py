@@ -8,6 +8,7 @@ from spatialtests.pictures.frozen import SHIPPED, read_frozen
 from tests.support.engine import accuracy, run
 from tests.support.layouts import (
     encoded,
+    read_lines,
     refspatial_row,
     robospatial_row,
     sphere_row,
@@ -16,8 +17,9 @@ from tests.support.layouts import (
     write_split,
 )
 from tests.support.planners import DOTTER, PLANNER, Dotter, Planner
+from tests.support.reports import write_report
 from tests.support.scenery import scenery
-from tests.support.spatialgen import READER
+from tests.support.spatialgen import READER, write_spatialgen
 
 POINTING, WORDS = "refspatial/location", "sphere/size_only"
 REUSE = {"decision": "reuse", "protocol": "point_mark", "reason": "a point"}
@@ -190,3 +192,21 @@ def test_building_one_subset_keeps_the_others_and_a_failed_build_keeps_all(build
     assert read_frozen(Path("protocols/refspatial.json"), "refspatial").content.tasks["placement"].protocol
     code, _, task = build(POINTING, "--replace", plan=REUSE | {"confidence": 0.1})
     assert (code, task.protocol.name) == (1, "location_build")
+
+
+def test_numbers_are_drawn_as_marks_only_where_something_is_counted(tmp_path, build):
+    write_spatialgen(tmp_path, tasks=["prediction"])
+    assert build("spatialgen/prediction")[2].route == "fallback"
+
+
+def test_each_order_of_the_options_has_its_own_verdict_in_baselines_and_replays(tmp_path, build):
+    build(WORDS)
+    painter = {"interface": "picture", "model_arg": {"colour": "magenta", "radius": 20}}
+    gate = "[sphere.size_only]\nidentical = true"
+    assert accuracy(run(tmp_path, gate, DOTTER, update=True, judge=READER, **painter)[WORDS]) == 0
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/size_only.parquet").hardlink_to(tmp_path / "size_only.parquet")
+    recording = f"replay:{write_report(tmp_path, 'report', DOTTER, judge=READER, **painter) / 'samples.jsonl'}"
+    orders = [order for line in read_lines(tmp_path / "report/samples.jsonl") for order in line["replies"]]
+    assert [order["answer"] for order in orders if order["judge_reply"]] == ["left box"] * 12
+    assert run(tmp_path, gate, recording, judge=recording)[WORDS].verdict == "pass"

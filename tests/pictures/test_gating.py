@@ -151,7 +151,7 @@ def test_robospatial_and_tabletop_ship_with_protocols(tmp_path):
     [
         ("sphere.size_only", COPIER, DRAWS, "build-protocol sphere"),
         ("tabletop.reconstruction", COPIER, DRAWS, "has it as unsupported"),
-        ("spatialgen.size", COPIER, DRAWS, "needs a judge to read the pictures of spatialgen/size"),
+        ("spatialgen.size", COPIER, DRAWS, "needs a judge to read the pictures of size"),
         ("spatialgen.counting", COPIER, DRAWS | {"prompt": "{prompt} Please."}, "its prompt is frozen"),
         ("spatialgen.counting", COPIER, DRAWS | {"protocols": "absent"}, "is not a folder"),
         ("spatialgen.counting", "openai:x", DRAWS | {"model_arg": {"base_url": "http://127.0.0.1:1"}}, "text alone"),
@@ -194,3 +194,15 @@ def test_a_baseline_keeps_its_pictures_and_is_read_in_its_own_interface(folder):
     for path in pictures:
         Image.new("RGB", (9, 9)).save(path)
     assert "is missing or damaged" in run(folder, GATES, words)["spatialgen/size"].error
+
+
+def test_an_average_over_words_and_pictures_says_so(tmp_path):
+    for subset in ("location", "placement"):
+        write_split(tmp_path, subset, [refspatial_row(0)])
+    Image.new("RGB", (200, 100)).save(tmp_path / "black.png")
+    replies = {
+        ("refspatial/location", 0): "(0.7, 0.7)",
+        ("refspatial/placement", 0): {"reply": {"picture": "black.png"}},
+    }
+    (result,) = replay(tmp_path, "[refspatial.overall]", replies).values()
+    assert (accuracy(result), "mixes subsets" in result.warnings[0]) == (0.5, True)

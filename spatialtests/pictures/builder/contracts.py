@@ -1,5 +1,6 @@
 """Normalises a subset into a contract: what goes in, what must come out, and how that is scored."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from spatialtests.records import Sample
 
 PLANNING_SAMPLES, SMOKE_SAMPLES = 3, 6
 _OPTION_KINDS = {"yes_no": bool, "counts": int, "directions": Direction, "colours": Colour, "lengths": Length}
+_COUNTS = re.compile(r"\b(?:how many|number of|count)\b", re.IGNORECASE)
 _METRICS = {"point": "point in a region", "path": "Fréchet distance", "other": "no metric that a picture can serve"}
 
 
@@ -66,4 +68,5 @@ def _options(views: Sequence[View]) -> str | None:
         for name, kind in _OPTION_KINDS.items()
         if all(len(meanings(view.options, kind)) == len(view.options) for view in views)
     )
-    return next(fitting, "words")
+    kind = next(fitting, "words")
+    return "numbers" if kind == "counts" and not all(_COUNTS.search(view.question) for view in views) else kind
