@@ -204,7 +204,6 @@ def test_each_order_of_the_options_has_its_own_verdict_in_baselines_and_replays(
     painter = {"interface": "picture", "model_arg": {"colour": "magenta", "radius": 20}}
     gate = "[sphere.size_only]\nidentical = true"
     assert accuracy(run(tmp_path, gate, DOTTER, update=True, judge=READER, **painter)[WORDS]) == 0
-    (tmp_path / "data").mkdir()
     (tmp_path / "data/size_only.parquet").hardlink_to(tmp_path / "size_only.parquet")
     recording = f"replay:{write_report(tmp_path, 'report', DOTTER, judge=READER, **painter) / 'samples.jsonl'}"
     orders = [order for line in read_lines(tmp_path / "report/samples.jsonl") for order in line["replies"]]
