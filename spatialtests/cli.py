@@ -92,6 +92,12 @@ def _parser() -> argparse.ArgumentParser:
     )
     fetch.add_argument("names", metavar="NAME", nargs="*", help="a benchmark or gate (default: the file's gates)")
 
+    posing = ("data", "max-new-tokens", "thinking-budget", "coordinates", "profile", "answers")
+    doctor = command("doctor", "compare fast, batched and plain replies", "thresholds", "model", "model-arg", *posing)
+    doctor.add_argument("names", metavar="NAME", nargs="*", help="a benchmark or gate (default: tabletop/overall)")
+    doctor.add_argument("--requests", metavar="N", help="how many to ask on each path (default: 48)")
+    doctor.add_argument("--max-flips", metavar="SHARE", help="exit with 1 if more answers flip (in float32: 0)")
+
     judge_options = ("judge", "judge-arg", "judge-version", "judge-prompt")
     check = command("check-judge", "measure a judge on labelled replies", "thresholds", *judge_options, "answers")
     check.add_argument("--min-agreement", metavar="SHARE", help="exit with 1 if it agrees on fewer")
@@ -132,6 +138,10 @@ def _run(given: argparse.Namespace) -> int:
             from spatialtests.commands.check_judge import check_judge
 
             return check_judge(thresholds, options, min_agreement=given.min_agreement)
+        case "doctor":
+            from spatialtests.commands.doctor import doctor
+
+            return doctor(given.names, thresholds, options, requests=given.requests, max_flips=given.max_flips)
         case "build-protocol":
             from spatialtests.commands.build_protocol import build_protocol
 

@@ -1,7 +1,7 @@
 """Takes gates from rows to verdicts: benchmark, request, model, cache, reader, scorer, gate."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from spatialtests.gating.results import GateResult, Provenance
 from spatialtests.gating.thresholds import ThresholdsFile
 from spatialtests.gating.verdict import breakage, judge
 from spatialtests.grading.graders import Graders
-from spatialtests.models import Recording, ResolvedModel, Service, facts_of, resolve
+from spatialtests.models import Recording, ResolvedModel, facts_of, resolve
 from spatialtests.models.interface import ask
 from spatialtests.planning import Planner
 from spatialtests.posing.convention import convention_for
@@ -33,8 +33,10 @@ from spatialtests.reporting.ledger import Ledger, Plan
 from spatialtests.reporting.samples import extra_keys
 from spatialtests.running.board import Board
 from spatialtests.running.cache import ReplyCache
+from spatialtests.running.cluster import Cluster
 from spatialtests.running.dispatcher import StoppedError
-from spatialtests.running.lazy_model import LazyModel
+from spatialtests.running.hosting import host_for
+from spatialtests.running.lazy_model import Host
 from spatialtests.running.replies import LiveReplies, RecordedReplies, Replies, ReplySource
 from spatialtests.running.task import Task
 from spatialtests.scoring.chance import chance_levels
@@ -59,7 +61,8 @@ def run_gates(thresholds: ThresholdsFile, *, update_baseline: bool = False) -> d
         under_test = ModelUnderTest(
             model, gates.values(), settings=settings, board=board, update_baseline=update_baseline
         )
-        results = {name: under_test.judge(gate) for name, gate in gates.items()}
+        with closing(under_test):
+            results = {name: under_test.judge(gate) for name, gate in gates.items()}
         add_depth_gains(results, gates, Ledger(board).scores_of)
         return results
     finally:
@@ -72,11 +75,12 @@ def resolve_model(thresholds: ThresholdsFile) -> ResolvedModel:
     if settings.model is None:
         raise UsageError("no model to gate. Pass --model=SPEC, or set model under [settings].")
     model = resolve(settings.model, version=settings.model_version, cache=settings.answers)
-    for arguments in (settings.model_arg, *(gate.settings.model_arg for gate in thresholds.gates.values())):
+    set_ups = [settings.model_arg, *(gate.settings.model_arg for gate in thresholds.gates.values())]
+    for arguments in set_ups:
         model.settings(arguments)
     for task in (task for gate in thresholds.gates.values() for task in gate.tasks):
         convention_for(task, model)
-    return model
+    return cluster.adopted(model, set_ups) if (cluster := Cluster.of(settings)) else model
 
 
 def _write(path: Path, text: str) -> None:
@@ -108,12 +112,12 @@ class ModelUnderTest:
         keeps_replies = not isinstance(model, Recording) and model.identity(settings.model_arg)
         thumbnails = settings.answers if keeps_replies else board.folder
         self._curator = Curator(self._gates, cache=thumbnails) if with_gallery else None
-        self._lazy: LazyModel | None = None
+        self._lazy: Host | None = None
         self._source: ReplySource
         if isinstance(model, Recording):
             self._source = RecordedReplies(model, board=board)
         else:
-            self._lazy = LazyModel(model.sharing(board.folder) if isinstance(model, Service) else model)
+            self._lazy = host_for(model, board, Cluster.of(settings))
             cache = ReplyCache(settings.answers)
             self._source = LiveReplies(self._lazy, cache=cache, board=board, should_stop=should_stop)
         self._graders = Graders(cache=settings.answers, board=board, should_stop=should_stop)
@@ -146,6 +150,11 @@ class ModelUnderTest:
         if self._lazy is None:
             raise ModelError(f"{self._model.spec} holds only the gates' replies, and cannot be asked.")
         return ask(self._lazy.with_arguments(self._settings.model_arg), requests)
+
+    def close(self) -> None:
+        """Let go of the model, and of any actors that run it."""
+        if self._lazy:
+            self._lazy.unload()
 
     def _plan(self) -> None:
         if not self._planned:

@@ -196,6 +196,8 @@ class Receipt:
     """A server's name for its own set-up."""
     adaptations: tuple[str, ...] = ()
     """What was changed in the request because the server refused it."""
+    plain_because: str | None = None
+    """Why a checkpoint could not take the fast path."""
 
 
 @dataclass(frozen=True)

@@ -70,6 +70,9 @@ class Settings:
     measure: tuple[str, ...] = ()
     interface: str | None = None
     protocols: Path | None = None
+    ray: str | None = None
+    ray_actors: int | None = None
+    ray_timeout: int = 120
 
     def overridden_by(self, checked: Mapping[str, Any], origin: str | None = None) -> "Settings":
         """Tables merge key by key; other values are replaced. Without an `origin`, they are options."""

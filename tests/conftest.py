@@ -7,6 +7,7 @@ from hypothesis import settings
 
 from spatialtests.cli import main
 from spatialtests.models.service import patience
+from tests.support import checkpoints
 from tests.support.chat_server import KEY, ChatServer
 from tests.support.judges import Literal
 from tests.support.models import Watcher
@@ -78,6 +79,15 @@ def command(tmp_path, monkeypatch, capsys):
         return code, "".join(capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """Gives the folder of a tiny checkpoint, by its name in tests/support/checkpoints.py."""
+    root = tmp_path_factory.mktemp("tiny")
+    return lambda name: (
+        root / name if (root / name).exists() else getattr(checkpoints, f"save_tiny_{name}")(root / name)
+    )
 
 
 @pytest.fixture

@@ -4,16 +4,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from spatialtests.benchmarks import Benchmark, Source, all_benchmarks
-from spatialtests.commands import say, thresholds_path
+from spatialtests.benchmarks import Benchmark, Source
+from spatialtests.commands import say
+from spatialtests.commands.choosing import gates_and_settings
 from spatialtests.depth.checkpoint import DepthCheckpoint
-from spatialtests.errors import RunError, UsageError, unknown
-from spatialtests.gating.gate import Gate, every_gate
-from spatialtests.gating.thresholds import load_thresholds
+from spatialtests.errors import RunError
+from spatialtests.gating.gate import Gate
 from spatialtests.grading.clip import find_encoder
 from spatialtests.models import Checkpoint, Pipeline, resolve
 from spatialtests.reporting.report import ExitCode
-from spatialtests.settings import DATASET_DEPTH, Settings, check_options, plain_name
+from spatialtests.settings import DATASET_DEPTH, Settings
 
 Download = Callable[[], str]
 """Returns what it got."""
@@ -21,15 +21,7 @@ Download = Callable[[], str]
 
 def fetch(names: Sequence[str], named: str | None, options: Mapping[str, Any]) -> int:
     """The data of the benchmarks or gates with those `names`, or else of the thresholds file's gates."""
-    path = thresholds_path(named)
-    if names and not named and not path.exists():
-        settings, listed = Settings().overridden_by(check_options(options)), {}
-    else:
-        thresholds = load_thresholds(path, options)
-        settings, listed = thresholds.settings, dict(thresholds.gates)
-    gates = [gate for name in names or listed for gate in _gates_named(name, listed, settings)]
-    if not gates:
-        raise UsageError(f"{path} lists no gate. Add one, or name a benchmark to fetch.")
+    gates, settings = gates_and_settings(names, named, options)
     failures = 0
     for name, download in _downloads(gates, settings):
         try:
@@ -39,14 +31,6 @@ def fetch(names: Sequence[str], named: str | None, options: Mapping[str, Any]) -
             say(f"{name}: FAILED: {error}")
     say(f"{failures} could not be fetched." if failures else "All is here. A run with HF_HUB_OFFLINE=1 can use it.")
     return ExitCode.BROKEN if failures else ExitCode.PASSED
-
-
-def _gates_named(name: str, listed: Mapping[str, Gate], settings: Settings) -> list[Gate]:
-    known = {gate.name: gate for gate in every_gate(settings)} | dict(listed)
-    gates = [gate for gate in known.values() if plain_name(name) in (plain_name(gate.name), gate.benchmark.name)]
-    if not gates:
-        raise UsageError(unknown("benchmark or gate", name, known if "/" in name else all_benchmarks()))
-    return gates
 
 
 def _downloads(gates: Sequence[Gate], settings: Settings) -> Iterator[tuple[str, Download]]:

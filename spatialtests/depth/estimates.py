@@ -1,5 +1,6 @@
 """Estimated depth maps: made once, kept beside the replies, and shared out among the workers."""
 
+import threading
 import zlib
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -31,6 +32,7 @@ class Estimates:
         self.checkpoint, self._device, self._cache, self._board = checkpoint, device, cache, board
         self._photos: dict[str, LazyImage] = {}
         self._estimator: Estimator | None = None
+        self._mending = threading.Lock()
 
     def map_of(self, photo: LazyImage) -> DepthMap:
         """Its identity is known before it is estimated, so a cached reply needs no depth model."""
@@ -64,10 +66,11 @@ class Estimates:
             if entry["format"] == FORMAT and entry["key"] == key:
                 depths: Depths = entry["depth"]
                 return depths
-        try:
-            return self._estimate(key)
-        finally:
-            self.unload()
+        with self._mending:
+            try:
+                return self._estimate(key)
+            finally:
+                self.unload()
 
     def _estimate(self, key: str) -> Depths:
         photo = self._photos[key].decode()

@@ -21,6 +21,7 @@ def provenance_of(
     receipts = [reply.receipt for reply in replies if isinstance(reply, Reply) and reply.receipt]
     adaptations = sorted({adaptation for receipt in receipts for adaptation in receipt.adaptations})
     refusals = [f"Requests were adapted to what the server takes: {'; '.join(adaptations)}."] if adaptations else []
+    obstacles = sorted({receipt.plain_because for receipt in receipts if receipt.plain_because})
     provenance = Provenance(
         data_origin=rows.origin,
         data_revision=rows.revision,
@@ -37,7 +38,7 @@ def provenance_of(
         depth_weights=depth_weights,
         tokens=Tokens.sum_of(receipts),
         fingerprints=sorted({receipt.fingerprint for receipt in receipts if receipt.fingerprint}),
-        notes=[*rows.notes, *refusals],
+        notes=[*rows.notes, *refusals, *(f"Requests took the slower, plain path: {one}." for one in obstacles)],
     )
     if task.draws:
         from spatialtests.gating.protocol_use import with_protocol

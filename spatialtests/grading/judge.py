@@ -8,6 +8,7 @@ from spatialtests.hashing import digest_of
 from spatialtests.models import Recording, facts_of
 from spatialtests.records import NoReply, Question, Reply
 from spatialtests.running.board import Board
+from spatialtests.running.cluster import Cluster
 from spatialtests.running.consultant import Consultant
 from spatialtests.settings import Settings
 
@@ -19,9 +20,15 @@ class Judge(Consultant):
     def __init__(
         self, spec: str, settings: Settings, *, board: Board, should_stop: Callable[[], bool] = lambda: False
     ) -> None:
-        arguments, version, cache = settings.judge_arg, settings.judge_version, settings.answers
         super().__init__(
-            SECTION, spec, arguments=arguments, version=version, cache=cache, board=board, should_stop=should_stop
+            SECTION,
+            spec,
+            arguments=settings.judge_arg,
+            version=settings.judge_version,
+            cache=settings.answers,
+            board=board,
+            should_stop=should_stop,
+            cluster=Cluster.of(settings),
         )
         self._replies: dict[str, Reply | NoReply] = {}
 

@@ -1,5 +1,6 @@
 """Reads a parquet file of the hub's layout without holding its images in memory."""
 
+import threading
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
@@ -9,6 +10,8 @@ from spatialtests.errors import DataError
 from spatialtests.loading.tables import Table, records_of
 
 _ROWS_AT_ONCE = 16
+_CURSORS_IN_USE = threading.Lock()
+"""Images are loaded in the background."""
 
 
 def read_parquet(path: Path) -> Table:
@@ -17,7 +20,8 @@ def read_parquet(path: Path) -> Table:
     opening = object()  # A file that is read anew must not be served by a cursor on its old content.
 
     def fetch(column: str, row: int) -> bytes:
-        return _cursor(path, column, opening).image_at(row)
+        with _CURSORS_IN_USE:
+            return _cursor(path, column, opening).image_at(row)
 
     try:
         with _open(path) as file:

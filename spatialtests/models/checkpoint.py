@@ -10,6 +10,7 @@ from spatialtests.errors import UsageError
 from spatialtests.hardware import default_dtype
 from spatialtests.hashing import digest_of
 from spatialtests.models.arguments import ChatArguments, DeviceArguments, check_arguments
+from spatialtests.models.fast.families import FAMILIES
 from spatialtests.models.interface import Model
 from spatialtests.models.saved import SavedFolder
 from spatialtests.printable import without_secrets
@@ -27,6 +28,7 @@ class Arguments(DeviceArguments, ChatArguments):
     batch_size: PositiveInt | None = None
     attn_implementation: Literal["eager", "sdpa", "flash_attention_2", "flash_attention_3"] | None = None
     trust_remote_code: bool = False
+    fast_path: bool = True
 
     @property
     def for_processor(self) -> dict[str, Any]:
@@ -86,8 +88,16 @@ class Checkpoint(BaseModel):
         checked = self._checked(arguments)
         # A setting that is not used stays out of the key, so that replies from before it existed are still found.
         unused = {name for name in ChatArguments.model_fields if not getattr(checked, name)}
+        unused |= {"fast_path"} if checked.fast_path else set()
         changes_replies = checked.model_dump(exclude={"device", "batch_size", *unused})
         return digest_of(self.backend, BACKEND_VERSION, self.weights, changes_replies)
+
+    def may_take_the_fast_path(self, arguments: Mapping[str, Any]) -> bool:
+        return self._checked(arguments).fast_path and self.architecture in FAMILIES
+
+    def is_slow(self, arguments: Mapping[str, Any]) -> bool:
+        """Whether it runs on a CPU, as far as can be told before it loads."""
+        return self._checked(arguments).device == "cpu" or self.default_dtype == "float32"
 
     def load(self, arguments: Mapping[str, Any]) -> Model:
         from spatialtests.models.transformers_model import TransformersModel, takes_images

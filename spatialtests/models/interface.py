@@ -1,7 +1,7 @@
 """All that a model must do."""
 
 from collections.abc import Iterable, Mapping, Sequence, Set
-from typing import Annotated, Protocol
+from typing import Annotated, NamedTuple, Protocol
 
 from PIL.Image import Image
 from pydantic import Field, TypeAdapter, ValidationError
@@ -19,6 +19,19 @@ class Model(Protocol):
 
     def generate(self, requests: list[Request]) -> Sequence[str | Image | Reply | NoReply]:
         """One reply per request, in the same order."""
+
+
+class Appetite(NamedTuple):
+    """How a loaded model wants its requests."""
+
+    batch_size: int | None
+    shares_images: bool
+    """Whether it takes a unit of work whole, and changes no image, so that several requests can hold the same."""
+
+    @classmethod
+    def of(cls, model: Model) -> "Appetite":
+        size, shares = getattr(model, "batch_size", None), getattr(model, "shares_images", False) is True
+        return cls(size if isinstance(size, int) and size > 0 and not shares else None, shares)
 
 
 def ask(model: Model, requests: Sequence[Request]) -> list[Reply]:

@@ -4,10 +4,11 @@ import json
 from collections.abc import Sequence
 from itertools import accumulate
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 import transformers
+from PIL.Image import Image
 
 from spatialtests.errors import ModelError, unknown
 from spatialtests.files import read_text
@@ -16,6 +17,19 @@ from spatialtests.records import Request, Size
 
 _PADDING = {"padding": True, "padding_side": "left"}
 _NOT_A_PLAIN_RESIZE = ("do_center_crop", "do_pad", "do_pan_and_scan", "crop_to_patches")
+
+
+class Completion(NamedTuple):
+    prompt: list[int]
+    said: list[int]
+    input_size: Size | None
+
+
+class PreparedImage(NamedTuple):
+    inputs: Any
+    placeholder: str
+    """The text that stands for it in a prompt."""
+    size: Size | None
 
 
 class Processing:
@@ -32,7 +46,7 @@ class Processing:
         self.tokenizer = processor.tokenizer
         pad_on_the_left(self.tokenizer)
 
-    def inputs(self, batch: Sequence[Request]) -> Any:
+    def inputs(self, batch: Sequence[Request], **settings: Any) -> Any:
         if self._takes_bare_text:
             texts = ["<image>" * len(request.images) + request.prompt for request in batch]
             images = [list(request.images) for request in batch]
@@ -45,9 +59,36 @@ class Processing:
             tokenize=True,
             return_dict=True,
             return_tensors="pt",
-            processor_kwargs=dict(_PADDING),
+            processor_kwargs=_PADDING | settings,
             **self._arguments.chat_template_kwargs,
         )
+
+    @property
+    def takes_images_apart(self) -> bool:
+        """Whether `prepare` and `tokens` work."""
+        return hasattr(self._processor, "get_text_with_replacements")
+
+    def prepare(self, image: Image) -> PreparedImage:
+        """The part of `inputs` that needs pixels. Several threads may call it, once `tokens` has been."""
+        alone = Request("Where?", [image], 1)
+        inputs = self.inputs([alone], return_text_replacement_offsets=True)
+        ((replaced,),) = inputs.pop("text_replacement_offsets")
+        if self.tokens([alone], [replaced["replacement"]]) != inputs["input_ids"].tolist():
+            raise ModelError("a processor that does more to a prompt than fill in its images")
+        return PreparedImage(inputs, replaced["replacement"], self.input_sizes(inputs, [alone])[0])
+
+    def tokens(self, requests: Sequence[Request], placeholders: Sequence[str]) -> list[list[int]]:
+        """The other part, for requests that all have the images with these placeholders."""
+        texts = self._processor.apply_chat_template(
+            [self._conversation(request) for request in requests],
+            add_generation_prompt=True,
+            **self._arguments.chat_template_kwargs,
+        )
+        has_begun = self.tokenizer.bos_token is not None and texts[0].startswith(self.tokenizer.bos_token)
+        texts, _ = self._processor.get_text_with_replacements(texts, list(placeholders) * len(texts))
+        # With the padding of `inputs`: a change of settings fails while another thread uses the tokenizer.
+        padded = self.tokenizer(texts, add_special_tokens=not has_begun, return_attention_mask=True, **_PADDING)
+        return [row[mask.index(1) :] for row, mask in zip(padded["input_ids"], padded["attention_mask"], strict=True)]
 
     def input_sizes(self, inputs: Any, batch: Sequence[Request]) -> list[Size | None]:
         """What each request's first image was resized to. None where it was also cropped, padded or tiled."""

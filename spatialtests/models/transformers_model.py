@@ -1,20 +1,24 @@
 """Runs a chat checkpoint. Importing this module imports torch."""
 
 from collections.abc import Sequence
-from itertools import groupby
 from pathlib import Path
 
 import torch
 import transformers
 from transformers.models.auto.modeling_auto import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
 
-from spatialtests.errors import ModelError
+from spatialtests.errors import describe
 from spatialtests.models.checkpoint import Arguments
-from spatialtests.models.processing import Processing
+from spatialtests.models.fast.obstacles import obstacle
+from spatialtests.models.fast.path import FastPath
+from spatialtests.models.fast.room import room_for
+from spatialtests.models.plain_path import PlainPath
+from spatialtests.models.processing import Completion, Processing
 from spatialtests.models.text_processing import TextProcessing
 from spatialtests.models.weights import free_memory, load_weights, pick_device, with_adapter
+from spatialtests.printable import shortened
 from spatialtests.reading import reasoning, syntaxes
-from spatialtests.records import Receipt, Reply, Request, Size
+from spatialtests.records import Receipt, Reply, Request
 
 _BATCH_SIZES = {"cuda": 16, "mps": 4, "cpu": 4}
 _TOKEN_SETTINGS = ("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id")
@@ -56,52 +60,43 @@ class TransformersModel:
         if adapter:
             self._model = with_adapter(self._model, adapter)
 
+        self._plain, self._fast = PlainPath(self._model, self._processing), None
+        self.obstacle: str | None = None
+        """Why it cannot take the fast path."""
+        if arguments.fast_path and isinstance(self._processing, Processing):
+            self.obstacle = obstacle(self._model, self._processing)
+            if not self.obstacle:
+                bare = self._model.get_base_model() if adapter else self._model  # LoRA's layers stay in it.
+                room = room_for(bare, rows=arguments.batch_size, wide_enough=self.batch_size)
+                self._fast = FastPath(bare, self._processing, room, end_tokens=self._end_tokens)
+        self.shares_images = self._fast is not None
+
     def generate(self, requests: Sequence[Request]) -> list[Reply]:
-        """Replies in batches, which halve on out-of-memory. Each call starts at full size, so that a
-        batch's shape depends on the work and not on what this worker ran before."""
-        replies: list[Reply] = []
-        size = self.batch_size
-        for _, same_cap in groupby(requests, key=lambda request: request.max_new_tokens):
-            waiting = list(same_cap)
-            while waiting:
-                batch = waiting[:size]
-                if (done := self._unless_out_of_memory(batch)) is not None:
-                    replies += done
-                    del waiting[:size]
-                    continue
-                free_memory()
-                if (size := len(batch) // 2) == 0:
-                    raise ModelError(
-                        "out of memory on a single request. Use --gpus-per-worker, fewer workers, or smaller "
-                        "images through --model-arg."
-                    )
-        return replies
-
-    def _unless_out_of_memory(self, batch: Sequence[Request]) -> list[Reply] | None:
-        # Returning lets go of the traceback, which holds the batch's tensors.
+        """By the fast path where it can be, and else with the reason on each reply's receipt."""
+        if self._fast is None:
+            return self.generate_plainly(requests, because=self.obstacle)
+        fit = {number: request for number, request in enumerate(requests) if self._fast.takes(request)}
         try:
-            return self._generate_batch(batch)
-        except (RuntimeError, MemoryError) as error:
-            signs = ("out of memory", "can't allocate memory", "alloc_failed")
-            if isinstance(error, torch.OutOfMemoryError | MemoryError) or any(s in str(error).lower() for s in signs):
-                return None
-            raise
+            replies = dict(zip(fit, map(self._reply, self._fast.complete(list(fit.values()))), strict=True))
+            because = "some have no image, or a prompt with one of the tokenizer's special tokens"
+        except Exception as error:  # The plain path may still manage, or else its error is the one to show.
+            replies, because = {}, f"the fast path failed with {shortened(describe(error))}"
+        if rest := {number: request for number, request in enumerate(requests) if number not in replies}:
+            free_memory()
+            replies |= zip(rest, self.generate_plainly(list(rest.values()), because=because), strict=True)
+        return [replies[number] for number in range(len(requests))]
 
-    @torch.inference_mode()
-    def _generate_batch(self, batch: Sequence[Request]) -> list[Reply]:
-        inputs = self._processing.inputs(batch).to(self._model.device, dtype=self._model.dtype)
-        output = self._model.generate(**inputs, max_new_tokens=batch[0].max_new_tokens)
-        start = 1 if self._model.config.is_encoder_decoder else inputs["input_ids"].shape[1]
-        lengths = inputs["attention_mask"].sum(dim=1).tolist()
-        prompts = [row[-length:] for row, length in zip(inputs["input_ids"].tolist(), lengths, strict=True)]
-        sizes = self._processing.input_sizes(inputs, batch)
-        return [self._reply(*parts) for parts in zip(output[:, start:].tolist(), prompts, sizes, strict=True)]
+    def generate_plainly(
+        self, requests: Sequence[Request], *, batch_size: int | None = None, because: str | None = None
+    ) -> list[Reply]:
+        return [self._reply(one, because) for one in self._plain.complete(requests, batch_size or self.batch_size)]
 
-    def _reply(self, tokens: list[int], prompt: list[int], input_size: Size | None) -> Reply:
+    def _reply(self, completion: Completion, plain_because: str | None = None) -> Reply:
+        prompt, tokens, input_size = completion
         end = next((index for index, token in enumerate(tokens) if token in self._end_tokens), None)
         said = self._tokenizer.decode([token for token in tokens[:end] if token not in self._unspoken])
         text = reasoning.left_open(self._tokenizer.decode(prompt[-8:])) + said.strip()
-        receipt = Receipt(len(prompt), len(tokens) if end is None else end + 1)
+        receipt = Receipt(len(prompt), len(tokens) if end is None else end + 1, plain_because=plain_because)
         return Reply(text, truncated=end is None, input_size=input_size, receipt=receipt)
 
 

@@ -1,14 +1,18 @@
 """Puts weights and adapters on a device, whole or not at all. Importing this module imports torch."""
 
 import gc
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 import transformers
 
 from spatialtests.errors import ModelError
 from spatialtests.hardware import installed_gpus
+
+Result = TypeVar("Result")
+_SIGNS_OF_NO_MEMORY = ("out of memory", "can't allocate memory", "alloc_failed")
 
 
 def pick_device(wanted: str) -> str:
@@ -27,6 +31,17 @@ def pick_device(wanted: str) -> str:
 def free_memory() -> None:
     gc.collect()
     torch.cuda.empty_cache()
+
+
+def unless_out_of_memory(work: Callable[[], Result]) -> Result | None:
+    try:
+        return work()
+    except (RuntimeError, MemoryError) as error:
+        is_named = any(sign in str(error).lower() for sign in _SIGNS_OF_NO_MEMORY)
+        if not (is_named or isinstance(error, torch.OutOfMemoryError | MemoryError)):
+            raise
+    free_memory()  # Out here the traceback has let go of the work's tensors.
+    return None
 
 
 def load_weights(loader: Any, folder: Path, *, trust_remote_code: bool = False, **settings: Any) -> Any:

@@ -27,10 +27,11 @@ class Runner:
         self._updating = updates_snapshots(config)
         self._gates: list[Gate] = []
         config.stash[RUNNER] = self
+        self._config = config
 
     @cached_property
     def model(self) -> ModelUnderTest:
-        return ModelUnderTest(
+        model = ModelUnderTest(
             self._resolved,
             self._gates,
             settings=self._collection.thresholds.settings,
@@ -39,6 +40,8 @@ class Runner:
             update_baseline=self._updating,
             with_gallery=True,
         )
+        self._config.add_cleanup(model.close)
+        return model
 
     def _should_stop(self) -> bool:
         return self._board.stopped or self._controller_pid not in (None, os.getppid())

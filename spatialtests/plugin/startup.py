@@ -18,7 +18,7 @@ from spatialtests.plugin.runner import Runner
 from spatialtests.plugin.workers import HANDOVER, Workers
 from spatialtests.running.board import Board
 from spatialtests.running.devices import gpu_groups
-from spatialtests.settings import user_path
+from spatialtests.settings import Settings, user_path
 
 
 def start(config: pytest.Config) -> None:
@@ -35,7 +35,11 @@ def start(config: pytest.Config) -> None:
 
 def count_gpu_groups(config: pytest.Config) -> int:
     with as_exit_codes():
-        return len(gpu_groups(_load_thresholds(config).settings.gpus_per_worker))
+        return len(_local_gpu_groups(_load_thresholds(config).settings))
+
+
+def _local_gpu_groups(settings: Settings) -> list[str]:
+    return [] if settings.ray else gpu_groups(settings.gpus_per_worker)
 
 
 def _load_thresholds(config: pytest.Config) -> ThresholdsFile:
@@ -60,7 +64,7 @@ def _begin_run(config: pytest.Config, thresholds: ThresholdsFile, collection: Ga
     report_folder = settings.report or config.rootpath / "spatialtests-report"
     _check_folder("--report", report_folder, access=os.W_OK)
     _check_folder("--answers", settings.answers, access=os.R_OK)  # A full cache need not be writable.
-    groups = gpu_groups(settings.gpus_per_worker)
+    groups = _local_gpu_groups(settings)
     model = resolve_model(thresholds)
 
     board = Board.create()
@@ -69,6 +73,8 @@ def _begin_run(config: pytest.Config, thresholds: ThresholdsFile, collection: Ga
     config.pluginmanager.register(controller, "spatialtests-controller")
     config.pluginmanager.register(Runner(config, collection, model=model, board=board), "spatialtests-runner")
     if config.pluginmanager.hasplugin("xdist"):
+        if settings.ray:  # The actors are the workers, and each process would start its own.
+            config.option.dist, config.option.tx, config.option.numprocesses = "no", [], 0
         workers = Workers(config, controller, model=model, board=board, gpu_groups=groups)
         config.pluginmanager.register(workers, "spatialtests-workers")
 

@@ -17,6 +17,8 @@ def header(model: ResolvedModel, thresholds: ThresholdsFile) -> list[str]:
         unkept = "kept for this run only; pass --model-version=LABEL to cache them and to resume"
         kept = model.identity(thresholds.settings.model_arg)
         lines.append(f"replies: {thresholds.settings.answers if kept else unkept}")
+    if address := thresholds.settings.ray:
+        lines.append(f"ray: {address} (its actors run checkpoints and python: models, and -n has no effect)")
     if (baseline := thresholds.settings.baseline) and (baseline.is_dir() or "baseline" in thresholds.settings.origins):
         lines.append(f"baseline: {baseline}{'' if baseline.is_dir() else ' (no such folder yet)'}")
     tasks = {task.name: task for gate in thresholds.gates.values() for task in gate.tasks}

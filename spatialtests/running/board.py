@@ -45,6 +45,14 @@ class Board:
                 held = False
             yield held
 
+    def claim(self, name: str) -> bool:
+        """True for the first process that asks."""
+        try:
+            self.path("claim", name).touch(exist_ok=False)
+        except FileExistsError:
+            return False
+        return True
+
     def post(self, topic: str, name: str, note: Any) -> None:
         write_atomically(self.path(topic, name), [json.dumps(note)])
 

@@ -2,18 +2,20 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from spatialtests.errors import SpatialTestsError
 from spatialtests.hashing import digest_of
-from spatialtests.models import Checkpoint, Recording, Service, handed_over, resolve
+from spatialtests.models import Checkpoint, Recording, handed_over, resolve
 from spatialtests.records import NoReply, Question, Reply
 from spatialtests.running.board import Board
 from spatialtests.running.cache import ReplyCache
+from spatialtests.running.cluster import Cluster
 from spatialtests.running.dispatcher import Dispatcher
-from spatialtests.running.lazy_model import LazyModel
+from spatialtests.running.hosting import host_for
+from spatialtests.running.lazy_model import Host
 
 
 class Consultant:
@@ -27,14 +29,18 @@ class Consultant:
         cache: Path,
         board: Board,
         should_stop: Callable[[], bool] = lambda: False,
+        cluster: Cluster | None = None,
     ) -> None:
         """Finds it and checks its arguments, without loading it. `role` is the name of its option."""
         self._role, self._board, self._arguments = role, board.section(role), arguments
+        self._cluster = cluster
+
+        def find() -> str:
+            found = resolve(spec, version=version, cache=cache)
+            return (cluster.adopted(found, [arguments]) if cluster else found).model_dump_json()
+
         with self._naming_its_options():
-            find = partial(resolve, spec, version=version, cache=cache)
-            self.model = handed_over(
-                self._board.once("model", digest_of(spec, version), lambda: find().model_dump_json())
-            )
+            self.model = handed_over(self._board.once("model", digest_of(spec, version, dict(arguments)), find))
             self.settings = self.model.settings(arguments)
         self._cache, self._should_stop = ReplyCache(cache), should_stop
 
@@ -67,12 +73,12 @@ class Consultant:
             self._lazy.unload()
 
     @cached_property
-    def _lazy(self) -> LazyModel:
+    def _lazy(self) -> Host:
         model = self.model
         assert not isinstance(model, Recording), "a recording is looked up by id"
         if isinstance(model, Checkpoint):
             model = model.model_copy(update={"may_be_text_only": True})
-        return LazyModel(model.sharing(self._board.folder) if isinstance(model, Service) else model)
+        return host_for(model, self._board, self._cluster)
 
     def _own(self, message: str) -> str:
         """The back ends name the options of the model under test."""

@@ -5,7 +5,7 @@ import os
 from spatialtests.errors import UsageError
 from spatialtests.hardware import usable_cores, visible_gpus
 
-_THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS")
+THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS")
 
 
 def gpu_groups(gpus_per_worker: int) -> list[str]:
@@ -23,7 +23,7 @@ def gpu_groups(gpus_per_worker: int) -> list[str]:
 def worker_environments(workers: int, groups: list[str]) -> list[dict[str, str]]:
     """Each worker's share of the cores, and its GPUs. More workers than groups take them in turn."""
     threads = str(max(1, usable_cores() // workers))
-    cores = {} if any(name in os.environ for name in _THREAD_LIMITS) else dict.fromkeys(_THREAD_LIMITS, threads)
+    cores = {} if any(name in os.environ for name in THREAD_LIMITS) else dict.fromkeys(THREAD_LIMITS, threads)
     return [
         {**cores, "CUDA_VISIBLE_DEVICES": groups[index % len(groups)]} if groups else cores for index in range(workers)
     ]

@@ -4,11 +4,28 @@ import gc
 import sys
 import traceback
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Protocol
 
 from spatialtests.errors import ModelError, SpatialTestsError, describe
 from spatialtests.models import Loadable, Model
 from spatialtests.printable import scrubbed
+from spatialtests.running.lanes import Lanes
+
+MAX_ATTEMPTS = 3
+WORKERS_DIED = f"{MAX_ATTEMPTS} workers in turn died on the unit of work that holds this sample."
+
+
+class Host(Protocol):
+    """Where a model runs: in this process, or on a cluster."""
+
+    source: Loadable
+
+    def with_arguments(self, arguments: Mapping[str, Any]) -> Model: ...
+
+    def lanes(self, arguments: Mapping[str, Any]) -> Lanes | None:
+        """For one that takes several calls at once."""
+
+    def unload(self) -> None: ...
 
 
 class LazyModel:
@@ -24,6 +41,9 @@ class LazyModel:
             except (Exception, SystemExit) as cause:
                 raise ModelError(f"cannot load {self.source.spec}: {explain(cause, arguments)}") from cause
         return self._loaded[1]
+
+    def lanes(self, arguments: Mapping[str, Any]) -> None:
+        return None
 
     def unload(self) -> None:
         if self._loaded:

@@ -10,7 +10,7 @@ from spatialtests.records import NoReply, Question, Reply, Sample
 from spatialtests.running.board import Board
 from spatialtests.running.cache import ReplyCache
 from spatialtests.running.dispatcher import Dispatcher
-from spatialtests.running.lazy_model import LazyModel
+from spatialtests.running.lazy_model import Host
 from spatialtests.running.task import Task
 
 Replies = Sequence[Sequence[Reply | NoReply]]
@@ -38,7 +38,7 @@ class ReplySource(Protocol):
 
 
 class LiveReplies:
-    def __init__(self, model: LazyModel, *, cache: ReplyCache, board: Board, should_stop: Callable[[], bool]) -> None:
+    def __init__(self, model: Host, *, cache: ReplyCache, board: Board, should_stop: Callable[[], bool]) -> None:
         self._model, self._cache, self._board, self._should_stop = model, cache, board, should_stop
         self._dispatchers: dict[str, Dispatcher] = {}
         self._keys: dict[str, list[list[str]]] = {}

@@ -4,9 +4,7 @@ import json
 import re
 import shutil
 
-import numpy as np
 import pytest
-from PIL import Image
 
 from spatialtests import Request
 from spatialtests.errors import ModelError, UsageError
@@ -14,7 +12,7 @@ from spatialtests.models import resolve
 from spatialtests.models.service.messages import fitted
 from spatialtests.records import Size
 from tests.support import checkpoints
-from tests.support.checkpoints import plain_replies, save_lora
+from tests.support.checkpoints import load, noise, plain_replies, save_lora
 from tests.support.engine import accuracy, run
 from tests.support.layouts import refspatial_row, write_split
 
@@ -29,27 +27,11 @@ FRAMES = {
 SHAPES = [[(90, 60)], [(60, 120), (64, 64), (100, 40)], [(150, 70), (60, 60)], [(90, 60)], [(70, 130)]]
 
 
-def noise(size, seed):
-    return Image.fromarray(np.random.default_rng(seed).integers(0, 256, (4, 4, 3), dtype=np.uint8)).resize(size)
-
-
 # The first and the fourth differ in their image alone.
 REQUESTS = [
     Request("Which? " * (1 + 4 * (number % 3)), [noise(size, [number, *size]) for size in sizes], 8)
     for number, sizes in enumerate(SHAPES)
 ]
-
-
-@pytest.fixture(scope="module")
-def tiny(tmp_path_factory):
-    root = tmp_path_factory.mktemp("tiny")
-    return lambda name: (
-        root / name if (root / name).exists() else getattr(checkpoints, f"save_tiny_{name}")(root / name)
-    )
-
-
-def load(folder, **arguments):
-    return resolve(str(folder), version=None, cache=folder.parent / "cache").load({**CPU, **arguments})
 
 
 def texts(model):
@@ -58,17 +40,16 @@ def texts(model):
 
 def says(monkeypatch, folder, text):
     """Makes the checkpoint's model reply `text`. Returns the prompts that it gets, as its tokens spell them."""
-    import torch
     import transformers
 
     tokenizer, prompts = transformers.AutoTokenizer.from_pretrained(folder), []
+    reply = [*tokenizer.encode(text, add_special_tokens=False), tokenizer.eos_token_id]
 
-    def generate(self, input_ids, **_):
-        prompts.extend(tokenizer.batch_decode(input_ids))
-        reply = torch.tensor([*tokenizer.encode(text, add_special_tokens=False), tokenizer.eos_token_id])
-        return torch.cat([input_ids, reply.expand(len(input_ids), -1)], dim=1)
+    def replies(self, trees, encoded):
+        prompts.extend(tokenizer.decode([*tree.stem, *branch.suffix]) for tree in trees for branch in tree.branches)
+        return {branch.number: reply for tree in trees for branch in tree.branches}
 
-    monkeypatch.setattr(transformers.GenerationMixin, "generate", generate)
+    monkeypatch.setattr("spatialtests.models.fast.decoding.Decoder.replies", replies)
     return prompts
 
 
@@ -76,7 +57,7 @@ def says(monkeypatch, folder, text):
 def test_a_batch_of_unlike_prompts_and_images_gives_the_replies_of_single_requests(tiny, name):
     expected = list(plain_replies(tiny(name), REQUESTS))
     assert len(set(expected)) == len(REQUESTS)
-    assert texts(load(tiny(name), batch_size=len(REQUESTS))) == expected
+    assert texts(load(tiny(name), batch_size=len(REQUESTS), fast_path=False)) == expected
 
 
 @pytest.mark.parametrize(("name", "frame"), FRAMES.items())
@@ -105,9 +86,10 @@ def test_resized_is_the_size_that_the_processor_used(tiny, tmp_path, monkeypatch
     assert (accuracy(result), result.frame_hints[0].better_value, len(prompts)) == (0, 1, 1)
 
 
-def test_sizes_are_told_per_request_and_only_for_a_plain_resize(tiny):
+@pytest.mark.parametrize("fast_path", [True, False])
+def test_sizes_are_told_per_request_and_only_for_a_plain_resize(tiny, fast_path):
     def sizes(name):
-        return [reply.input_size for reply in load(tiny(name), batch_size=8).generate(REQUESTS)]
+        return [reply.input_size for reply in load(tiny(name), batch_size=8, fast_path=fast_path).generate(REQUESTS)]
 
     assert sizes("qwen2_5_vl") == [(84, 56), (56, 112), (140, 56), (84, 56), (56, 140)]
     assert set(sizes("gemma3")) == {(32, 32)}
@@ -163,6 +145,8 @@ def edit_config(adapter, **changes):
 def test_an_adapter_is_applied_in_batches_too(adapter):
     expected = list(plain_replies(adapter.with_name("merged"), REQUESTS))
     assert texts(load(adapter, batch_size=8)) == expected != texts(load(adapter.with_name("base")))
+    assert texts(load(adapter, batch_size=8, fast_path=False)) == expected
+    assert [reply.receipt.plain_because for reply in load(adapter).generate(REQUESTS[:1])] == [None]
 
 
 def test_an_adapters_identity_follows_both_its_weights_and_its_base(adapter):

@@ -40,7 +40,7 @@ def texts(replies):
 def test_a_padded_batch_gives_the_greedy_replies_of_single_requests(folder):
     expected = list(plain_replies(folder, REQUESTS))
     assert len(set(expected)) == len(REQUESTS)
-    assert texts(find(folder).load({**CPU, "batch_size": 6}).generate(REQUESTS)) == expected
+    assert texts(find(folder).load({**CPU, "batch_size": 6, "fast_path": False}).generate(REQUESTS)) == expected
 
 
 def test_a_reply_is_truncated_only_if_it_did_not_end(folder):
@@ -64,7 +64,7 @@ def test_batches_shrink_on_out_of_memory(folder, monkeypatch, room):
     import torch
     from transformers import LlavaForConditionalGeneration as Llava
 
-    model = find(folder).load({**CPU, "batch_size": 6})
+    model = find(folder).load({**CPU, "batch_size": 6, "fast_path": False})
     expected, generate, sizes = model.generate(REQUESTS), Llava.generate, []
 
     def cramped(self, **inputs):
@@ -90,6 +90,7 @@ def test_identity_follows_content_and_settings_but_not_place_or_batch(folder, or
     assert find(folder).identity({**CPU, "dtype": "float32"}) == identity
     assert find(folder).identity({**CPU, "dtype": "bfloat16"}) != identity
     assert find(folder).identity({**CPU, "do_resize": False}) != identity
+    assert find(folder).identity({**CPU, "fast_path": False}) != identity
     (folder / "chat_template.jinja").write_text(TEMPLATE + "!")
     assert find(folder).identity(CPU) != identity
 

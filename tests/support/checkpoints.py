@@ -2,6 +2,11 @@
 
 import string
 
+import numpy as np
+from PIL import Image
+
+from spatialtests.models import resolve
+
 TEMPLATE = (
     "{{ bos_token }}{% for part in messages[0].content %}"
     "{{ '<image>' if part.type == 'image' else part.text }}{% endfor %}"
@@ -77,6 +82,64 @@ def save_tiny_llava(folder, *, seed=0):
     return _save(folder, processor, transformers.LlavaForConditionalGeneration, config, seed)
 
 
+def save_tiny_llava_next(folder):
+    """Around Mistral, with a window that is shorter than a prompt."""
+    import transformers
+
+    tokenizer, tiles = _tokenizer("<image>"), {"image_grid_pinpoints": [[16, 32], [32, 16], [32, 32]]}
+    images = transformers.LlavaNextImageProcessor(size={"shortest_edge": 16}, crop_size=16, **tiles)
+    processor = transformers.LlavaNextProcessor(
+        images, tokenizer, 8, "default", chat_template=TEMPLATE, num_additional_image_tokens=1
+    )
+    config = transformers.LlavaNextConfig(
+        vision_config=transformers.CLIPVisionConfig(**_SIZES, image_size=16, patch_size=8),
+        text_config=transformers.MistralConfig(**_text(tokenizer, sliding_window=40)),
+        image_token_index=tokenizer.convert_tokens_to_ids("<image>"),
+        **tiles,
+    )
+    return _save(folder, processor, transformers.LlavaNextForConditionalGeneration, config)
+
+
+def save_tiny_llava_of_qwen2(folder):
+    """As LLaVA-Interleave is, with SigLIP."""
+    import transformers
+
+    tokenizer, images = _tokenizer("<image>"), transformers.SiglipImageProcessor(size={"height": 16, "width": 16})
+    processor = transformers.LlavaProcessor(images, tokenizer, 8, "full", chat_template=TEMPLATE)
+    config = transformers.LlavaConfig(
+        vision_config=transformers.SiglipVisionConfig(**_SIZES, image_size=16, patch_size=8),
+        text_config=transformers.Qwen2Config(**_text(tokenizer)),
+        image_token_index=tokenizer.convert_tokens_to_ids("<image>"),
+        vision_feature_select_strategy="full",
+    )
+    return _save(folder, processor, transformers.LlavaForConditionalGeneration, config)
+
+
+def save_tiny_idefics3(folder, *, family="Idefics3"):
+    """It cuts an image into two or four tiles."""
+    import transformers
+
+    tiles = [f"<row_{row}_col_{column}>" for row in (1, 2) for column in (1, 2)]
+    tokenizer = _tokenizer("<image>", "<fake_token_around_image>", "<global-img>", "<end_of_utterance>", *tiles)
+    sizes = {"size": {"longest_edge": 32}, "max_image_size": {"longest_edge": 16}}
+    parts = {"image_processor": getattr(transformers, f"{family}ImageProcessor")(**sizes), "tokenizer": tokenizer}
+    if family == "SmolVLM":
+        parts["video_processor"] = transformers.SmolVLMVideoProcessor(**sizes)
+    processor = getattr(transformers, f"{family}Processor")(**parts, image_seq_len=4, chat_template=TEMPLATE)
+    config = getattr(transformers, f"{family}Config")(
+        vision_config={**_SIZES, "image_size": 16, "patch_size": 4},
+        text_config=_text(tokenizer, model_type="llama"),
+        image_token_id=tokenizer.convert_tokens_to_ids("<image>"),
+        pad_token_id=0,
+        initializer_range=0.3,
+    )
+    return _save(folder, processor, getattr(transformers, f"{family}ForConditionalGeneration"), config)
+
+
+def save_tiny_smolvlm(folder):
+    return save_tiny_idefics3(folder, family="SmolVLM")
+
+
 def _qwen_parts(patch_size):
     import transformers
 
@@ -93,6 +156,15 @@ def _qwen_parts(patch_size):
     return parts, _text(tokenizer, rope_parameters=rope), {**vision, "initializer_range": 0.2}, ids
 
 
+def save_tiny_qwen2_vl(folder):
+    import transformers
+
+    parts, text, vision, ids = _qwen_parts(14)
+    processor = transformers.Qwen2VLProcessor(**parts, video_processor=transformers.Qwen2VLVideoProcessor())
+    config = transformers.Qwen2VLConfig(text_config=text, vision_config={**vision, "embed_dim": 32}, **ids)
+    return _save(folder, processor, transformers.Qwen2VLForConditionalGeneration, config)
+
+
 def save_tiny_qwen2_5_vl(folder):
     import transformers
 
@@ -104,14 +176,21 @@ def save_tiny_qwen2_5_vl(folder):
     return _save(folder, processor, transformers.Qwen2_5_VLForConditionalGeneration, config)
 
 
-def save_tiny_qwen3_vl(folder):
+def save_tiny_qwen3_vl(folder, *, family="Qwen3VL", **experts):
     import transformers
 
     parts, text, vision, ids = _qwen_parts(16)
     processor = transformers.Qwen3VLProcessor(**parts, video_processor=transformers.Qwen3VLVideoProcessor())
     vision |= {"deepstack_visual_indexes": [0], "num_position_embeddings": 16}
-    config = transformers.Qwen3VLConfig(text_config={**text, "head_dim": 16}, vision_config=vision, **ids)
-    return _save(folder, processor, transformers.Qwen3VLForConditionalGeneration, config)
+    text |= {"head_dim": 16, **experts}
+    config = getattr(transformers, f"{family}Config")(text_config=text, vision_config=vision, **ids)
+    return _save(folder, processor, getattr(transformers, f"{family}ForConditionalGeneration"), config)
+
+
+def save_tiny_qwen3_vl_moe(folder):
+    return save_tiny_qwen3_vl(
+        folder, family="Qwen3VLMoe", num_experts=4, num_experts_per_tok=2, moe_intermediate_size=16
+    )
 
 
 def save_tiny_gemma3(folder):
@@ -251,8 +330,16 @@ def save_tiny_depth_pro(folder):
     return folder
 
 
-def plain_replies(folder, requests, **processor_settings):
-    """What transformers says to each request alone, with none of our code."""
+def load(folder, **arguments):
+    return resolve(str(folder), version=None, cache=folder.parent / "cache").load({"device": "cpu", **arguments})
+
+
+def noise(size, seed):
+    return Image.fromarray(np.random.default_rng(seed).integers(0, 256, (4, 4, 3), dtype=np.uint8)).resize(size)
+
+
+def plain_outputs(folder, requests, **processor_settings):
+    """The text and the logits that transformers gives each request alone, with none of our code."""
     import torch
     import transformers
 
@@ -266,8 +353,13 @@ def plain_replies(folder, requests, **processor_settings):
         inputs = processor(text=[text], images=[list(request.images)], return_tensors="pt")
         inputs.pop("labels", None)
         greedy = {"do_sample": False, "repetition_penalty": 1.0, "max_new_tokens": request.max_new_tokens}
-        tokens = model.generate(**inputs, **greedy)[0, inputs["input_ids"].shape[1] :]
-        yield processor.decode(tokens, skip_special_tokens=True).strip()
+        output = model.generate(**inputs, **greedy, return_dict_in_generate=True, output_logits=True)
+        tokens = output.sequences[0, inputs["input_ids"].shape[1] :]
+        yield processor.decode(tokens, skip_special_tokens=True).strip(), torch.cat(output.logits)
+
+
+def plain_replies(folder, requests, **processor_settings):
+    return (text for text, _ in plain_outputs(folder, requests, **processor_settings))
 
 
 def save_tiny_pipeline(folder):

@@ -1,0 +1,1 @@
+"""The fast path: each image is encoded once, and all the questions on it share one row of the key-value cache."""

@@ -1,0 +1,112 @@
+"""Lays prompts out as trees of tokens, and trees out in batches. Imports no torch."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+_MOST_NODES = 1024
+"""Attention within a tree grows with the square of its nodes, and past this outweighs reading a short stem again."""
+
+
+@dataclass(frozen=True)
+class Branch:
+    """What is left of one request's prompt after its images."""
+
+    number: int
+    suffix: tuple[int, ...]
+    max_new_tokens: int
+
+
+@dataclass
+class Nodes:
+    """The branches' tokens, in which a beginning that several share stands once."""
+
+    tokens: list[int] = field(default_factory=list)
+    parents: list[int] = field(default_factory=list)
+    """Each comes before its children. It is -1 for a token that follows the stem."""
+    tips: list[int] = field(default_factory=list)
+    """Each branch's last node."""
+    _children: dict[tuple[int, int], int] = field(default_factory=dict)
+
+    def add(self, branch: Branch) -> None:
+        node = -1
+        for token in branch.suffix:
+            parent, node = node, self._children.setdefault((node, token), len(self.tokens))
+            if node == len(self.tokens):
+                self.tokens.append(token)
+                self.parents.append(parent)
+        self.tips.append(node)
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Prompts that are equal up to their last image token."""
+
+    images: tuple[str, ...]
+    stem: tuple[int, ...]
+    branches: tuple[Branch, ...]
+
+    @cached_property
+    def nodes(self) -> Nodes:
+        nodes = Nodes()
+        for branch in self.branches:
+            nodes.add(branch)
+        return nodes
+
+    @property
+    def length(self) -> int:
+        return len(self.stem) + len(self.nodes.tokens)
+
+    def halves(self) -> list["Tree"]:
+        alike, middle = sorted(self.branches, key=lambda branch: branch.suffix), len(self.branches) // 2
+        return [replace(self, branches=tuple(half)) for half in (alike[:middle], alike[middle:])]
+
+    def in_parts(self) -> Iterator["Tree"]:
+        if len(self.branches) == 1 or len(self.nodes.tokens) <= max(_MOST_NODES, 2 * len(self.stem)):
+            yield self
+        else:
+            yield from (part for half in self.halves() for part in half.in_parts())
+
+
+class Room(NamedTuple):
+    """What a batch may take, and what its tokens cost. Sizes are in bytes."""
+
+    memory: int
+    per_cached_token: int
+    per_working_token: int
+    """While a pass computes it."""
+    rows: int
+    wide_enough: int
+    """With fewer questions, decoding leaves the device idle, which costs more than padding does."""
+    padding: int
+    """The tokens that take as long as the passes of another batch."""
+
+    def holds(self, trees: Sequence[Tree]) -> bool:
+        stem, nodes = _widths(trees)
+        replies = max(len(tree.branches) for tree in trees) * max(
+            branch.max_new_tokens for tree in trees for branch in tree.branches
+        )
+        masks = 4 * max(stem * stem, nodes * (stem + nodes))
+        row = (stem + nodes + replies) * self.per_cached_token + max(stem, nodes) * self.per_working_token + masks
+        return len(trees) * row <= self.memory
+
+    def batches(self, trees: Sequence[Tree]) -> list[list[Tree]]:
+        """By length. A tree that seems too large even alone is tried all the same."""
+        batches: list[list[Tree]] = []
+        for tree in sorted(trees, key=lambda tree: tree.length):
+            if batches and self._may_join(tree, batches[-1]):
+                batches[-1].append(tree)
+            else:
+                batches.append([tree])
+        return batches
+
+    def _may_join(self, tree: Tree, batch: list[Tree]) -> bool:
+        joined = [*batch, tree]
+        padding = len(joined) * sum(_widths(joined)) - sum(one.length for one in joined)
+        is_narrow = sum(len(one.branches) for one in batch) < self.wide_enough
+        return len(joined) <= self.rows and self.holds(joined) and (is_narrow or padding <= self.padding)
+
+
+def _widths(trees: Sequence[Tree]) -> tuple[int, int]:
+    return max(len(tree.stem) for tree in trees), max(len(tree.nodes.tokens) for tree in trees)

@@ -1,0 +1,93 @@
+"""Settles jobs: asks the model, and stores each reply or failure where every process finds it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from spatialtests.errors import DataError, ModelError
+from spatialtests.models import Model
+from spatialtests.models.interface import Appetite, ask_each
+from spatialtests.records import NoReply, Receipt, Reply
+from spatialtests.running import insisting
+from spatialtests.running.board import Board
+from spatialtests.running.cache import ReplyCache
+from spatialtests.running.lazy_model import explain
+from spatialtests.running.supplies import Supplies
+from spatialtests.running.units import Job
+
+
+class Asker:
+    def __init__(self, arguments: Mapping[str, Any], *, cache: ReplyCache, board: Board, insistent: bool) -> None:
+        self._arguments, self._cache, self._board, self._insistent = arguments, cache, board, insistent
+        self.settled: dict[str, Reply | NoReply] = {}
+
+    def unsettled(self, jobs: Iterable[Job]) -> list[Job]:
+        """The jobs for which no process has stored a reply or a failure."""
+        waiting, unknown = [], [job for job in jobs if job.key not in self.settled]
+        any_failed = bool(unknown) and self._board.note("failed")
+        for job in unknown:
+            if reply := self._cache.get(job.key):
+                self.settled[job.key] = reply
+            elif any_failed and (reason := self._board.note("failed", job.key)):
+                self.settled[job.key] = NoReply(reason)
+            else:
+                waiting.append(job)
+        return waiting
+
+    def ask(self, model: Model, jobs: Sequence[Job], supplies: Supplies) -> None:
+        """One call of the model. An image that cannot be decoded fails only its own jobs."""
+        batch, shared = [], Appetite.of(model).shares_images
+        for job in jobs:
+            try:
+                batch.append((job, supplies.request(job, shared=shared)))
+            except DataError as error:
+                self.fail([job], str(error))
+        if not (jobs := [job for job, _ in batch]):
+            return
+        self._board.log("asked", (job.key for job in jobs))
+        try:
+            if self._insistent:
+                replies = insisting.insist(model, [(job.question, request) for job, request in batch])
+            else:
+                replies = ask_each(model, [request for _, request in batch])
+        except (Exception, SystemExit) as error:
+            reason = f"the model failed on its batch: {explain(error, self._arguments)}"
+        else:
+            self._store(jobs, replies)
+            return
+        # Out here the exception has let go of the batch's memory.
+        self._retry_apart(model, jobs, reason)
+
+    def fail(self, jobs: Sequence[Job], reason: str) -> None:
+        self._board.post("failed", "", True)
+        for job in jobs:
+            self._board.post("failed", job.key, reason)
+            self.settled[job.key] = NoReply(reason)
+        self._board.log("settled", (job.key for job in jobs))
+
+    def _retry_apart(self, model: Model, jobs: Sequence[Job], reason: str) -> None:
+        """One gate's bad request must not cost the other gates in its batch their verdicts."""
+        by_tasks = defaultdict(list)
+        for job in jobs:
+            by_tasks[frozenset(job.tasks)].append(job)
+        if len(by_tasks) == 1:
+            self.fail(jobs, reason)
+        else:
+            for part in by_tasks.values():
+                self.ask(model, part, Supplies(part))
+
+    def _store(self, jobs: Sequence[Job], replies: Sequence[Reply | NoReply]) -> None:
+        for job, reply in zip(jobs, replies, strict=True):
+            if isinstance(reply, NoReply):
+                self.fail([job], reply.reason)
+            else:
+                self.settled[job.key] = self._cache.put(job.key, reply)
+        self._board.log("settled", (job.key for job in jobs))
+        receipts = {job.key: one.receipt for job, one in zip(jobs, replies, strict=True) if isinstance(one, Reply)}
+        self._board.log("tokens", (_spent(key, receipt) for key, receipt in receipts.items() if receipt))
+        if fatal := next((reply for reply in replies if isinstance(reply, NoReply) and reply.fatal), None):
+            raise ModelError(fatal.reason)
+
+
+def _spent(key: str, receipt: Receipt) -> str:
+    return f"{key}:{receipt.prompt_tokens or 0}:{receipt.completion_tokens or 0}"
