@@ -2,6 +2,7 @@
 
 import logging
 import socket
+from dataclasses import replace
 
 import ray
 
@@ -29,6 +30,13 @@ def connect(cluster: Cluster) -> None:
             "ray start --address=HOST:PORT --num-gpus=0"
         ) from cause
     _ours[:] = [cluster.address]
+
+
+def head_of(cluster: Cluster) -> tuple[str, int]:
+    """Once connected."""
+    head = cluster.head or replace(cluster, address=ray.get_runtime_context().gcs_address).head
+    assert head
+    return head
 
 
 def why_silent(head: tuple[str, int]) -> str | None:

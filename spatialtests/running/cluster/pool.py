@@ -14,11 +14,14 @@ from spatialtests.errors import ModelError, RunError
 from spatialtests.records import NoReply, Reply, Request
 from spatialtests.running.cluster import Cluster
 from spatialtests.running.cluster.actor import Actor, Failure
+from spatialtests.running.cluster.connection import head_of, why_silent
 from spatialtests.running.cluster.handover import Handover
 from spatialtests.running.cluster.nodes import Seats, last_words
 from spatialtests.running.lazy_model import MAX_ATTEMPTS, WORKERS_DIED
 
 _POLL_SECONDS = 0.25
+_HEADLESS_SECONDS = 30
+"""After 60, Ray ends this process with the exit code of a model that failed."""
 _LOSSES_PER_SEAT, _LEAST_LOSSES = 4, 8
 """With no reply in between. Beyond them the model is taken to kill whatever runs it."""
 
@@ -46,6 +49,8 @@ class Pool:
         self._end: str | None = None
         for _ in range(seats.actors):
             self._hire()
+        self._head = head_of(cluster)
+        threading.Thread(target=self._watch, name="spatialtests-watcher", daemon=True).start()
 
     def loaded(self) -> Self:
         """Once some actor has the model."""
@@ -124,11 +129,17 @@ class Pool:
             self.close(f"{self._losses} actors in a row died. Of the last, Ray says: {cause}")
         self._hire()
 
+    def _watch(self) -> None:
+        name, heard = f"--ray={self._cluster.address}", time.monotonic()
+        while not self._end:
+            heard = heard if why_silent(self._head) else time.monotonic()
+            if time.monotonic() - heard > min(_HEADLESS_SECONDS, self._cluster.timeout):
+                self.close(f"the head of {name} is gone. Start it again, and the same command resumes.")
+            if not self._placed and time.monotonic() - self._unmanned_since > self._cluster.timeout:
+                waited = f"{name} had no room for an actor in {self._cluster.timeout} s."
+                self.close(f"{waited} See `ray status`, or raise --ray-timeout.")
+            time.sleep(1)
+
     def _check(self) -> None:
-        if not self._placed and time.monotonic() - self._unmanned_since > self._cluster.timeout:
-            self.close(
-                f"--ray={self._cluster.address} had no room for an actor in {self._cluster.timeout} s. "
-                "See `ray status`, or raise --ray-timeout."
-            )
         if self._end:
             raise RunError(self._end)
