@@ -24,9 +24,9 @@ def timed_stages():
 
         return mock.patch.object(owner, name, timed)
 
-    def text_stage(decoder, front, tips, cache):
+    def text_stage(decoder, rows):
         # Only in a reply does each tip see one new token, itself.
-        is_reply = front.sees[:, :, -front.tokens.shape[1] :].sum(dim=2).max() == 1
+        is_reply = rows.sees[:, :, -rows.tokens.shape[1] :].sum(dim=2).max() == 1
         return "replies" if is_reply else "questions"
 
     with ExitStack() as patches:

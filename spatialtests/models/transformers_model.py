@@ -67,7 +67,7 @@ class TransformersModel:
             self.obstacle = obstacle(self._model, self._processing)
             if not self.obstacle:
                 bare = self._model.get_base_model() if adapter else self._model  # LoRA's layers stay in it.
-                room = room_for(bare, rows=arguments.batch_size, wide_enough=self.batch_size)
+                room = room_for(bare, rows=arguments.batch_size)
                 self._fast = FastPath(bare, self._processing, room, end_tokens=self._end_tokens)
         self.shares_images = self._fast is not None
 

@@ -45,7 +45,8 @@ def says(monkeypatch, folder, text):
     tokenizer, prompts = transformers.AutoTokenizer.from_pretrained(folder), []
     reply = [*tokenizer.encode(text, add_special_tokens=False), tokenizer.eos_token_id]
 
-    def replies(self, trees, encoded):
+    def replies(self, sittings, encoded):
+        trees = [tree for trees in sittings for tree in trees]
         prompts.extend(tokenizer.decode([*tree.stem, *branch.suffix]) for tree in trees for branch in tree.branches)
         return {branch.number: reply for tree in trees for branch in tree.branches}
 

@@ -4,6 +4,8 @@ import json
 import shutil
 from collections import defaultdict
 from dataclasses import replace
+from itertools import chain
+from types import SimpleNamespace
 
 import pytest
 
@@ -71,16 +73,18 @@ def edited(folder, to, **text_config):
 def test_logits_and_replies_are_those_of_generate(tiny, monkeypatch, name, settings):
     import torch
 
-    logits = defaultdict(list)
+    logits, sittings = defaultdict(list), []
 
-    def note(front, tips, cache, result):
-        for tip, row in zip(tips, result, strict=True):
+    def note(rows, result):
+        for tip, row in zip(rows.tips, result, strict=True):
             logits[tip.branch.number].append(row)
 
     spy(monkeypatch, "_logits", note)
+    spy(monkeypatch, "replies", lambda batch, *_: sittings.extend(map(len, batch)))
     model = load(tiny(name), **settings)
     replies = model.generate(REQUESTS)
     assert reasons(replies) == {None}
+    assert len(sittings) > 1 < max(sittings), "stems must be padded, and caches joined"
     for_processor = {key: value for key, value in settings.items() if "pan_and_scan" in key}
     for number, (_, expected) in enumerate(plain_outputs(tiny(name), REQUESTS, **for_processor)):
         torch.testing.assert_close(torch.stack(logits[number]), expected, atol=2e-4, rtol=0)
@@ -129,7 +133,7 @@ def test_a_run_decodes_and_encodes_each_photo_once_across_orders_and_subsets(tin
 
 def test_a_stem_and_a_shared_beginning_are_read_once(tiny, monkeypatch):
     seen = []
-    spy(monkeypatch, "replies", lambda trees, *_: seen.extend(trees))
+    spy(monkeypatch, "replies", lambda sittings, *_: seen.extend(chain(*sittings)))
     load(tiny("llava")).generate([Request(f"Where? {options}", [WIDE], 1) for options in ("A or B", "B or A")])
     (tree,) = seen
     assert len(tree.nodes.tokens) == len("Where? " + "A or B>" + "B or A>")
@@ -138,14 +142,14 @@ def test_a_stem_and_a_shared_beginning_are_read_once(tiny, monkeypatch):
 def test_very_many_questions_on_an_image_are_parted_and_answered_alike(tiny, monkeypatch):
     seen, model = [], load(tiny("llava"))
     requests = [Request(f"{number} {LONG}", [WIDE], 2) for number in range(40)]
-    spy(monkeypatch, "replies", lambda trees, *_: seen.extend(trees))
+    spy(monkeypatch, "replies", lambda sittings, *_: seen.extend(chain(*sittings)))
     assert model.generate(requests) == model.generate_plainly(requests, batch_size=40)
     assert len(seen) > 1
 
 
 def test_batches_are_sized_by_memory_and_by_batch_size(tiny, monkeypatch):
     sizes, expected = [], load(tiny("llava")).generate(REQUESTS)
-    spy(monkeypatch, "replies", lambda trees, *_: sizes.append(len(trees)))
+    spy(monkeypatch, "replies", lambda sittings, *_: sizes.append(sum(map(len, sittings))))
     for memory, settings, most in ((2**30, {"batch_size": 2}, 2), (1000, {}, 1)):
         sizes.clear()
         monkeypatch.setattr("spatialtests.models.fast.room._CPU_MEMORY", memory)
@@ -161,15 +165,15 @@ def test_out_of_memory_halves_batches_and_then_questions(tiny, monkeypatch, room
     model = load(tiny("llava"))
     expected = model.generate(REQUESTS)
 
-    def cramped(front, tips, *_):
-        if len(tips) > room:
+    def cramped(rows, *_):
+        if len(rows.tips) > room:
             raise torch.OutOfMemoryError("CUDA out of memory")
 
     spy(monkeypatch, "_logits", cramped)
     replies = model.generate(REQUESTS)
     assert replies == expected
     assert reasons(replies) == {None if room else "the fast path failed with MemoryError: no room for a single request"}
-    monkeypatch.setattr(LlavaModel, "forward", lambda *_, **__: cramped(None, range(3)))
+    monkeypatch.setattr(LlavaModel, "forward", lambda *_, **__: cramped(SimpleNamespace(tips=range(3))))
     with pytest.raises(ModelError, match="out of memory on a single request"):
         model.generate(REQUESTS)
 

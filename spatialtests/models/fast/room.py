@@ -13,7 +13,7 @@ _CPU_MEMORY = 2 * 2**30
 _PADDING = {"cpu": 96, "mps": 512, "cuda": 4096}
 
 
-def room_for(model: Any, *, rows: int | None, wide_enough: int) -> Room:
+def room_for(model: Any, *, rows: int | None) -> Room:
     """It follows from the model and the kind of device, and not from what else runs there, so all workers agree."""
     text, kind, number = model.config.get_text_config(), model.device.type, model.dtype.itemsize
     head = getattr(text, "head_dim", None) or text.hidden_size // text.num_attention_heads
@@ -22,7 +22,6 @@ def room_for(model: Any, *, rows: int | None, wide_enough: int) -> Room:
         per_cached_token=2 * text.num_hidden_layers * text.num_key_value_heads * head * number,
         per_working_token=(3 * text.intermediate_size + 6 * text.hidden_size) * number,
         rows=rows or sys.maxsize,
-        wide_enough=wide_enough,
         padding=_PADDING[kind],
     )
 

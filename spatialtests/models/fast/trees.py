@@ -1,6 +1,6 @@
 """Lays prompts out as trees of tokens, and trees out in batches. Imports no torch."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -77,10 +77,8 @@ class Room(NamedTuple):
     per_working_token: int
     """While a pass computes it."""
     rows: int
-    wide_enough: int
-    """With fewer questions, decoding leaves the device idle, which costs more than padding does."""
     padding: int
-    """The tokens that take as long as the passes of another batch."""
+    """The tokens that take as long as one more pass does."""
 
     def holds(self, trees: Sequence[Tree]) -> bool:
         stem, nodes = _widths(trees)
@@ -92,20 +90,26 @@ class Room(NamedTuple):
         return len(trees) * row <= self.memory
 
     def batches(self, trees: Sequence[Tree]) -> list[list[Tree]]:
-        """By length. A tree that seems too large even alone is tried all the same."""
-        batches: list[list[Tree]] = []
-        for tree in sorted(trees, key=lambda tree: tree.length):
-            if batches and self._may_join(tree, batches[-1]):
-                batches[-1].append(tree)
-            else:
-                batches.append([tree])
-        return batches
+        """Trees that are answered together. One that seems too large even alone is tried all the same."""
+        return _by_length(trees, lambda batch: len(batch) <= self.rows and self.holds(batch))
 
-    def _may_join(self, tree: Tree, batch: list[Tree]) -> bool:
-        joined = [*batch, tree]
-        padding = len(joined) * sum(_widths(joined)) - sum(one.length for one in joined)
-        is_narrow = sum(len(one.branches) for one in batch) < self.wide_enough
-        return len(joined) <= self.rows and self.holds(joined) and (is_narrow or padding <= self.padding)
+    def sittings(self, batch: Sequence[Tree]) -> list[list[Tree]]:
+        """Trees that are read together. Reading is bound by arithmetic, so there padding costs what words do."""
+        return _by_length(batch, lambda trees: _padding(trees) <= self.padding)
+
+
+def _by_length(trees: Sequence[Tree], fit: Callable[[Sequence[Tree]], bool]) -> list[list[Tree]]:
+    groups: list[list[Tree]] = []
+    for tree in sorted(trees, key=lambda tree: tree.length):
+        if groups and fit([*groups[-1], tree]):
+            groups[-1].append(tree)
+        else:
+            groups.append([tree])
+    return groups
+
+
+def _padding(trees: Sequence[Tree]) -> int:
+    return len(trees) * sum(_widths(trees)) - sum(tree.length for tree in trees)
 
 
 def _widths(trees: Sequence[Tree]) -> tuple[int, int]:
