@@ -43,7 +43,7 @@ class ReplyCache:
         return reply
 
     def _path(self, key: str) -> Path:
-        return self.folder / "replies" / key[:2] / f"{key}.json"
+        return self.folder / f"replies/{key[:2]}/{key}.json"
 
     def _pictures(self, name: str) -> Path:
         return self.folder / FOLDER / name[:2]

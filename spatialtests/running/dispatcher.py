@@ -20,10 +20,9 @@ from spatialtests.running.board import Board
 from spatialtests.running.cache import ReplyCache
 from spatialtests.running.lazy_model import MAX_ATTEMPTS, WORKERS_DIED, Host
 from spatialtests.running.supplies import Supplies
-from spatialtests.running.units import MAX_UNIT, Job, Shape, Unit, form_units, request_key
+from spatialtests.running.units import MAX_UNIT, Job, Unit, form_units, form_units_of_images, request_key
 
-_FOR_THE_FAST_PATH = Shape(least=8, most=256, together=512, images=32)
-_IMAGES_ON_A_CPU = 16
+_IMAGES_ON_A_GPU, _IMAGES_ON_A_CPU = 32, 16
 """A unit's replies are stored as it ends, which should not take long."""
 
 
@@ -72,8 +71,10 @@ class Dispatcher:
 
     def complete(self, tasks: set[str]) -> None:
         """Return once every request of these tasks is settled, here or by another process."""
-        units = [unit for unit in self._units if unit.tasks & tasks and self._asker.unsettled(unit.jobs)]
-        if units and (lanes := self._model.lanes(self._arguments)):
+        units = [unit for unit in self._units if unit.tasks & tasks]
+        if not any(self._asker.unsettled(unit.jobs) for unit in units):
+            return
+        if lanes := self._model.lanes(self._arguments):
             lanes.finish(self._errands(units), then=self._errands(self._units))
         for unit in self._work_on_the_free(units):
             self._work(unit, wait=True)
@@ -91,8 +92,8 @@ class Dispatcher:
         if isinstance(source, Service):  # A unit's requests are all that a server can be sent at once.
             return form_units(jobs, size=max(2 * source.concurrency(self._arguments), MAX_UNIT))
         if isinstance(source, Checkpoint) and source.may_take_the_fast_path(self._arguments):
-            images = _IMAGES_ON_A_CPU if source.is_slow(self._arguments) else _FOR_THE_FAST_PATH.images
-            return form_units(jobs, shape=_FOR_THE_FAST_PATH._replace(images=images))
+            most = _IMAGES_ON_A_CPU if source.is_slow(self._arguments) else _IMAGES_ON_A_GPU
+            return form_units_of_images(jobs, most=most)
         return form_units(jobs)
 
     def _errands(self, units: Sequence[Unit]) -> dict[str, Callable[[], object]]:

@@ -1,7 +1,8 @@
 """Cuts the work into units. They follow from the requests alone, never from the number of workers."""
 
+import sys
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -10,19 +11,16 @@ from spatialtests.hashing import digest_of
 from spatialtests.records import Question
 
 MAX_UNIT = 32
+_MIN_UNIT = 2
 _WANTED_UNITS = 16
 """A small run gets small units, so that it too can keep several workers busy."""
+_MOST_SHARING = 512
+_FEWEST_IMAGES = 8
 
 
-class Shape(NamedTuple):
-    """How large a unit may be, in jobs."""
-
-    least: int = 2
-    most: int = MAX_UNIT
-    together: int = MAX_UNIT
-    """Jobs that share images are parted only beyond this."""
-    images: int | None = None
-    """Distinct ones, all of which are in memory at once."""
+class _Limits(NamedTuple):
+    jobs: int
+    images: int = sys.maxsize
 
 
 @dataclass(frozen=True)
@@ -59,39 +57,39 @@ def request_key(model: str, question: Question, max_new_tokens: int) -> str:
     return digest_of(model, question.prompt, [image.digest for image in question.images], max_new_tokens)
 
 
-def form_units(jobs: Sequence[Job], *, size: int | None = None, shape: Shape | None = None) -> list[Unit]:
-    """Keep the questions on an image together, across subsets too, and pack images that serve the same task."""
-    shape = shape or Shape()
-    target = size or min(max(len(jobs) // _WANTED_UNITS, shape.least), shape.most)
-    units: list[_Bundle] = []
-    filling: dict[str, _Bundle] = {}
-    for group in (part.jobs for linked in _linked_by_images(jobs) for part in _parts(linked, shape)):
-        task = min(task for job in group for task in job.tasks)
-        if not (task in filling and filling[task].takes(group, jobs=target, images=shape.images)):
-            units.append(_Bundle(group))
-            filling[task] = units[-1]
-    return [Unit(tuple(unit.jobs)) for unit in units]
+def form_units(jobs: Sequence[Job], *, size: int | None = None) -> list[Unit]:
+    """Keep the questions on an image together, across subsets too, and pack images that serve the same tasks."""
+    target = _Limits(size or min(max(len(jobs) // _WANTED_UNITS, _MIN_UNIT), MAX_UNIT))
+    by_tasks = defaultdict(list)
+    for group in _sharing_images(jobs, _Limits(MAX_UNIT)):
+        by_tasks[frozenset(task for job in group for task in job.tasks)].append(group)
+    return [Unit(tuple(unit)) for groups in by_tasks.values() for unit in _packed(groups, target)]
 
 
-class _Bundle:
-    def __init__(self, jobs: Sequence[Job]) -> None:
-        self.jobs, self._images = list(jobs), {image for job in jobs for image in job.images}
-
-    def takes(self, more: Sequence[Job], *, jobs: int, images: int | None) -> bool:
-        """Adds them, if that keeps it within these limits."""
-        together = self._images.union(*(job.images for job in more))
-        if len(self.jobs) + len(more) > jobs or (images and len(together) > images):
-            return False
-        self.jobs, self._images = [*self.jobs, *more], together
-        return True
+def form_units_of_images(jobs: Sequence[Job], *, most: int) -> list[Unit]:
+    """For a model whose work lies in the images, and that answers all the questions on several at once."""
+    count = len({image for job in jobs for image in job.images})
+    target = _Limits(_MOST_SHARING, min(max(count // _WANTED_UNITS, _FEWEST_IMAGES), most))
+    return [Unit(tuple(unit)) for unit in _packed(_sharing_images(jobs, _Limits(_MOST_SHARING, most)), target)]
 
 
-def _parts(linked: Sequence[Job], shape: Shape) -> list[_Bundle]:
-    parts = [_Bundle(linked[:1])]
-    for job in linked[1:]:
-        if not parts[-1].takes([job], jobs=shape.together, images=shape.images):
-            parts.append(_Bundle([job]))
-    return parts
+def _packed(groups: Iterable[Sequence[Job]], limits: _Limits) -> list[list[Job]]:
+    """In their order. No group is parted."""
+    packs: list[list[Job]] = []
+    images: set[str] = set()
+    for group in groups:
+        own = {image for job in group for image in job.images}
+        if not packs or len(packs[-1]) + len(group) > limits.jobs or len(images | own) > limits.images:
+            packs.append([])
+            images = set()
+        packs[-1] += group
+        images |= own
+    return packs
+
+
+def _sharing_images(jobs: Sequence[Job], limits: _Limits) -> Iterator[list[Job]]:
+    for linked in _linked_by_images(jobs):
+        yield from _packed([[job] for job in linked], limits)
 
 
 def _linked_by_images(jobs: Sequence[Job]) -> Iterator[list[Job]]:

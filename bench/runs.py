@@ -1,0 +1,54 @@
+"""Writes invented choice questions, and times whole pytest runs."""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+SLEEPER = "--model=python:bench.stand_ins:Sleeper"
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def write_choices(folder, sizes):
+    """A BLINK gate of each size. Each row has a prompt and a tiny picture of its own."""
+    apart(_write_choices, folder, sizes)
+    return folder
+
+
+def _write_choices(folder, sizes):
+    from spatialtests.benchmarks.blink import CONFIGS
+    from tests.support.layouts import blink_row, write_blink
+
+    gates = dict(zip(CONFIGS, sizes, strict=False))
+    for subset, size in gates.items():
+        write_blink(folder, subset, [blink_row(f"{subset}_{row}", answer=f"({'AAB'[row % 3]})") for row in range(size)])
+    tables = "".join(f"[blink.{subset}]\naccuracy = 0.5\n" for subset in gates)
+    (folder / "thresholds.toml").write_text(f'[settings]\ndata = {{ blink = "." }}\n{tables}')
+
+
+def apart(function, *arguments):
+    """In another process, since a child's peak memory starts at its parent's size."""
+    process = multiprocessing.Process(target=function, args=arguments)
+    process.start()
+    process.join()
+    if process.exitcode:
+        sys.exit(f"{function.__name__} failed")
+
+
+def pytest_in(folder, *arguments, environment=None):
+    environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parent.parent), **(environment or {})}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
+    with (folder / "output.txt").open("w") as output:
+        began, command = time.perf_counter(), [sys.executable, "-m", "pytest", *arguments]
+        _, status, usage = os.wait4(subprocess.Popen(command, cwd=folder, env=environment, stdout=output).pid, 0)
+        seconds = time.perf_counter() - began
+    if status:
+        sys.exit((folder / "output.txt").read_text())
+    return Cost(seconds, usage.ru_maxrss * 1024 / 1e6)
