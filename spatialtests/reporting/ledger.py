@@ -117,7 +117,7 @@ class Ledger:
     @property
     def settled(self) -> int:
         """Requests of the plan's `to_ask` that have a reply or a failure."""
-        return len(self._board.logged("settled"))
+        return self._board.tally("settled")
 
     @property
     def reused(self) -> int:

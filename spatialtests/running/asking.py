@@ -82,8 +82,8 @@ class Asker:
                 self.fail([job], reply.reason)
             else:
                 self.settled[job.key] = self._cache.put(job.key, reply)
-        self._board.log("settled", (job.key for job in jobs))
         receipts = {job.key: one.receipt for job, one in zip(jobs, replies, strict=True) if isinstance(one, Reply)}
+        self._board.log("settled", receipts)
         self._board.log("tokens", (_spent(key, receipt) for key, receipt in receipts.items() if receipt))
         if fatal := next((reply for reply in replies if isinstance(reply, NoReply) and reply.fatal), None):
             raise ModelError(fatal.reason)

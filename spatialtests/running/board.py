@@ -79,6 +79,11 @@ class Board:
         path = self.path("log", topic)
         return set(path.read_text().split()) if path.exists() else set()
 
+    def tally(self, topic: str) -> int:
+        """For keys that are logged once each. Cheap enough to watch."""
+        path = self.path("log", topic)
+        return path.read_bytes().count(b"\n") if path.exists() else 0
+
     def stop(self) -> None:
         self.post("stop", "", True)
 

@@ -100,7 +100,7 @@ class Dispatcher:
         return {unit.name: partial(self._work, unit, wait=True) for unit in units}
 
     def _work_on_the_free(self, units: Sequence[Unit]) -> list[Unit]:
-        """Returns those that other processes are working on.
+        """Returns those whose replies this process may have yet to wait for, or to read.
 
         The next unit's images load meanwhile. Its claim only keeps others from loading them too: a process that
         runs out of units takes it all the same.
@@ -109,7 +109,7 @@ class Dispatcher:
         with ahead(lambda one: (one[0], Supplies(one[1]).loaded()), (one for one in claimed if one[1])) as ready:
             for unit, supplies in ready:
                 self._work(unit, wait=False, supplies=supplies)
-        return [unit for unit in units if not self._work(unit, wait=False)]
+        return [unit for unit in units if self._board.note("done", unit.name) or not self._work(unit, wait=False)]
 
     def _claim(self, unit: Unit) -> bool:
         self._stop_if_told()
@@ -123,6 +123,7 @@ class Dispatcher:
         with self._board.lock(unit.name, wait=wait) as held:
             if held and (jobs := self._asker.unsettled(unit.jobs)):
                 self._attempt(unit, jobs, supplies or Supplies(jobs))
+                self._board.post("done", unit.name, True)
             return held
 
     def _attempt(self, unit: Unit, jobs: list[Job], supplies: Supplies) -> None:
