@@ -96,7 +96,7 @@ def _parser() -> argparse.ArgumentParser:
     doctor = command("doctor", "compare fast, batched and plain replies", "thresholds", "model", "model-arg", *posing)
     doctor.add_argument("names", metavar="NAME", nargs="*", help="a benchmark or gate (default: tabletop/overall)")
     doctor.add_argument("--requests", metavar="N", help="how many to ask on each path (default: 48)")
-    doctor.add_argument("--max-flips", metavar="SHARE", help="exit with 1 if more answers flip (in float32: 0)")
+    doctor.add_argument("--max-flips", metavar="SHARE", help="exit with 1 if more answers flip")
 
     judge_options = ("judge", "judge-arg", "judge-version", "judge-prompt")
     check = command("check-judge", "measure a judge on labelled replies", "thresholds", *judge_options, "answers")

@@ -22,6 +22,7 @@ from spatialtests.settings import fraction, whole_number
 
 REQUESTS = 48
 _LISTED = 5
+_ONE_AT_A_TIME = "To avoid that, gate with --model-arg fast_path=false --model-arg batch_size=1."
 Way = Callable[[Sequence[Request]], list[Reply]]
 
 
@@ -118,12 +119,12 @@ def _conclusion(findings: Sequence[Finding], *, dtype: str, most: float | None) 
     """Of the last way, which is the one that runs take."""
     taken = findings[-1]
     share = len(taken.flipped) / len(taken.replies)
-    limit = 0 if most is None and dtype == "float32" else most
-    if limit is not None and share > limit:
-        say(
-            f"FAILED: {share:.1%} of the answers flip on the {taken.way} path, and {limit:.1%} may. "
-            "Gate with --model-arg fast_path=false --model-arg batch_size=1."
-        )
-        return ExitCode.FAILED
-    say(f"{share:.1%} of the answers flip on the {taken.way} path.")
-    return ExitCode.PASSED
+    said = f"{share:.1%} of the answers flip on the {taken.way} path"
+    if most is None and dtype == "float32" and taken.reworded:
+        say(f"FAILED: {said}, and in float32 not even a word should change. {_ONE_AT_A_TIME}")
+    elif most is not None and share > most:
+        say(f"FAILED: {said}, and {most:.1%} may. {_ONE_AT_A_TIME}")
+    else:
+        say(f"{said}.")
+        return ExitCode.PASSED
+    return ExitCode.FAILED

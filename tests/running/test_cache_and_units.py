@@ -1,11 +1,13 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 from spatialtests.images import LazyImage
 from spatialtests.records import Question, Reply
 from spatialtests.running.cache import ReplyCache
-from spatialtests.running.units import MAX_UNIT, Job, form_units, request_key
+from spatialtests.running.supplies import Supplies
+from spatialtests.running.units import MAX_UNIT, Job, form_units, form_units_of_images, request_key
 
 
 def question(image, prompt="Where?"):
@@ -40,3 +42,28 @@ def test_units_hold_each_job_once_and_keep_an_images_jobs_together(rows):
     for image in {image for image, _ in rows}:
         holding = [unit for unit in units if any(job.question == question(image) for job in unit.jobs)]
         assert len(holding) == 1 or sum(one == image for one, _ in rows) > MAX_UNIT
+
+
+def job_on(number, images):
+    return Job(str(number), Question("Where?", tuple(LazyImage("", str(one), None) for one in images), None), 1, {"a"})
+
+
+@given(st.lists(st.lists(st.integers(0, 40), max_size=3), max_size=80), st.integers(3, 50))
+def test_units_of_images_part_no_linked_images_that_fit_into_one(rows, most):
+    jobs = [job_on(*row) for row in enumerate(rows)]
+    units = form_units_of_images(jobs, most=most)
+    assert sorted(job.key for unit in units for job in unit.jobs) == sorted(job.key for job in jobs)
+    images = [{image for job in unit.jobs for image in job.images} for unit in units]
+    assert all(len(own) <= most for own in images)
+    if most >= len(everything := set().union(*images)):
+        assert sum(map(len, images)) == len(everything)
+
+
+def test_an_image_is_decoded_once_and_copied_for_a_model_that_may_change_it():
+    opened = []
+    image = LazyImage("", "photo", lambda: opened.append(1) or Image.new("RGB", (2, 2)))
+    jobs = [Job(str(number), Question("Where?", (image,), None), 1) for number in range(4)]
+    supplies = Supplies(jobs).loaded()
+    supplies.request(jobs[0], shared=False).images[0].putpixel((0, 0), (9, 9, 9))
+    second, third, last = (supplies.request(job, shared=True).images[0] for job in jobs[1:])
+    assert (second is third is last, last.getpixel((0, 0)), len(opened)) == (True, (0, 0, 0), 1)

@@ -1,0 +1,86 @@
+"""The parts of running on Ray that need no cluster."""
+
+import shutil
+import threading
+
+import pytest
+
+from spatialtests.errors import ModelError, RunError
+from spatialtests.models import resolve
+from spatialtests.running.cluster import Cluster
+from spatialtests.running.cluster.handover import Handover
+from spatialtests.running.lanes import Lanes
+from tests.support.checkpoints import save_tiny_llava
+
+
+@pytest.fixture(autouse=True)
+def _own_folders(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+
+
+def test_a_node_with_other_weights_is_refused_and_takes_the_runs_dtype(tiny, tmp_path):
+    folder = shutil.copytree(tiny("llava"), tmp_path / "latest")
+    model = resolve(str(folder), version=None, cache=tmp_path).model_copy(update={"default_dtype": "float16"})
+    handover = Handover.of(model)
+    assert handover.found_here().identity({}) == model.identity({})
+    save_tiny_llava(folder, seed=1)
+    with pytest.raises(ModelError, match=r"the hash of the model's files is \w+ there"):
+        handover.found_here()
+
+
+def test_a_node_with_other_code_is_refused_without_importing_it(tmp_path):
+    (tmp_path / "robot").mkdir()
+    (tmp_path / "robot/__init__.py").write_text("raise SystemExit")
+    (tmp_path / "robot/vlm.py").write_text("load = 1")
+    handover = Handover.of(resolve("python:robot.vlm:load", version="1", cache=tmp_path))
+    assert handover.found_here().version == "1"
+    (tmp_path / "robot/vlm.py").write_text("load = 2")
+    with pytest.raises(ModelError, match=r"the hash of robot\.vlm"):
+        handover.found_here()
+
+
+@pytest.mark.parametrize(
+    ("has", "actors", "gpus_each", "seats"),
+    [
+        ([(4, 0), (64, 8), (16, 4)], None, 1, (12, 1, 4)),
+        ([(64, 8), (16, 3), (8, 1)], None, 2, (5, 2, 16)),
+        ([(64, 8)], 3, 1, (3, 1, 8)),
+        ([(0, 0), (8, 0), (4, 0)], None, 1, (2, 0, 4)),
+        ([(8, 0), (8, 0)], 8, 1, (8, 0, 2)),
+        ([(8, 2), (8, 2)], None, 4, "no node of the cluster has more than 2"),
+        ([(0, 0)], None, 1, "no node with a GPU or a core"),
+    ],
+)
+def test_seats_follow_from_the_nodes_cores_and_gpus(monkeypatch, has, actors, gpus_each, seats):
+    nodes = pytest.importorskip("spatialtests.running.cluster.nodes")
+    listed = [{"NodeID": "", "Alive": True, "Resources": {"CPU": cores, "GPU": gpus}} for cores, gpus in has]
+    monkeypatch.setattr(nodes, "connect", lambda cluster: None)
+    monkeypatch.setattr(nodes.ray, "nodes", lambda: [*listed, {"NodeID": "", "Alive": False, "Resources": {"GPU": 9}}])
+    cluster = Cluster("auto", actors, gpus_each, 1)
+    if isinstance(seats, str):
+        with pytest.raises(RunError, match=seats):
+            nodes.seats_on(cluster)
+    else:
+        assert nodes.seats_on(cluster) == seats
+
+
+def test_the_default_dtype_is_the_clusters_and_is_not_asked_for_if_given(tiny, tmp_path, monkeypatch):
+    nodes = pytest.importorskip("spatialtests.running.cluster.nodes")
+    monkeypatch.setattr(nodes, "dtype_on", lambda cluster: "float16")
+    cluster, model = Cluster("auto", None, 1, 1), resolve(str(tiny("llava")), version=None, cache=tmp_path)
+    assert cluster.adopted(model, [{"dtype": "float32"}, {}]).settings({})["dtype"] == "float16"
+    assert cluster.adopted(model, [{"dtype": "float32"}, {"device": "cpu"}]) is model
+
+
+def test_lanes_put_wanted_errands_first_and_run_none_twice():
+    done, begun, go_on, lanes = [], threading.Event(), threading.Event(), Lanes(1)
+    errands = {name: lambda name=name: done.append(name) for name in "abcd"}
+    errands["b"] = lambda: (begun.set(), go_on.wait(60), done.append("b"))
+    lanes.finish({"a": errands["a"]}, then=errands)
+    begun.wait(60)
+    threading.Timer(0.2, go_on.set).start()
+    lanes.finish({"d": errands["d"], "c": errands["c"]}, then=errands)
+    lanes.close()
+    assert done == list("abdc")
