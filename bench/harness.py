@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from bench.runs import SLEEPER, Cost, apart, pytest_in, write_choices
+from bench.runs import SLEEPER, Cost, apart, pytest_in, write_choices, write_sphere_gates
 
 REPEATS = 3
 SIZES = (100, 1000, 10_000, 100_000)
@@ -40,17 +40,9 @@ def growth(root):
         print(line, flush=True)
 
 
-def _write_sphere(folder):
-    from bench.workloads import SPHERE, write_sphere
-
-    write_sphere(folder / "sphere")
-    tables = "".join(f'[sphere."{gate}"]\nmax_refused = 0\n' for gate in SPHERE.gates)
-    (folder / "thresholds.toml").write_text(tables)
-
-
 def cached_sphere(root):
-    apart(_write_sphere, root)
-    arguments = (SLEEPER, "--model-version=1", "--answers=cache", "--data=sphere=sphere")
+    apart(write_sphere_gates, root)
+    arguments = (SLEEPER, "--model-version=1", "--answers=cache")
     pytest_in(root, *arguments)
     cost = typical(lambda: pytest_in(root, *arguments), 5)
     report = json.loads((root / "spatialtests-report/report.json").read_text())

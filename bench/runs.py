@@ -1,4 +1,4 @@
-"""Writes invented choice questions, and times whole pytest runs."""
+"""Writes gates with their data, and times whole pytest runs."""
 
 import multiprocessing
 import os
@@ -31,6 +31,14 @@ def _write_choices(folder, sizes):
         write_blink(folder, subset, [blink_row(f"{subset}_{row}", answer=f"({'AAB'[row % 3]})") for row in range(size)])
     tables = "".join(f"[blink.{subset}]\naccuracy = 0.5\n" for subset in gates)
     (folder / "thresholds.toml").write_text(f'[settings]\ndata = {{ blink = "." }}\n{tables}')
+
+
+def write_sphere_gates(folder):
+    from bench.workloads import SPHERE, write_sphere
+
+    write_sphere(folder / "sphere")
+    tables = "".join(f'[sphere."{gate}"]\nmax_refused = 0\n' for gate in SPHERE.gates)
+    (folder / "thresholds.toml").write_text(f'[settings]\ndata = {{ sphere = "sphere" }}\n{tables}')
 
 
 def apart(function, *arguments):

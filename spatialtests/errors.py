@@ -32,6 +32,10 @@ class ModelError(RunError):
     """The model could not be loaded, or did not reply."""
 
 
+class ClusterError(RunError):
+    """No actor is left to run the model."""
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     """Say that `name` is no `kind`, with the likeliest fix."""
     choices = list(known)

@@ -11,6 +11,7 @@ from spatialtests.commands import say
 from spatialtests.commands.choosing import gates_and_settings
 from spatialtests.commands.trial import Trial, trial_of
 from spatialtests.errors import ModelError, UsageError
+from spatialtests.gating.gate import Gate
 from spatialtests.models import Checkpoint, resolve
 from spatialtests.printable import shortened
 from spatialtests.reading import read_reply
@@ -47,24 +48,44 @@ def doctor(
     checkpoint = resolve(settings.model, version=settings.model_version, cache=settings.answers)
     if not isinstance(checkpoint, Checkpoint):
         raise UsageError(f"{checkpoint.spec} has one path only. The doctor takes a transformers folder or hub id.")
-    arguments = {**settings.model_arg, "fast_path": True}
-    dtype = checkpoint.settings(arguments)["dtype"]
+    arguments = _arguments_of(gates)
+    used = checkpoint.settings(arguments)
     trial = trial_of(gates, checkpoint, cache=settings.answers, count=count)
-    say(f"{checkpoint.spec} in {dtype}: {len(trial.requests)} requests on {trial.images} images", "")
+    say(f"{checkpoint.spec} in {used['dtype']}: {len(trial.requests)} requests on {trial.images} images", "")
     findings = _examine(_ways(checkpoint, arguments), trial, arguments)
     say(*_table(findings), "", *_differences(findings, trial), *_cautions(findings))
-    return _conclusion(findings, dtype=dtype, most=most)
+    return _conclusion(findings, dtype=used["dtype"], most=most)
+
+
+def _arguments_of(gates: Sequence[Gate]) -> Mapping[str, Any]:
+    first, *others = gates
+    if unlike := next((gate for gate in others if gate.settings.model_arg != first.settings.model_arg), None):
+        raise UsageError(f"{first.name} and {unlike.name} have other model_arg. Name gates that agree in it.")
+    return first.settings.model_arg
 
 
 def _ways(checkpoint: Checkpoint, arguments: Mapping[str, Any]) -> dict[str, Way]:
-    from spatialtests.models.transformers_model import TransformersModel
+    """The last is the one that a run with these arguments takes."""
+    from spatialtests.models.transformers_model import FAST_PATH_FAILED, TransformersModel
 
     model = LazyModel(checkpoint).with_arguments(arguments)
     assert isinstance(model, TransformersModel)
     ways: dict[str, Way] = {"plain": partial(model.generate_plainly, batch_size=1), "batched": model.generate_plainly}
-    if model.obstacle:
-        say(f"Runs take the batched path: {model.obstacle}.", "")
-    return ways if model.obstacle else {**ways, "fast": model.generate}
+    if not model.shares_images:
+        say(f"Runs take the batched path: {model.obstacle or 'fast_path is false'}.", "")
+        return ways
+
+    def fast(requests: Sequence[Request]) -> list[Reply]:
+        replies = model.generate(requests)
+        if failure := next((reason for reason in _reasons(replies) if reason.startswith(FAST_PATH_FAILED)), None):
+            raise ModelError(f"{failure.removeprefix(FAST_PATH_FAILED).strip()}. A run would fall back on batches.")
+        return replies
+
+    return {**ways, "fast": fast}
+
+
+def _reasons(replies: Sequence[Reply]) -> list[str]:
+    return sorted({one.receipt.plain_because for one in replies if one.receipt and one.receipt.plain_because})
 
 
 def _examine(ways: Mapping[str, Way], trial: Trial, arguments: Mapping[str, Any]) -> list[Finding]:
@@ -108,8 +129,8 @@ def _differences(findings: Sequence[Finding], trial: Trial) -> list[str]:
 
 
 def _cautions(findings: Sequence[Finding]) -> list[str]:
-    reasons = {one.receipt.plain_because for one in findings[-1].replies if one.receipt and one.receipt.plain_because}
-    lines = [f"WARNING: requests left the fast path: {reason}." for reason in sorted(reasons)]
+    taken = findings[-1]
+    lines = [f"WARNING: requests left the {taken.way} path: {reason}." for reason in _reasons(taken.replies)]
     if len(set(findings[0].replies)) == 1:
         lines.append("WARNING: every request got the same reply, which shows little. Name other gates.")
     return lines

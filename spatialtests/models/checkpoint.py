@@ -26,6 +26,7 @@ class Arguments(DeviceArguments, ChatArguments):
     model_config = ConfigDict(extra="allow")
 
     batch_size: PositiveInt | None = None
+    """On the fast path, the requests on the same images count as one."""
     attn_implementation: Literal["eager", "sdpa", "flash_attention_2", "flash_attention_3"] | None = None
     trust_remote_code: bool = False
     fast_path: bool = True

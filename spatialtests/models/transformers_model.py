@@ -20,6 +20,7 @@ from spatialtests.printable import shortened
 from spatialtests.reading import reasoning, syntaxes
 from spatialtests.records import Receipt, Reply, Request
 
+FAST_PATH_FAILED = "the fast path failed with"
 _BATCH_SIZES = {"cuda": 16, "mps": 4, "cpu": 4}
 _TOKEN_SETTINGS = ("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id")
 
@@ -80,7 +81,7 @@ class TransformersModel:
             replies = dict(zip(fit, map(self._reply, self._fast.complete(list(fit.values()))), strict=True))
             because = "some have no image, or a prompt with one of the tokenizer's special tokens"
         except Exception as error:  # The plain path may still manage, or else its error is the one to show.
-            replies, because = {}, f"the fast path failed with {shortened(describe(error))}"
+            replies, because = {}, f"{FAST_PATH_FAILED} {shortened(describe(error))}"
         if rest := {number: request for number, request in enumerate(requests) if number not in replies}:
             free_memory()
             replies |= zip(rest, self.generate_plainly(list(rest.values()), because=because), strict=True)

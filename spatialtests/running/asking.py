@@ -1,19 +1,22 @@
 """Settles jobs: asks the model, and stores each reply or failure where every process finds it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
-from spatialtests.errors import DataError, ModelError
+from spatialtests.errors import ClusterError, DataError, ModelError
 from spatialtests.models import Model
 from spatialtests.models.interface import Appetite, ask_each
-from spatialtests.records import NoReply, Receipt, Reply
+from spatialtests.records import NoReply, Receipt, Reply, Request
 from spatialtests.running import insisting
 from spatialtests.running.board import Board
 from spatialtests.running.cache import ReplyCache
 from spatialtests.running.lazy_model import explain
 from spatialtests.running.supplies import Supplies
 from spatialtests.running.units import Job
+
+_PIXELS_PER_CALL = 64_000_000
+"""For a model that would take a whole unit, whose photos may be large."""
 
 
 class Asker:
@@ -35,28 +38,19 @@ class Asker:
         return waiting
 
     def ask(self, model: Model, jobs: Sequence[Job], supplies: Supplies) -> None:
-        """One call of the model. An image that cannot be decoded fails only its own jobs."""
-        batch, shared = [], Appetite.of(model).shares_images
+        """An image that cannot be decoded fails only its own jobs."""
+        batch: list[tuple[Job, Request]] = []
+        shared = Appetite.of(model).shares_images
         for job in jobs:
+            if shared and batch and job.images != batch[-1][0].images and _pixels(batch) >= _PIXELS_PER_CALL:
+                self._call(model, batch)
+                batch = []
             try:
                 batch.append((job, supplies.request(job, shared=shared)))
             except DataError as error:
                 self.fail([job], str(error))
-        if not (jobs := [job for job, _ in batch]):
-            return
-        self._board.log("asked", (job.key for job in jobs))
-        try:
-            if self._insistent:
-                replies = insisting.insist(model, [(job.question, request) for job, request in batch])
-            else:
-                replies = ask_each(model, [request for _, request in batch])
-        except (Exception, SystemExit) as error:
-            reason = f"the model failed on its batch: {explain(error, self._arguments)}"
-        else:
-            self._store(jobs, replies)
-            return
-        # Out here the exception has let go of the batch's memory.
-        self._retry_apart(model, jobs, reason)
+        if batch:
+            self._call(model, batch)
 
     def fail(self, jobs: Sequence[Job], reason: str) -> None:
         self._board.post("failed", "", True)
@@ -65,15 +59,34 @@ class Asker:
             self.settled[job.key] = NoReply(reason)
         self._board.log("settled", (job.key for job in jobs))
 
+    def _call(self, model: Model, batch: Sequence[tuple[Job, Request]]) -> None:
+        jobs = [job for job, _ in batch]
+        self._board.log("asked", (job.key for job in jobs))
+        try:
+            if self._insistent:
+                replies = insisting.insist(model, [(job.question, request) for job, request in batch])
+            else:
+                replies = ask_each(model, [request for _, request in batch])
+        except ClusterError:
+            raise
+        except (Exception, SystemExit) as error:
+            reason = f"the model failed on its batch: {explain(error, self._arguments)}"
+        else:
+            self._store(jobs, replies)
+            return
+        # Out here the exception has let go of the batch's memory.
+        self._retry_apart(model, jobs, reason)
+
     def _retry_apart(self, model: Model, jobs: Sequence[Job], reason: str) -> None:
-        """One gate's bad request must not cost the other gates in its batch their verdicts."""
-        by_tasks = defaultdict(list)
+        """One gate's bad request must not cost the other gates their verdicts, nor a whole unit its replies."""
+        by_images = Appetite.of(model).shares_images and len({job.images for job in jobs}) > 1
+        parts: dict[Hashable, list[Job]] = defaultdict(list)
         for job in jobs:
-            by_tasks[frozenset(job.tasks)].append(job)
-        if len(by_tasks) == 1:
+            parts[job.images if by_images else frozenset(job.tasks)].append(job)
+        if len(parts) == 1:
             self.fail(jobs, reason)
         else:
-            for part in by_tasks.values():
+            for part in parts.values():
                 self.ask(model, part, Supplies(part))
 
     def _store(self, jobs: Sequence[Job], replies: Sequence[Reply | NoReply]) -> None:
@@ -87,6 +100,10 @@ class Asker:
         self._board.log("tokens", (_spent(key, receipt) for key, receipt in receipts.items() if receipt))
         if fatal := next((reply for reply in replies if isinstance(reply, NoReply) and reply.fatal), None):
             raise ModelError(fatal.reason)
+
+
+def _pixels(batch: Sequence[tuple[Job, Request]]) -> int:
+    return sum({id(image): image.width * image.height for _, request in batch for image in request.images}.values())
 
 
 def _spent(key: str, receipt: Receipt) -> str:

@@ -3,7 +3,7 @@
 Each takes a unit's lock, looks again at what is missing, asks the model and stores the replies.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -105,15 +105,20 @@ class Dispatcher:
         The next unit's images load meanwhile. Its claim only keeps others from loading them too: a process that
         runs out of units takes it all the same.
         """
-        claimed = ((unit, self._asker.unsettled(unit.jobs)) for unit in units if self._claim(unit))
-        with ahead(lambda one: (one[0], Supplies(one[1]).loaded()), (one for one in claimed if one[1])) as ready:
+        with ahead(_with_supplies, self._claimed(units)) as ready:
             for unit, supplies in ready:
                 self._work(unit, wait=False, supplies=supplies)
-        return [unit for unit in units if self._board.note("done", unit.name) or not self._work(unit, wait=False)]
+        left = []
+        for unit in units:
+            if self._board.note("done", unit.name) or not self._work(unit, wait=False):
+                left.append(unit)
+        return left
 
-    def _claim(self, unit: Unit) -> bool:
-        self._stop_if_told()
-        return self._board.claim(unit.name)
+    def _claimed(self, units: Sequence[Unit]) -> Iterator[tuple[Unit, list[Job]]]:
+        for unit in units:
+            self._stop_if_told()
+            if self._board.claim(unit.name) and (jobs := self._asker.unsettled(unit.jobs)):
+                yield unit, jobs
 
     def _work(self, unit: Unit, *, wait: bool, supplies: Supplies | None = None) -> bool:
         """Settle a unit, unless another process has it. Returns whether it is settled."""
@@ -149,3 +154,8 @@ class Dispatcher:
     def _stop_if_told(self) -> None:
         if self._should_stop():
             raise StoppedError
+
+
+def _with_supplies(claimed: tuple[Unit, list[Job]]) -> tuple[Unit, Supplies]:
+    unit, jobs = claimed
+    return unit, Supplies(jobs).loaded()

@@ -14,4 +14,4 @@ def host_for(model: Loadable, board: Board, cluster: Cluster | None) -> Host:
         return LazyModel(model)
     from spatialtests.running.cluster.host import ClusterHost
 
-    return ClusterHost(model, cluster)
+    return ClusterHost(model, cluster, board)

@@ -70,7 +70,9 @@ def form_units_of_images(jobs: Sequence[Job], *, most: int) -> list[Unit]:
     """For a model whose work lies in the images, and that answers all the questions on several at once."""
     count = len({image for job in jobs for image in job.images})
     target = _Limits(_MOST_SHARING, min(max(count // _WANTED_UNITS, _FEWEST_IMAGES), most))
-    return [Unit(tuple(unit)) for unit in _packed(_sharing_images(jobs, _Limits(_MOST_SHARING, most)), target)]
+    groups = _sharing_images([job for job in jobs if job.images], _Limits(_MOST_SHARING, most))
+    without_images = form_units([job for job in jobs if not job.images])
+    return [*(Unit(tuple(unit)) for unit in _packed(groups, target)), *without_images]
 
 
 def _packed(groups: Iterable[Sequence[Job]], limits: _Limits) -> list[list[Job]]:

@@ -75,3 +75,19 @@ def test_an_architecture_without_the_fast_path_is_compared_in_batches_alone(comm
 def test_mistakes_are_usage_errors(command, arguments, message):
     code, output = command("doctor", *arguments)
     assert (code, message in output) == (4, True)
+
+
+def test_a_fast_path_that_raises_is_no_pass(command, tiny, monkeypatch):
+    monkeypatch.setattr("spatialtests.models.fast.path.encode", lambda *_: 1 / 0)
+    code, output = command("doctor", f"--model={tiny('llava')}", "tabletop/size_easy", *SMALL)
+    assert (code, "the fast path failed: ZeroDivisionError" in output) == (3, True)
+
+
+def test_it_examines_the_gates_own_arguments(command, tiny, tmp_path, says_on_the_fast_path):
+    own = "settings = { model_arg = { dtype = 'bfloat16', fast_path = false, batch_size = 1 } }"
+    (tmp_path / "thresholds.toml").write_text(f"[tabletop.size_easy]\n{own}")
+    says_on_the_fast_path("Left.")
+    code, output = command("doctor", f"--model={tiny('llava')}", "tabletop/size_easy", "--max-flips=0", *SMALL)
+    assert (code, "in bfloat16" in output, row(output, "batched"), row(output, "fast")) == (0, True, (0, 0), None)
+    code, output = command("doctor", f"--model={tiny('llava')}", "tabletop", *SMALL)
+    assert (code, "have other model_arg" in output) == (4, True)

@@ -193,10 +193,33 @@ def test_a_template_with_the_text_before_the_image_still_gives_the_same_replies(
     assert (replies, reasons(replies)) == (model.generate_plainly(REQUESTS, batch_size=1), {None})
 
 
-def test_positions_that_follow_the_length_of_the_text_rule_it_out(tiny, tmp_path):
-    rope = {"rope_type": "dynamic", "rope_theta": 10_000.0, "factor": 2.0}
-    (reason,) = reasons(load(edited(tiny("llava"), tmp_path / "model", rope_parameters=rope)).generate(REQUESTS[:1]))
-    assert "rotary positions" in reason
+@pytest.mark.parametrize(
+    ("config", "cause"),
+    [
+        ({"rope_parameters": {"rope_type": "dynamic", "rope_theta": 10_000.0, "factor": 2.0}}, "rotary positions"),
+        ({"sliding_window": 200}, "llama with a sliding window"),
+    ],
+)
+def test_a_decoder_that_is_set_up_otherwise_rules_it_out(tiny, tmp_path, config, cause):
+    (reason,) = reasons(load(edited(tiny("llava"), tmp_path / "model", **config)).generate(REQUESTS[:1]))
+    assert cause in reason
+
+
+def test_a_bad_request_costs_only_the_replies_on_its_image(tiny, tmp_path):
+    rows = [sphere_row(row, photo=1 + row) for row in range(6)]
+    rows[3]["question"] = "Where is the <image>?"
+    write_sphere(tmp_path, "size_only", rows)
+    (result,) = run(tmp_path, "[sphere.size_only]", tiny("llava"), model_arg=CPU, max_new_tokens=2).values()
+    assert result.error.startswith("1 of 6 samples got no reply")
+
+
+def test_large_photos_are_handed_over_a_few_at_a_time(tiny, tmp_path, monkeypatch):
+    sizes = []
+    write_sphere(tmp_path, "size_only", [sphere_row(row, photo=1 + row) for row in range(5)])
+    monkeypatch.setattr("spatialtests.running.asking._PIXELS_PER_CALL", 2 * 24 * 16)
+    spy(monkeypatch, "replies", lambda sittings, *_: sizes.append(sum(map(len, sittings))))
+    run(tmp_path, "[sphere.size_only]", tiny("llava"), model_arg=CPU, max_new_tokens=1)
+    assert sizes == [2, 2, 1]
 
 
 @pytest.mark.parametrize(("name", "notes"), [("paligemma", 1), ("gemma3", 0)])

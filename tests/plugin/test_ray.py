@@ -88,6 +88,17 @@ def test_a_killed_actor_costs_one_batch_and_a_deadly_batch_only_its_gate(project
     assert times == {1: 15, 2: 1, 3: 1}
 
 
+def test_a_replacement_that_cannot_load_leaves_the_work_to_the_others(project, ray):
+    result = project.run(ray, meet=2, delay=0.05, die_once_on="counting", fail_to_reload=1)
+    assert (result.ret, len(project.loads) > 2) == (0, True)
+
+
+def test_a_model_that_kills_its_actors_as_it_loads_is_given_up(project, ray):
+    result = project.run(ray, "--ray-actors=1", die_on_load=1)
+    assert (result.ret, len(project.loads)) == (3, 3)
+    result.stdout.fnmatch_lines(["*3 actors in a row failed to start*"])
+
+
 def test_gates_with_other_arguments_and_a_judge_take_the_gpus_in_turn(project, ray):
     write_ssrbench(project.path / "data", [ssr_row(number) for number in range(4)])
     project.thresholds("""

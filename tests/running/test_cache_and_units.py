@@ -59,6 +59,10 @@ def test_units_of_images_part_no_linked_images_that_fit_into_one(rows, most):
         assert sum(map(len, images)) == len(everything)
 
 
+def test_requests_without_images_are_still_shared_out():
+    assert len(form_units_of_images([job_on(number, []) for number in range(480)], most=32)) == 480 / MAX_UNIT
+
+
 def test_an_image_is_decoded_once_and_copied_for_a_model_that_may_change_it():
     opened = []
     image = LazyImage("", "photo", lambda: opened.append(1) or Image.new("RGB", (2, 2)))

@@ -101,14 +101,16 @@ def save_tiny_llava_next(folder):
 
 
 def save_tiny_llava_of_qwen2(folder):
-    """As LLaVA-Interleave is, with SigLIP."""
+    """As LLaVA-Interleave is, with SigLIP. One layer has a window."""
     import transformers
 
     tokenizer, images = _tokenizer("<image>"), transformers.SiglipImageProcessor(size={"height": 16, "width": 16})
     processor = transformers.LlavaProcessor(images, tokenizer, 8, "full", chat_template=TEMPLATE)
     config = transformers.LlavaConfig(
         vision_config=transformers.SiglipVisionConfig(**_SIZES, image_size=16, patch_size=8),
-        text_config=transformers.Qwen2Config(**_text(tokenizer)),
+        text_config=transformers.Qwen2Config(
+            **_text(tokenizer, use_sliding_window=True, sliding_window=30, max_window_layers=1)
+        ),
         image_token_index=tokenizer.convert_tokens_to_ids("<image>"),
         vision_feature_select_strategy="full",
     )

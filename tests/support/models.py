@@ -16,7 +16,9 @@ class Scripted:
     def __init__(self, reply="A", delay=0.0, **script):
         self._reply, self._delay, self._script = reply, delay, script
         self._log("loads.jsonl", {"script": script})
-        if "fail_to_load" in script:
+        if "die_on_load" in script:
+            os.kill(os.getpid(), signal.SIGKILL)
+        if "fail_to_load" in script or ("fail_to_reload" in script and Path("died-0").exists()):
             raise OSError(f"no weights, given {script}")
 
     def generate(self, requests):

@@ -33,6 +33,7 @@ DECODERS = {
     *(f"{name}_text" for name in FAMILIES if FAMILIES[name] is _QWEN),
 }
 """LLaVA and Idefics3 can be built around any language model, and LLaVA around any vision tower."""
+WITH_WINDOWS = {"gemma3_text", "mistral", "qwen2"}
 LLAVA_TOWERS = {"clip_vision_model", "siglip_vision_model"}
 
 

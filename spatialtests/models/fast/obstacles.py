@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Iterator
 from typing import Any
 
-from spatialtests.models.fast.families import DECODERS, FAMILIES, LLAVA_TOWERS, not_shown_for
+from spatialtests.models.fast.families import DECODERS, FAMILIES, LLAVA_TOWERS, WITH_WINDOWS, not_shown_for
 from spatialtests.models.processing import Processing
 
 _TAKE_ANY_MASK = ("sdpa", "eager")
@@ -31,8 +31,8 @@ def _obstacles(model: Any, processing: Processing) -> Iterator[str]:
         yield not_shown_for("rotary positions that change with the length of the text")
     if getattr(text, "use_bidirectional_attention", False):
         yield not_shown_for("text that is read both ways")
-    if FAMILIES[config.model_type].has_axes and getattr(text, "sliding_window", None):
-        yield not_shown_for("a sliding window over positions with several axes")
+    if getattr(text, "sliding_window", None) and text.model_type not in WITH_WINDOWS:
+        yield not_shown_for(f"{text.model_type} with a sliding window")
     for adapter in getattr(model, "peft_config", {}).values():
         if adapter.peft_type != "LORA" or getattr(adapter, "alora_invocation_tokens", None):
             yield not_shown_for("any adapter but plain LoRA")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any
 
-from spatialtests.errors import UsageError
+from spatialtests.errors import RunError, UsageError
 from spatialtests.models import Checkpoint, Pipeline, ResolvedModel
 from spatialtests.settings import Settings
 
@@ -46,4 +46,7 @@ class Cluster:
             return model
         from spatialtests.running.cluster.nodes import dtype_on
 
-        return model.model_copy(update={"default_dtype": dtype_on(self)})
+        try:
+            return model.model_copy(update={"default_dtype": dtype_on(self)})
+        except RunError as error:
+            raise RunError(f"{error} To use cached replies without it, name their --model-arg dtype.") from error

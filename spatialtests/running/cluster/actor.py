@@ -17,6 +17,7 @@ from spatialtests.running.lazy_model import LazyModel, explain
 
 class Failure(NamedTuple):
     reason: str
+    is_final: bool = False
 
 
 class Actor:
@@ -33,7 +34,8 @@ class Actor:
         except SpatialTestsError as error:
             return Failure(
                 f"the node {socket.gethostname()} lacks the run's model: {error} Every node needs the same model "
-                "under the same path or hub id, and the same libraries."
+                "under the same path or hub id, and the same libraries.",
+                is_final=True,
             )
         try:
             self._model = LazyModel(source).with_arguments(self._arguments)

@@ -1,7 +1,9 @@
 """This process's link to a cluster. Importing this module imports Ray."""
 
 import logging
+import signal
 import socket
+from contextlib import suppress
 from dataclasses import replace
 
 import ray
@@ -22,6 +24,7 @@ def connect(cluster: Cluster) -> None:
     # Ray itself would go on trying for many minutes.
     if cluster.head and (silence := why_silent(cluster.head)):
         raise RunError(f"--ray={cluster.address} does not answer: {silence}. Check the address, and `ray status`.")
+    on_termination = signal.getsignal(signal.SIGTERM)
     try:
         ray.init(cluster.address, log_to_driver=False, logging_level=logging.ERROR)
     except Exception as cause:  # Ray raises many types.
@@ -29,6 +32,9 @@ def connect(cluster: Cluster) -> None:
             f"cannot join --ray={cluster.address}: {describe(cause)} This machine must be one of its nodes: "
             "ray start --address=HOST:PORT --num-gpus=0"
         ) from cause
+    # Ray's own handler raises SystemExit, which pytest takes for the failure of one test.
+    with suppress(ValueError, TypeError):
+        signal.signal(signal.SIGTERM, on_termination)
     _ours[:] = [cluster.address]
 
 
