@@ -12,6 +12,7 @@ import tempfile
 import time
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 import torch
 import transformers
@@ -102,16 +103,21 @@ def compare(sides, asks, given):
         others[f"loop, batches of {size}"] = partial(sides.loop, batch_size=size)
         if given.lmms_eval:
             others[f"lmms-eval, batches of {size}"] = partial(sides.lmms_eval, batch_size=size)
-    # Ours is timed before and after the others, which shows how steady the machine was.
-    first, replies = sides.ours(asks)
-    results = {name: side(asks) for name, side in others.items()}
-    with timed_stages() as stages:
-        last, _ = sides.ours(asks)
-    ours = (first + last) / 2
-    print(f"  {'spatialtests':26}{ours:7.1f} s  ({first:.1f} and {last:.1f}), {len(set(replies))} distinct replies")
-    for name, (seconds, theirs) in results.items():
+    # Ours is timed before and after each round of the others, which shows how steady the machine was.
+    runs = {"spatialtests": [sides.ours(asks)], **{name: [] for name in others}}
+    for _ in range(given.rounds):
+        for name, side in others.items():
+            runs[name].append(side(asks))
+        with timed_stages() as stages:
+            runs["spatialtests"].append(sides.ours(asks))
+    times = {name: [seconds for seconds, _ in own] for name, own in runs.items()}
+    (last, replies), ours = runs["spatialtests"][-1], median(times["spatialtests"])
+    for name, seconds in times.items():
+        theirs = runs[name][0][1]
         equal = f", {sum(map(str.__eq__, replies, theirs))} of {len(asks)} replies equal" if theirs else ""
-        print(f"  {name:26}{seconds:7.1f} s  {seconds / ours:.2f} times ours{equal}")
+        each = ", ".join(f"{one:.1f}" for one in seconds)
+        print(f"  {name:26}{median(seconds):7.1f} s ({each}), {median(seconds) / ours:.2f} times ours{equal}")
+    print(f"  distinct replies: {len(set(replies))}")
     shares = {**stages, "all else": last - sum(stages.values())}
     print("  our time:", ", ".join(f"{name} {seconds / last:.1%}" for name, seconds in shares.items()), flush=True)
 
@@ -122,6 +128,7 @@ def main():
     parser.add_argument("--dtype", default="float32")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--photos", type=int, default=24)
+    parser.add_argument("--rounds", type=int, default=1, help="of all sides in turn, for medians")
     parser.add_argument("--batch-sizes", type=int, nargs="*", default=[8], help="of the loop and of lmms-eval")
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     parser.add_argument("--lmms-eval", metavar="PYTHON", help="of an environment that has it")

@@ -42,4 +42,4 @@ def _obstacles(model: Any, processing: Processing) -> Iterator[str]:
         yield f"the fast path needs attn_implementation=sdpa or eager, not {text._attn_implementation}"
     takes = inspect.signature(type(body).forward).parameters
     if not ({"mm_encoder_outputs", "cache"} <= takes.keys() and processing.takes_images_apart):
-        yield "this transformers cannot be handed an encoded image. Run: pip install --upgrade transformers"
+        yield "the fast path needs transformers 5.24 or later. Run: pip install --upgrade transformers"

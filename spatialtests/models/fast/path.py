@@ -87,9 +87,8 @@ class FastPath:
 
     def _decode(self, batch: list[Tree], encoded: Mapping[str, Encoded]) -> dict[int, list[int]]:
         """On out-of-memory it halves the batch, and in the end a tree's questions."""
-        if (
-            said := unless_out_of_memory(lambda: self._decoder.replies(self._room.sittings(batch), encoded))
-        ) is not None:
+        sittings = self._room.sittings(batch)
+        if (said := unless_out_of_memory(lambda: self._decoder.replies(sittings, encoded))) is not None:
             return said
         if len(batch) == 1 and len(batch[0].branches) == 1:
             raise MemoryError("no room for a single request")
