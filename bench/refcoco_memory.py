@@ -6,13 +6,14 @@ The rows are invented, in the hub's layout: 11,000 expressions on 4,000 differen
 The replies are in a wrong frame, so that the diagnosis reads each of them ten times.
 """
 
-import multiprocessing
 import os
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+
+from bench.runs import apart
 
 ROWS, SIZE = 4000, (640, 480)
 EXPRESSIONS = [3, 3, 3, 2] * (ROWS // 4)
@@ -37,10 +38,7 @@ def write_inputs(folder, rows_per_group):
 def main(rows_per_group=100):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        # Apart, since a child's peak starts at its parent's size.
-        writer = multiprocessing.Process(target=write_inputs, args=(folder, int(rows_per_group)))
-        writer.start()
-        writer.join()
+        apart(write_inputs, folder, int(rows_per_group))
         megabytes = sum(path.stat().st_size for path in folder.glob("data/*")) / 1e6
         began = time.monotonic()
         command = [sys.executable, "-m", "pytest", "-q", "--tb=no", "--model=replay:replies.jsonl", "--data=refcoco=."]

@@ -17,13 +17,7 @@ class LoopbackCluster:
 
     def kill(self, node):
         """`head` or `worker`, without warning."""
-        self._tell(f"kill {node}")
-
-    def add_worker(self):
-        self._tell("add worker")
-
-    def _tell(self, command):
-        print(command, file=self._process.stdin, flush=True)
+        print(node, file=self._process.stdin, flush=True)
         self._answer()
 
     def _answer(self):
@@ -51,7 +45,7 @@ def loopback_cluster(*, gpus_per_node):
 
 
 def _serve(gpus):
-    """Follows commands until its input ends."""
+    """Kills the nodes that its input names, and the rest when that ends."""
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
     sys.path.remove(str(Path(__file__).parent))
@@ -67,11 +61,8 @@ def _serve(gpus):
     nodes = {"head": cluster.add_node(**each, include_dashboard=False, no_monitor=True, _system_config=quick)}
     nodes["worker"] = cluster.add_node(**each)
     print(cluster.address, file=answers)
-    for action, name in map(str.split, sys.stdin):
-        if action == "kill":
-            nodes.pop(name).kill_all_processes(check_alive=False, allow_graceful=False, wait=True)
-        else:
-            nodes[name] = cluster.add_node(**each)
+    for name in map(str.strip, sys.stdin):
+        nodes.pop(name).kill_all_processes(check_alive=False, allow_graceful=False, wait=True)
         print("done", file=answers)
     for node in nodes.values():
         node.kill_all_processes(check_alive=False, allow_graceful=False, wait=True)

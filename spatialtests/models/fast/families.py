@@ -35,7 +35,3 @@ DECODERS = {
 """LLaVA and Idefics3 can be built around any language model, and LLaVA around any vision tower."""
 WITH_WINDOWS = {"gemma3_text", "mistral", "qwen2"}
 LLAVA_TOWERS = {"clip_vision_model", "siglip_vision_model"}
-
-
-def not_shown_for(kind: str) -> str:
-    return f"the fast path has not been shown right for {kind}"

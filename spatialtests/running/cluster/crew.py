@@ -3,8 +3,8 @@
 import queue
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -71,8 +71,12 @@ class Crew:
         return self._appetite
 
     def call(self, method: str, *arguments: Any) -> Any:
-        with self._free_member() as member:
+        member = self._free_member()
+        try:
             return self._outcome(member, method, *arguments)
+        finally:
+            if member in self._members:
+                self._free.put(member)
 
     def close(self, reason: str = "the run has ended.") -> None:
         with self._lock:
@@ -81,19 +85,13 @@ class Crew:
         for member in members:
             ray.kill(member.actor)
 
-    @contextmanager
-    def _free_member(self) -> Iterator[Member]:
+    def _free_member(self) -> Member:
         while True:
             self._check()
             # One that died while it was free is not the fault of the next call.
             with suppress(queue.Empty, LostError):
                 self._outcome(member := self._free.get(timeout=_POLL_SECONDS), "is_alive")
-                break
-        try:
-            yield member
-        finally:
-            if member in self._members:
-                self._free.put(member)
+                return member
 
     def _outcome(self, member: Member, method: str, *arguments: Any) -> Any:
         try:
