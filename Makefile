@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo test lint
+.PHONY: install demo test test-oldest lint
 
 demo: $(INSTALLED)
 	$(BIN)/pytest --model=HuggingFaceTB/SmolVLM-256M-Instruct --thresholds=fixtures/demo.toml $(ARGS)
@@ -11,10 +11,16 @@ demo: $(INSTALLED)
 test: $(INSTALLED)
 	$(BIN)/pytest -n 2 --dist=worksteal $(ARGS)
 
+# The oldest that pyproject.toml allows. They go in front of the installed ones.
+test-oldest: $(INSTALLED)
+	$(BIN)/python -m pip install --quiet --upgrade --target $(VENV)/oldest pytest==8.2.0 pytest-xdist==3.6.1 syrupy==5.0.0
+	PYTHONPATH=$(abspath $(VENV))/oldest $(BIN)/python -m pytest -n 2 --dist=worksteal $(ARGS)
+
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 install: $(INSTALLED)
 

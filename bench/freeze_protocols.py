@@ -9,9 +9,9 @@ from functools import partial
 from pathlib import Path
 
 from spatialtests.benchmarks import Source, all_benchmarks
-from spatialtests.pictures.builder.contracts import Material
-from spatialtests.pictures.builder.routing import Router
-from spatialtests.pictures.builder.smoke import Smoke
+from spatialtests.builder.contracts import Material
+from spatialtests.builder.routing import Router
+from spatialtests.builder.smoke import Smoke
 from spatialtests.pictures.catalogue import catalogue
 from spatialtests.pictures.frozen import SHIPPED, FrozenFile, FrozenTask
 from tests.support.layouts import refspatial_row, robospatial_row, write_split

@@ -21,11 +21,11 @@ from PIL import Image
 from bench.stages import timed_stages
 from bench.workloads import asks_by_photo, workload, write_sphere
 from spatialtests.benchmarks.sphere import SPHERE
+from spatialtests.board import Board
 from spatialtests.images import LazyImage
 from spatialtests.models import resolve
 from spatialtests.reading import Count
 from spatialtests.records import Question
-from spatialtests.running.board import Board
 from spatialtests.running.cache import ReplyCache
 from spatialtests.running.dispatcher import Dispatcher
 from spatialtests.running.lazy_model import LazyModel

@@ -1,18 +1,40 @@
 """A pytest suite that decides whether a vision-language model's spatial skills are good enough to ship."""
 
+import importlib
+import sys
 from typing import TYPE_CHECKING
 
+from spatialtests._moved import Forwarder
+
 if TYPE_CHECKING:
-    from spatialtests.records import Reply, Request
+    from spatialtests.benchmarks import Benchmark, Pointing, Rows, Source, Subset
+    from spatialtests.images import LazyImage
+    from spatialtests.reading import Choice, Count, FreeText, Measurement, Places, YesNo
+    from spatialtests.records import Question, Reply, Request, Sample
+    from spatialtests.scoring.metrics import Metric
+    from spatialtests.scoring.quantities import TrueQuantity
+    from spatialtests.scoring.regions import Mask, Shape
+    from spatialtests.scoring.targets import Target
 
 __version__ = "0.1.0"
-__all__ = ["Reply", "Request", "__version__"]
+__all__ = [
+    "Benchmark", "Choice", "Count", "FreeText", "LazyImage", "Mask", "Measurement", "Metric", "Places", "Pointing",
+    "Question", "Reply", "Request", "Rows", "Sample", "Shape", "Source", "Subset", "Target", "TrueQuantity", "YesNo",
+    "__version__",
+]  # fmt: skip
+_HOMES = (
+    *("records", "images", "reading"),
+    *("scoring.metrics", "scoring.quantities", "scoring.regions", "scoring.targets", "benchmarks"),
+)
+
+sys.meta_path.append(Forwarder())
 
 
 def __getattr__(name: str) -> object:
-    """Every pytest run in the environment imports this module, and should not pay for the records."""
-    if name not in (*__all__, "records"):
+    """Every pytest run in the environment imports this module, and should pay for none of those."""
+    homes = (importlib.import_module(f"{__name__}.{home}") for home in _HOMES)
+    if name == "records":
+        return next(homes)
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    import spatialtests.records as records
-
-    return records if name == "records" else getattr(records, name)
+    return next(getattr(home, name) for home in homes if hasattr(home, name))

@@ -4,6 +4,7 @@ import argparse
 import io
 import os
 import sys
+import traceback
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
@@ -40,6 +41,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (UsageError, RunError) as error:
         print(printable(f"ERROR: {error}"), file=sys.stderr)
         return _USAGE if isinstance(error, UsageError) else _BROKEN
+    except Exception:  # Python's own exit code, 1, would say that a model failed.
+        traceback.print_exc()
+        return _BROKEN
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -98,6 +102,19 @@ def _parser() -> argparse.ArgumentParser:
     doctor.add_argument("--requests", metavar="N", help="how many to ask on each path (default: 48)")
     doctor.add_argument("--max-flips", metavar="SHARE", help="exit with 1 if more answers flip")
 
+    asking = ("thresholds", "model", "data", "depth", "coordinates", "profile", "prompt", "interface", "protocols")
+    data = command("check-data", "check your own data, and show what a model would be sent", *asking)
+    data.add_argument("names", metavar="NAME", nargs="*", help="a benchmark, gate or file (default: your own gates)")
+    data.add_argument("--form", help="the kind of answer, for a file that no table names")
+    data.add_argument("--show", metavar="N", help="how many samples to show (default: 3)")
+
+    cache = command("cache", "show what the reply cache holds, or prune it", "thresholds", "answers")
+    cache.add_argument("action", nargs="?", choices=("show", "prune"), default="show")
+    cache.add_argument("--older-than", metavar="DAYS", help="prune what has not been used for so long")
+    cache.add_argument("--of-model", metavar="NAME", help="prune the replies of that spec or version")
+    cache.add_argument("--max-size", metavar="SIZE", help="prune the longest unused until it fits, as in 2GB")
+    cache.add_argument("--dry-run", action="store_true", help="only say what would be pruned")
+
     judge_options = ("judge", "judge-arg", "judge-version", "judge-prompt")
     check = command("check-judge", "measure a judge on labelled replies", "thresholds", *judge_options, "answers")
     check.add_argument("--min-agreement", metavar="SHARE", help="exit with 1 if it agrees on fewer")
@@ -138,6 +155,19 @@ def _run(given: argparse.Namespace) -> int:
             from spatialtests.commands.check_judge import check_judge
 
             return check_judge(thresholds, options, min_agreement=given.min_agreement)
+        case "check-data":
+            from spatialtests.commands.check_data import check_data
+
+            return check_data(given.names, thresholds, options, form=given.form, show=given.show)
+        case "cache":
+            from spatialtests.commands.cache import prune_cache, show_cache
+
+            limits = {name: getattr(given, name) for name in ("older_than", "of_model", "max_size")}
+            if given.action == "prune":
+                return prune_cache(thresholds, options, **limits, dry_run=given.dry_run)
+            if any(limits.values()):
+                raise UsageError("those options remove entries. Run `spatialtests cache prune` with them.")
+            return show_cache(thresholds, options)
         case "doctor":
             from spatialtests.commands.doctor import doctor
 

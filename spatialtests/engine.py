@@ -2,47 +2,54 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from spatialtests.baselines.changes import Baseline
+from PIL.Image import Image
+
 from spatialtests.baselines.folder import BaselineFolder
 from spatialtests.baselines.likeness import Conditions, Subject
 from spatialtests.baselines.snapshot import pictures_of, snapshot_text
+from spatialtests.board import Board, BoardError
 from spatialtests.drawings import remove_all_but
 from spatialtests.errors import ModelError, RunError, UsageError
 from spatialtests.files import write_atomically
+from spatialtests.gate import Gate
 from spatialtests.gating.depth_gain import add_depth_gains
 from spatialtests.gating.diagnosis import better_frame
-from spatialtests.gating.gate import Gate
 from spatialtests.gating.provenance import provenance_of
-from spatialtests.gating.results import GateResult, Provenance
+from spatialtests.gating.results import GateResult
 from spatialtests.gating.thresholds import ThresholdsFile
-from spatialtests.gating.verdict import breakage, judge
+from spatialtests.gating.verdict import judge
+from spatialtests.grading.breakage import breakage
 from spatialtests.grading.graders import Graders
+from spatialtests.images import LazyImage
 from spatialtests.models import Recording, ResolvedModel, facts_of, resolve
 from spatialtests.models.interface import ask
 from spatialtests.planning import Planner
 from spatialtests.posing.convention import convention_for
 from spatialtests.posing.poser import Poser
 from spatialtests.printable import printable
+from spatialtests.probes import folded
+from spatialtests.provenance import Provenance
 from spatialtests.reading import read_reply
 from spatialtests.records import Reply, Request, Score
 from spatialtests.reporting.gallery import Curator
 from spatialtests.reporting.ledger import Ledger, Plan
 from spatialtests.reporting.samples import extra_keys
-from spatialtests.running.board import Board
 from spatialtests.running.cache import ReplyCache
 from spatialtests.running.cluster import Cluster
 from spatialtests.running.dispatcher import StoppedError
 from spatialtests.running.hosting import host_for
-from spatialtests.running.lazy_model import Host
+from spatialtests.running.lazy_model import Host, explain
 from spatialtests.running.replies import LiveReplies, RecordedReplies, Replies, ReplySource
-from spatialtests.running.task import Task
 from spatialtests.scoring.chance import chance_levels
+from spatialtests.scoring.changes import Baseline
 from spatialtests.scoring.metrics import Scores
 from spatialtests.scoring.samples import score_sample
 from spatialtests.settings import Settings
+from spatialtests.task import Task
 
 Store = Callable[[Path, str], None]
 """Writes a snapshot's text to its file, or raises OSError."""
@@ -54,8 +61,8 @@ def run_gates(thresholds: ThresholdsFile, *, update_baseline: bool = False) -> d
         raise UsageError(f"{thresholds.path} lists no gate. Add one, such as [tabletop.size_easy].")
     gates, settings = thresholds.gates, thresholds.settings
     BaselineFolder(settings.baseline, updating=update_baseline).check(gates.values())
-    model, board = resolve_model(thresholds), Board.create()
-    try:
+    model = resolve_model(thresholds)
+    with Board.create() as board:
         Poser(model, cache=settings.answers, board=board).check(task for gate in gates.values() for task in gate.tasks)
         Graders(cache=settings.answers, board=board).check(list(gates.values()))
         under_test = ModelUnderTest(
@@ -65,8 +72,6 @@ def run_gates(thresholds: ThresholdsFile, *, update_baseline: bool = False) -> d
             results = {name: under_test.judge(gate) for name, gate in gates.items()}
         add_depth_gains(results, gates, Ledger(board).scores_of)
         return results
-    finally:
-        board.remove()
 
 
 def resolve_model(thresholds: ThresholdsFile) -> ResolvedModel:
@@ -117,7 +122,7 @@ class ModelUnderTest:
         if isinstance(model, Recording):
             self._source = RecordedReplies(model, board=board)
         else:
-            self._lazy = host_for(model, board, Cluster.of(settings))
+            self._lazy = host_for(model, board, Cluster.of(settings), timeout=settings.model_timeout)
             cache = ReplyCache(settings.answers)
             self._source = LiveReplies(self._lazy, cache=cache, board=board, should_stop=should_stop)
         self._graders = Graders(cache=settings.answers, board=board, should_stop=should_stop)
@@ -140,7 +145,7 @@ class ModelUnderTest:
 
     def help(self) -> None:
         """Do any work of the run that no other process has taken."""
-        with suppress(StoppedError):
+        with suppress(StoppedError, BoardError):  # Whoever has the gate reports a full disk.
             self._plan()
             self._ask_judges()
             self._source.help()
@@ -149,7 +154,18 @@ class ModelUnderTest:
         """Ask the model directly, past the cache."""
         if self._lazy is None:
             raise ModelError(f"{self._model.spec} holds only the gates' replies, and cannot be asked.")
-        return ask(self._lazy.with_arguments(self._settings.model_arg), requests)
+        arguments = self._settings.model_arg
+        try:
+            return ask(self._lazy.with_arguments(arguments), requests)
+        except RunError:
+            raise
+        except Exception as cause:  # A model that raises has not failed the test: the run broke.
+            raise ModelError(f"the model failed: {explain(cause, arguments)}") from None
+
+    def ask(self, prompt: str, *images: Image | Path | str, max_new_tokens: int = 256) -> str:
+        """The text of the model's reply to one prompt, past the cache. An image may be a file's path."""
+        lazy = (LazyImage.from_image(one) if isinstance(one, Image) else LazyImage.from_file(one) for one in images)
+        return self.generate([Request(prompt, [image.decode() for image in lazy], max_new_tokens)])[0].text
 
     def close(self) -> None:
         """Let go of the model, and of any actors that run it."""
@@ -188,8 +204,8 @@ class ModelUnderTest:
         return scores
 
     def _scores(self, gate: Gate) -> Scores:
-        replies = self._source.collect(gate.tasks)
-        return {task.subset: self._score(task, replies[task.name]) for task in gate.tasks}
+        replies = self._source.collect(gate.all_tasks)
+        return {task.part: self._score(task, replies[task.name]) for task in gate.all_tasks}
 
     def _score(self, task: Task, replies: Replies) -> list[Score]:
         scores = []
@@ -198,21 +214,28 @@ class ModelUnderTest:
             scores.append(score_sample(sample, [read_reply(reply, question.form) for reply, question in pairs]))
         return scores
 
-    def _conclude(self, gate: Gate, scores: Scores, store: Store) -> GateResult:
-        provenance = {task.name: self._provenance(gate, task, scores[task.subset]) for task in gate.tasks}
-        conditions = {task.subset: Conditions.of(provenance[task.name]) for task in gate.tasks}
-        baseline = self._baselines.baseline(gate, self._subject, conditions, scores)
+    def _conclude(self, gate: Gate, parts: Scores, store: Store) -> GateResult:
+        """`parts` has the scores of the gate's probes too."""
+        used = {task.name: self._provenance(gate, task, parts[task.part]) for task in gate.all_tasks}
+        conditions = {task.part: Conditions.of(used[task.name]) for task in gate.all_tasks}
+        broken_probes = breakage({task.part: parts[task.part] for task in gate.probes})
+        scores = folded(replace(gate, probes=()) if broken_probes else gate, parts)
+        baseline = self._baselines.baseline(gate, self._subject, {part: conditions[part] for part in scores}, scores)
         judged = gate.without_baseline() if self._baselines.updating else gate
         result = judge(judged, scores, total=self._total(gate), baseline=baseline)
-        result.provenance = provenance
+        if broken_probes and not breakage(scores):
+            result = GateResult(name=gate.name, verdict="error", n=result.n, total=result.total, error=broken_probes)
+        result.provenance = {task.name: used[task.name] for task in gate.tasks}
+        result.probes = {task.name: used[task.name] for task in gate.probes}
         result.frame_hints = [hint for task in gate.tasks if (hint := better_frame(task.name, scores[task.subset]))]
         if reason := self._baselines.why_passed_over(gate):
             result.warnings.append(printable(f"{gate.name}: {reason}"))
-        self._enter_samples(gate, result, scores, None if result.error else baseline)
+        self._enter_samples(gate, result, {**parts, **scores}, None if result.error else baseline)
         if result.error:
             return result
         result.chance = chance_levels({name: gate.definition.metrics[name] for name in result.metrics}, scores)
-        return self._stored(gate, result, conditions, scores, store) if self._baselines.updating else result
+        is_stored = self._baselines.updating and not gate.is_fresh
+        return self._stored(gate, result, conditions, parts, store) if is_stored else result
 
     def _stored(
         self, gate: Gate, result: GateResult, conditions: Mapping[str, Conditions], scores: Scores, store: Store
@@ -257,3 +280,5 @@ class ModelUnderTest:
             self._ledger.enter_samples(task.name, part, labels, extras=extras, for_overall=gate.is_overall)
             if self._curator and (exhibit := self._curator.exhibit(task, result, part, before)):
                 self._ledger.enter_exhibit(exhibit)
+        for task in gate.probes:
+            self._ledger.enter_samples(task.name, scores[task.part], self._poser.labels(task))

@@ -32,6 +32,10 @@ class ModelError(RunError):
     """The model could not be loaded, or did not reply."""
 
 
+class HungError(ModelError):
+    """A model took longer than `--model-timeout`. Nothing more is asked of it."""
+
+
 class ClusterError(RunError):
     """No actor is left to run the model."""
 

@@ -4,7 +4,7 @@ import codecs
 import json
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -25,12 +25,18 @@ def read_text(path: Path, error: type[SpatialTestsError], *, max_megabytes: int 
     try:
         text = raw.decode(_encoding(raw))
     except UnicodeDecodeError as cause:
-        line = raw.count(b"\n", 0, cause.start) + 1
+        line = _with_plain_newlines(raw[: cause.start].decode(_encoding(raw), "replace")).count("\n") + 1
         raise error(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from cause
+    return _with_plain_newlines(text).lstrip("\ufeff")
+
+
+def _with_plain_newlines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _encoding(raw: bytes) -> str:
+    if raw.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return "utf-32"
     if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return "utf-16"
     if b"\0" in raw[:2]:
@@ -51,8 +57,12 @@ def parse_json(text: str, path: Path, error: type[SpatialTestsError], *, fix: st
 
 def read_json_lines(path: Path, error: type[SpatialTestsError]) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each object of a JSON Lines file with its line number. Blank lines are passed over."""
+    return parse_json_lines(read_text(path, error), path, error)
+
+
+def parse_json_lines(text: str, path: Path, error: type[SpatialTestsError]) -> Iterator[tuple[int, dict[str, Any]]]:
     # Not splitlines(), which also splits at separators that JSON allows inside a string.
-    for number, line in enumerate(read_text(path, error).split("\n"), start=1):
+    for number, line in enumerate(text.split("\n"), start=1):
         if not (line := line.strip().lstrip("\ufeff")):
             continue
         try:
@@ -66,17 +76,24 @@ def read_json_lines(path: Path, error: type[SpatialTestsError]) -> Iterator[tupl
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A draft that becomes `path` once it is written: readers see the old file or the new one, never a mix."""
+def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
+    """A draft that becomes `path` once it is written: readers see the old file or the new one, never a mix.
+
+    A `durable` one also outlasts a power cut, which is too slow for files that can be made again.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
     try:
         yield draft
+        if durable:
+            with draft.open("rb") as written:
+                os.fsync(written.fileno())
         draft.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
 
 
-def write_atomically(path: Path, parts: Iterable[str]) -> None:
-    with replacing(path) as draft, draft.open("w", encoding="utf-8") as file:
+def write_atomically(path: Path, parts: Iterable[str], *, durable: bool = True) -> None:
+    with replacing(path, durable=durable) as draft, draft.open("w", encoding="utf-8") as file:
         file.writelines(parts)

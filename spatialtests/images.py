@@ -12,10 +12,12 @@ from typing import NamedTuple
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from spatialtests.errors import DataError, describe
+from spatialtests.files import MEGABYTE
 from spatialtests.hashing import digest_of_file
 from spatialtests.records import Size
 
 MAX_PIXELS = 80_000_000
+MAX_MEGABYTES = 512
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM")
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -48,12 +50,23 @@ class LazyImage:
     """Spares opening it again for its size."""
 
     @classmethod
-    def from_file(cls, path: Path) -> "LazyImage":
+    def from_file(cls, path: Path | str) -> "LazyImage":
         try:
+            if (path := Path(path)).stat().st_size > MAX_MEGABYTES * MEGABYTE:
+                raise DataError(f"the image {path} is larger than the limit of {MAX_MEGABYTES} MB. Shrink it.")
+            if not path.is_file():  # Reading a pipe would never end.
+                raise DataError(f"the image {path} is not a plain file. Replace it.")
             digest = digest_of_file(path)
         except OSError as cause:
             raise DataError(f"cannot read the image {path}: {cause.strerror}") from cause
         return cls.from_encoded(str(path), digest, path.read_bytes)
+
+    @classmethod
+    def from_image(cls, image: Image.Image, name: str = "made in Python") -> "LazyImage":
+        """Its pixels as they are now. They stay in memory, compressed."""
+        file = io.BytesIO()
+        cls(name, "", lambda: image).decode().save(file, "PNG", compress_level=3)
+        return cls.from_content(name, file.getvalue(), file.getvalue)
 
     @classmethod
     def from_content(cls, name: str, content: bytes, fetch: Callable[[], bytes]) -> "LazyImage":

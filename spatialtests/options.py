@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 DEFAULT_THRESHOLDS = "thresholds.toml"
+DEFAULT_MODEL_TIMEOUT = 3600
 SNAPSHOT_EXTENSION = "answers"
 
 
@@ -17,6 +18,7 @@ class Option(NamedTuple):
         "text",
         "count",
         "number",
+        "seed",
         "risk",
         "arguments",
         "folders",
@@ -65,11 +67,12 @@ OPTIONS = (
     Option("judge-version", "LABEL", "identity of a judge whose weights cannot be hashed", "text", True),
     Option("judge-prompt", "FILE", "another prompt for the judge, with {question}, {truth} and {reply}", "file", True),
     Option("clip-model", "SPEC", "for the clip_ metrics and for matching pictures (default: ViT-B/32)", "spec", True),
-    Option(
-        "measure", "NAMES", "clip, judge or both: score scenes with those although no threshold asks", "names", True
-    ),
-    Option("tabletop-seed", "N", "which scenes tabletop generates (default: 0)", "number", True),
+    Option("measure", "NAMES", "any of blank, order, mirror, clip and judge, where no threshold asks", "names", True),
+    Option("tabletop-seed", "N", "which scenes tabletop generates (default: 0), or fresh for new ones", "seed", True),
     Option("gpus-per-worker", "N", "for a model that needs several GPUs (default: 1)", "count"),
+    Option(
+        "model-timeout", "SECONDS", "the longest that a model may take to load, or on a batch (default: 3600)", "count"
+    ),
     Option("ray", "ADDRESS", "run the model on the Ray cluster at HOST:PORT, or at auto", "text"),
     Option("ray-actors", "N", "how many actors to start there (default: one per GPU)", "count"),
     Option("ray-timeout", "SECONDS", "how long to wait with no actor at all (default: 120)", "count"),

@@ -2,20 +2,21 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from spatialtests.baselines.folder import BaselineFolder
 from spatialtests.benchmarks import Rows
-from spatialtests.errors import describe
-from spatialtests.gating.gate import Gate
+from spatialtests.errors import DataError, describe, unknown
+from spatialtests.gate import Gate, slice_values
 from spatialtests.grading.graders import Graders
 from spatialtests.posing.poser import Poser
 from spatialtests.printable import printable
+from spatialtests.probes import METHODS
 from spatialtests.records import Sample
 from spatialtests.running.dispatcher import StoppedError
 from spatialtests.running.replies import ReplySource
-from spatialtests.running.task import Task
+from spatialtests.task import Task
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,9 @@ class Planner:
                     self.material[task.name] = self._load(task)
         for gate in (gate for gate in gates if not self.problems(gate)):
             with _noting_errors(self.refused, gate.name):
+                check_slices(gate, [one for task in gate.tasks for one in self.material[task.name].samples])
                 self.graders.find(gate)
-                parts = {task.subset: self.material[task.name] for task in gate.tasks}
+                parts = {task.part: self.material[task.name] for task in gate.all_tasks}
                 samples = {subset: part.samples for subset, part in parts.items()}
                 drawn = partial(self.poser.drawing.form, clip_model=gate.settings.clip_model)
                 self.baselines.open(gate, samples, {subset: part.ids for subset, part in parts.items()}, drawn)
@@ -67,15 +69,24 @@ class Planner:
             self.poser.depth.unload()
 
     def problems(self, gate: Gate) -> list[str]:
-        found = [*(self.unloadable.get(task.name) for task in gate.tasks), self.refused.get(gate.name)]
+        found = [*(self.unloadable.get(task.name) for task in gate.all_tasks), self.refused.get(gate.name)]
         return list(dict.fromkeys(filter(None, found)))
 
     def _load(self, task: Task) -> Material:
+        if task.probe:
+            return self._probe(task, METHODS[task.probe].changed)
         whole = task.benchmark.load(task.subset, task.source)
         rows = whole.limited(task.settings.limit)
         if not task.benchmark.generated:
             rows = rows.with_targets_checked()
         return Material(rows, self.poser.pose(task, rows.samples), frozenset(sample.id for sample in whole.samples))
+
+    def _probe(self, task: Task, change: Callable[[Sample], Sample]) -> Material:
+        """The task that it probes has a shorter name, and so was loaded before it."""
+        if (plain := self.material.get(name := replace(task, probe=None).name)) is None:
+            raise DataError(self.unloadable[name])
+        rows = replace(plain.rows, samples=list(map(change, plain.rows.samples)))
+        return Material(rows, self.poser.pose(task, rows.samples), plain.ids)
 
     def _enter(self, task: Task) -> None:
         samples = self.material[task.name].samples
@@ -89,9 +100,16 @@ class Planner:
             raise StoppedError
 
 
+def check_slices(gate: Gate, samples: Sequence[Sample]) -> None:
+    """Those whose values only the data knows."""
+    for key, value in (pair for threshold in gate.thresholds for pair in threshold.where.items()):
+        if not gate.definition.slices.get(key, True) and value not in (values := slice_values(samples, key)):
+            raise DataError(f"{gate.name} has no sample in the slice {key}={value}: {unknown('value', value, values)}")
+
+
 def _tasks_of(gates: Sequence[Gate]) -> list[Task]:
     """Sorted, so that the units do not depend on the order in which the gates run."""
-    by_name = {task.name: task for gate in gates for task in gate.tasks}
+    by_name = {task.name: task for gate in gates for task in gate.all_tasks}
     return [by_name[name] for name in sorted(by_name)]
 
 

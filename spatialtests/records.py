@@ -12,13 +12,11 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
     from PIL.Image import Image
 
-    from spatialtests.depth.maps import DepthMap
+    from spatialtests.depth_maps import DepthMap
     from spatialtests.drawings import Drawing
     from spatialtests.images import LazyImage
-    from spatialtests.scoring.paths import TruePath
     from spatialtests.scoring.regions import Mask
-    from spatialtests.scoring.scenes.truth import TrueScene
-    from spatialtests.scoring.targets import Target
+    from spatialtests.scoring.samples import Truth
 
 
 class Size(NamedTuple):
@@ -108,8 +106,19 @@ class Area:
         return f"{self.mask.area:.1%} of the image, within {self.mask.bounds}"
 
 
+@dataclass(frozen=True)
+class Quantity:
+    """A measurement, in the one unit that its kind is compared in: m, m2, m3, kg or deg."""
+
+    value: float
+    unit: str
+
+    def __str__(self) -> str:
+        return f"{self.value:.9g} {self.unit}"
+
+
 Place = Point | Box
-Answer = str | int | tuple[Place, ...] | Scene | Area
+Answer = str | int | tuple[Place, ...] | Scene | Area | Quantity
 Outcome = Literal["answered", "unparsed", "truncated", "refused", "error"]
 
 
@@ -158,7 +167,7 @@ class Sample:
 
     id: str
     questions: tuple[Question, ...]
-    truth: Answer | Target | TruePath | TrueScene
+    truth: Truth
     cluster: str
     """Names the photo. Samples of one photo are not independent evidence."""
     slices: Mapping[str, str] = field(default_factory=dict)
@@ -256,6 +265,8 @@ class Score:
     """Its other measures by name, each from 0 to 1, where they were worked out ahead or read back from a report."""
     judge_reply: Reply | NoReply | None = None
     """What the judge said of its answer, if one was asked."""
+    probed: Mapping[str, Score] = field(default_factory=dict)
+    """How the sample went when it was asked in another way, by the name of that probe."""
 
     @property
     def pictures(self) -> list[Drawing]:

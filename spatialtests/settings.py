@@ -4,9 +4,10 @@ import json
 import math
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from random import SystemRandom
 from typing import Any
 
 from platformdirs import user_cache_path
@@ -14,14 +15,16 @@ from platformdirs import user_cache_path
 from spatialtests.benchmarks import all_benchmarks
 from spatialtests.errors import UsageError, unknown
 from spatialtests.files import read_text
-from spatialtests.options import OPTIONS, Option
-from spatialtests.posing.profiles import PROFILES
-from spatialtests.posing.templates import check_judge_template, check_template
+from spatialtests.options import DEFAULT_MODEL_TIMEOUT, OPTIONS, Option
+from spatialtests.prompts.profiles import PROFILES
+from spatialtests.prompts.templates import check_judge_template, check_template
 from spatialtests.reading.frames import FRAMES
+from spatialtests.spelling import plain_name
 
 NO_DEPTH, DATASET_DEPTH = "none", "dataset"
 IN_THE_GATE = "the gate's own settings"
 WARN, BLOCK = "warn", "block"
+FRESH = "fresh"
 TEXT, PICTURE = "text", "picture"
 _NAMES = {
     "coordinates": tuple(FRAMES),
@@ -29,9 +32,11 @@ _NAMES = {
     "ask_for": ("point", "box"),
     "inconclusive": (WARN, BLOCK),
     "interface": (TEXT, PICTURE),
-    "measure": ("clip", "judge"),
+    "measure": ("clip", "judge", "blank", "order", "mirror"),
 }
 _NUMBER = re.compile(r"\s*([0-9]*[.,]?[0-9]+)\s*(%?)\s*")
+_BACKSLASHED = str.maketrans({"\\": "/", "\t": "/t", "\n": "/n", "\r": "/r", "\b": "/b", "\f": "/f"})
+"""TOML reads the Windows path "data\\test" as holding a tab."""
 _BY_KEY = {option.key: option for option in OPTIONS if option.key != "thresholds"}
 
 
@@ -73,21 +78,36 @@ class Settings:
     ray: str | None = None
     ray_actors: int | None = None
     ray_timeout: int = 120
+    model_timeout: int = DEFAULT_MODEL_TIMEOUT
+    fresh_seed: int = field(default_factory=lambda: SystemRandom().randrange(10**14, 10**15), compare=False)
+    """What `fresh` stands for in this run."""
 
     def overridden_by(self, checked: Mapping[str, Any], origin: str | None = None) -> "Settings":
         """Tables merge key by key; other values are replaced. Without an `origin`, they are options."""
-        merged = {key: {**getattr(self, key), **checked[key]} for key in checked if _BY_KEY[key].takes_pairs}
+        merged: dict[str, Any] = {
+            key: {**getattr(self, key), **checked[key]} for key in checked if _BY_KEY[key].takes_pairs
+        }
+        merged |= {"tabletop_seed": self.fresh_seed} if checked.get("tabletop_seed") == FRESH else {}
         origins = {key: origin or f"--{_BY_KEY[key].name}" for key in checked}
         return replace(self, **{**checked, **merged}, origins={**self.origins, **origins})
 
 
-def plain_name(name: str) -> str:
-    """A name as people type it, in the one spelling that is compared."""
-    return name.strip().lower().replace("-", "_").replace(" ", "_")
+def entries(table: object, place: str) -> dict[str, Any]:
+    """A table by the plain spelling of its keys."""
+    if not isinstance(table, dict):
+        raise UsageError(f"{place}: expected a table, not {table!r}. A gate is [benchmark.subset].")
+    plain: dict[str, Any] = {}
+    for name, value in table.items():
+        if plain_name(name) in plain:
+            raise UsageError(f"{place}: {name} stands twice, in different spellings. Keep one.")
+        plain[plain_name(name)] = value
+    return plain
 
 
-def check_table(table: object, *, place: str, base: Path, per_gate: bool = False) -> dict[str, Any]:
-    """A table of settings from a file in the folder `base`."""
+def check_table(
+    table: object, *, place: str, base: Path, per_gate: bool = False, own: Collection[str] = ()
+) -> dict[str, Any]:
+    """A table of settings from a file in the folder `base`, which declares the benchmarks `own`."""
     if not isinstance(table, dict):
         raise UsageError(f"{place}: expected a table, such as {{ limit = 100 }}.")
     checked: dict[str, Any] = {}
@@ -99,18 +119,18 @@ def check_table(table: object, *, place: str, base: Path, per_gate: bool = False
             raise UsageError(f"{place}: {key} is set twice. Keep one.")
         if per_gate and not _BY_KEY[key].per_gate:
             raise UsageError(f"{place}: {name} holds for the whole run. Move it to [settings].")
-        checked[key] = _check(_BY_KEY[key], value, f"{place}, {name}", base)
+        checked[key] = _check(_BY_KEY[key], value, f"{place}, {name}", base, own)
     return _with_one_prompt(checked, place)
 
 
-def check_options(given: Mapping[str, object]) -> dict[str, Any]:
+def check_options(given: Mapping[str, object], *, own: Collection[str] = ()) -> dict[str, Any]:
     """Options by their key, from the command line or from Python. Paths are relative to the working directory."""
     checked = {}
     for key, typed in given.items():
         if (option := _BY_KEY.get(key)) is None:
             raise UsageError(unknown("option", key, _BY_KEY))
         value = _pairs(option, typed) if option.takes_pairs and isinstance(typed, list) else typed
-        checked[key] = _check(option, value, f"--{option.name}", Path.cwd())
+        checked[key] = _check(option, value, f"--{option.name}", Path.cwd(), own)
     return _with_one_prompt(checked, "the options")
 
 
@@ -139,35 +159,37 @@ def _typed(text: str) -> Any:
     return text if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _check(option: Option, value: object, place: str, base: Path) -> Any:
+def _check(option: Option, value: object, place: str, base: Path, own: Collection[str]) -> Any:
     match option.kind:
+        case "seed":
+            return FRESH if str(value).strip().lower() == FRESH else whole_number(value, place, least=0)
         case "count" | "number":
             return whole_number(value, place, least=int(option.kind == "count"))
         case "risk":
             return _risk(value, place)
         case "text":
-            return _text(str(value) if type(value) is int else value, place)
+            return text_setting(str(value) if type(value) is int else value, place)
         case "path":
-            return _path(value, place, base)
+            return path_setting(value, place, base)
         case "spec":
-            return _spec(_text(value, place), place, base)
+            return _spec(text_setting(value, place), place, base)
         case "name":
-            return known_name(option.key, _text(value, place), place)
+            return known_name(option.key, text_setting(value, place), place)
         case "names":
-            names = value if isinstance(value, list) else _text(value, place).split(",")
-            return tuple(sorted({known_name(option.key, _text(name, place), place) for name in names}))
+            names = value if isinstance(value, list) else text_setting(value, place).split(",")
+            return tuple(sorted({known_name(option.key, text_setting(name, place), place) for name in names}))
         case "file":
-            path = _path(value, place, base)
-            text = _text(read_text(path, UsageError, max_megabytes=1), f"{place}, {path}")
+            path = path_setting(value, place, base)
+            text = text_setting(read_text(path, UsageError, max_megabytes=1), f"{place}, {path}")
             return (check_judge_template if option.key == "judge_prompt" else check_template)(text, f"{place}, {path}")
         case "template":
-            return check_template(_text(value, place), place)
+            return check_template(text_setting(value, place), place)
         case "depth":
-            return _depth(_text(value, place), place, base)
+            return _depth(text_setting(value, place), place, base)
     if not isinstance(value, dict):
         raise UsageError(f"{place}: expected a table, {{ {option.metavar.replace('=', ' = ')} }}.")
     if option.kind == "folders":
-        return {_data_name(name, place): _path(path, place, base) for name, path in value.items()}
+        return {_data_name(name, place, own): path_setting(path, place, base) for name, path in value.items()}
     try:
         json.dumps(value)
     except TypeError:
@@ -207,15 +229,15 @@ def _risk(value: object, place: str) -> float:
     return risk
 
 
-def _text(value: object, place: str) -> str:
+def text_setting(value: object, place: str) -> str:
     value = str(value) if isinstance(value, Path) else value
     if not isinstance(value, str) or not value.strip() or "\0" in value:
         raise UsageError(f"{place}: expected some text, not {value!r}.")
     return value.strip()
 
 
-def _path(value: object, place: str, base: Path) -> Path:
-    return base / user_path(_text(value, place).replace("\\", "/"))
+def path_setting(value: object, place: str, base: Path) -> Path:
+    return base / user_path(text_setting(value, place).translate(_BACKSLASHED))
 
 
 def user_path(text: str) -> Path:
@@ -226,10 +248,10 @@ def user_path(text: str) -> Path:
 def _spec(spec: str, place: str, base: Path) -> str:
     """The spec with any path in it made absolute."""
     if spec.startswith("replay:"):
-        return f"replay:{_path(spec.removeprefix('replay:'), place, base)}"
+        return f"replay:{path_setting(spec.removeprefix('replay:'), place, base)}"
     if spec.startswith("diffusers:") and (pipeline := spec.removeprefix("diffusers:").strip()):
         return f"diffusers:{_spec(pipeline, place, base)}"
-    path = _path(spec, place, base)
+    path = path_setting(spec, place, base)
     # `checkpoints/v7` is shaped like a hub id, so it is taken for a path if `checkpoints` exists.
     is_path = path.exists() or spec.startswith((".", "~")) or ("/" in spec and path.parent.exists())
     return str(path) if is_path else spec
@@ -243,8 +265,8 @@ def _depth(source: str, place: str, base: Path) -> str:
     return spec
 
 
-def _data_name(name: str, place: str) -> str:
-    known = [benchmark.name for benchmark in all_benchmarks().values() if not benchmark.generated]
+def _data_name(name: str, place: str, own: Collection[str]) -> str:
+    known = [*(benchmark.name for benchmark in all_benchmarks().values() if not benchmark.generated), *own]
     if plain_name(name) not in known:
         raise UsageError(f"{place}: {unknown('benchmark with data', name, known)}")
     return plain_name(name)

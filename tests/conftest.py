@@ -55,7 +55,7 @@ def modules_to_keep():
 @pytest.fixture
 def project(_hub_cache, modules_to_keep, pytester, monkeypatch):
     monkeypatch.setenv("HF_HUB_CACHE", _hub_cache)
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent.parent))
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent.parent), prepend=os.pathsep)
     monkeypatch.setenv("COLUMNS", "160")
     # Unrelated plugins would add to the start of every run.
     monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:hypothesispytest -p no:anyio -p no:huggingface_hub")

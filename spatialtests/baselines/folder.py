@@ -4,15 +4,16 @@ import os
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from spatialtests.baselines.changes import Baseline
 from spatialtests.baselines.likeness import Conditions, Facts, Subject, check_same_data, other_prompts, prompt_digest
 from spatialtests.baselines.snapshot import DrawnForm, NewerFormatError, Snapshot, read_snapshot, samples_left_in
 from spatialtests.errors import BaselineError, UsageError
-from spatialtests.gating.gate import Gate
-from spatialtests.gating.verdict import breakage
+from spatialtests.gate import Gate
+from spatialtests.grading.breakage import breakage
 from spatialtests.options import SNAPSHOT_EXTENSION
 from spatialtests.printable import listed
+from spatialtests.probes import folded
 from spatialtests.records import Sample
+from spatialtests.scoring.changes import Baseline
 from spatialtests.scoring.metrics import Scores
 
 MAKE_ONE = "pytest --model=ACCEPTED_MODEL --snapshot-update"
@@ -29,10 +30,16 @@ class BaselineFolder:
         return self._folder / f"{gate.name}.{SNAPSHOT_EXTENSION}"
 
     def has(self, gate: Gate) -> bool:
-        return os.path.lexists(self.path(gate))
+        return not gate.is_fresh and os.path.lexists(self.path(gate))
 
     def check(self, gates: Iterable[Gate]) -> None:
         """Refuse a run that would have nothing to compare with."""
+        gates = list(gates)
+        if fresh := [gate.name for gate in gates if gate.is_fresh and gate.needs_baseline]:
+            raise UsageError(
+                f"no baseline has the questions of a fresh seed, so {listed(fresh, _NAMED)} cannot have max_drop, "
+                'identical or max_changed. Give a variant with floors alone settings = { tabletop_seed = "fresh" }.'
+            )
         lacking = [gate.name for gate in gates if gate.needs_baseline and not self.updating and not self.has(gate)]
         if lacking:
             raise UsageError(
@@ -95,6 +102,7 @@ class BaselineFolder:
             *other_prompts(prompts, [prompt_digest(sample) for _, sample in samples]),
             *(line for subset, conditions in now.items() for line in header.subsets[subset].unlike(conditions)),
         ]
+        before = folded(gate, before)
         return Baseline(str(header.model), before, tuple(dict.fromkeys(unlike)), model.differs_from(header.model))
 
     def _check_nothing_is_lost(
@@ -124,6 +132,11 @@ def _rescored(
     ids: Mapping[str, Collection[str]],
     drawn: DrawnForm | None,
 ) -> Scores:
+    if unprobed := [task for task in gate.probes if task.part not in snapshot.lines]:
+        samples = {part: one for part, one in samples.items() if all(part != task.part for task in unprobed)}
+        compared = (gate.definition.metrics.get(one.figure) for one in gate.thresholds if one.needs_baseline)
+        if probes := {metric.probe for metric in compared if metric} & {task.probe for task in unprobed}:
+            raise BaselineError(f"the baseline of {gate.name} was made without measure={probes.pop()}.")
     for subset, part in samples.items():
         if subset not in snapshot.lines:
             raise BaselineError(f"the baseline of {gate.name} has no samples of {subset}.")

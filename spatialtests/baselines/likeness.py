@@ -7,9 +7,9 @@ from typing import Any, Self
 from pydantic import BaseModel
 
 from spatialtests.errors import BaselineError
-from spatialtests.gating.results import JudgeIdentity, ProtocolUsed, Provenance
 from spatialtests.hashing import digest_of
 from spatialtests.printable import listed, printable, shortened
+from spatialtests.provenance import JudgeIdentity, ProtocolUsed, Provenance
 from spatialtests.records import Sample
 from spatialtests.scoring.samples import stored_truth
 from spatialtests.settings import NO_DEPTH, TEXT

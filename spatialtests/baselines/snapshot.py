@@ -18,7 +18,7 @@ from spatialtests.files import read_json_lines, read_text
 from spatialtests.options import SNAPSHOT_EXTENSION
 from spatialtests.reading import Places, read_reply
 from spatialtests.reading.frames import FRAMES
-from spatialtests.records import AnswerForm, Area, NoReply, Question, Reading, Reply, Sample, Scene, Score
+from spatialtests.records import AnswerForm, Area, NoReply, Quantity, Question, Reading, Reply, Sample, Scene, Score
 from spatialtests.scoring.metrics import Scores
 from spatialtests.scoring.samples import score_sample
 
@@ -211,7 +211,7 @@ def _order(reading: Reading, pictures: str) -> dict[str, Any]:
     shown: object = (
         [[round(number, 4) for number in place] for place in answer] if isinstance(answer, tuple) else answer
     )
-    if isinstance(answer, Scene | Area):
+    if isinstance(answer, Scene | Area | Quantity):
         shown = str(answer)
     known = {"truncated": reply.truncated, "refused": reply.refused, "input_size": reply.input_size}
     verdict = {"judge_reply": reading.parsing.verdict.text} if reading.parsing and reading.parsing.verdict else {}

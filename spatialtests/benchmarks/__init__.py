@@ -5,12 +5,29 @@ import pkgutil
 from functools import cache
 
 from spatialtests.benchmarks.definition import OVERALL, Benchmark, Pointing, Rows, Source, Subset
+from spatialtests.benchmarks.installed import installed_benchmarks
 
-__all__ = ["OVERALL", "Benchmark", "Pointing", "Rows", "Source", "Subset", "all_benchmarks"]
+__all__ = ["OVERALL", "Benchmark", "Pointing", "Rows", "Source", "Subset", "all_benchmarks", "why_unusable"]
 
 
 @cache
 def all_benchmarks() -> dict[str, Benchmark]:
+    """Ours, and those that other packages add."""
+    return _built_in() | {name: one for name, one in _installed().items() if isinstance(one, Benchmark)}
+
+
+def why_unusable(name: str) -> str | None:
+    """For a name that some package has claimed. Its fault troubles only those who ask for it."""
+    return found if isinstance(found := _installed().get(name), str) else None
+
+
+@cache
+def _built_in() -> dict[str, Benchmark]:
     modules = (importlib.import_module(f"{__name__}.{module.name}") for module in pkgutil.iter_modules(__path__))
     found = (value for module in modules for value in vars(module).values() if isinstance(value, Benchmark))
     return {benchmark.name: benchmark for benchmark in found}
+
+
+@cache
+def _installed() -> dict[str, Benchmark | str]:
+    return installed_benchmarks(taken=_built_in())

@@ -66,7 +66,7 @@ def load(subset: str, source: Source) -> Rows:
 
 BLINK = Benchmark(
     name="blink",
-    subsets={subset: Subset(VAL_ROWS[config]) for subset, config in CONFIGS.items()},
+    subsets={subset: Subset(VAL_ROWS[config], has_options=True) for subset, config in CONFIGS.items()},
     overall=Subset(sum(VAL_ROWS.values()), metrics={"accuracy": Metric(Mean(*map(pool, CONFIGS)), human=0.957)}),
     load=load,
     max_new_tokens=1024,

@@ -64,10 +64,10 @@ _2D_SOURCES = {"source": ("ADE20K", "COCO")}
 CV_BENCH = Benchmark(
     name="cv_bench",
     subsets={
-        "count": Subset(788, _2D_SOURCES),
-        "relation": Subset(650, _2D_SOURCES),
-        "depth": Subset(600),
-        "distance": Subset(600),
+        "count": Subset(788, _2D_SOURCES, has_options=True),
+        "relation": Subset(650, _2D_SOURCES, has_options=True),
+        "depth": Subset(600, has_options=True),
+        "distance": Subset(600, has_options=True),
     },
     overall=Subset(
         2638,

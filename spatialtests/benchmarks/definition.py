@@ -3,12 +3,15 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from spatialtests.errors import DataError
 from spatialtests.hashing import digest_of
 from spatialtests.records import Sample
-from spatialtests.scoring.metrics import Metric
+from spatialtests.scoring.looking import LOOKING, looking_overall
+from spatialtests.scoring.metrics import Mean, Metric, pool
 from spatialtests.scoring.samples import stored_truth
 from spatialtests.scoring.targets import Target
 
@@ -40,6 +43,9 @@ class Rows:
     def __post_init__(self) -> None:
         if not self.samples:
             raise DataError(f"{self.origin} has no rows for this subset. Fetch the data again.")
+        for sample in self.samples:
+            if not isinstance(sample.id, str) or sample.truth is None:
+                raise DataError(f"{self.origin}: the sample {sample.id!r} needs an id that is text, and a truth.")
         ((commonest, times),) = Counter(sample.id for sample in self.samples).most_common(1)
         if times > 1:
             raise DataError(f"{self.origin} has {times} rows with the id {commonest!r}. Remove the copies.")
@@ -91,15 +97,17 @@ class Pointing:
     """The `parts` that its questions have."""
     has_boxes: bool = False
     """Whether the truth is a box, so that one can be asked for."""
+    always_box: bool = False
 
 
 @dataclass(frozen=True)
 class Subset:
     """What a gate can measure: one of a benchmark's subsets, or its `overall`."""
 
-    size: int
-    """How many samples count in the published benchmark. A run on fewer is partial."""
+    size: int = 0
+    """How many samples count in the published benchmark. A run on fewer is partial. 0 leaves it to the data."""
     slices: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """Each one's values. Without any, they are those of the data."""
     metrics: Mapping[str, Metric] = field(default_factory=lambda: {"accuracy": Metric()})
     pointing: Pointing | None = None
     main: str = "accuracy"
@@ -108,6 +116,10 @@ class Subset:
     """Where it is not the benchmark's."""
     one_prompt: bool = False
     """Whether every sample is asked in the same words."""
+    has_options: bool = False
+    """Whether every sample is a `Choice` whose prompt lists the options, so that they can be reordered."""
+    can_be_mirrored: bool = False
+    """Whether only the words left and right tie its questions to a side of the image."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,9 +137,23 @@ class Benchmark:
     repository: str | None = None
     """On the Hugging Face hub. Without one, users bring the data."""
 
-    @property
+    @classmethod
+    def of(
+        cls, name: str, subsets: Mapping[str, Subset], load: Callable[[str, Source], Rows], **others: Any
+    ) -> "Benchmark":
+        """One whose `overall` is the mean of its subsets. `others` are further fields."""
+        slices = {key: () for subset in subsets.values() for key in subset.slices}
+        metrics = {"accuracy": Metric(Mean(*map(pool, subsets)))}
+        overall = Subset(sum(subset.size for subset in subsets.values()), slices, metrics)
+        return cls(name, subsets, overall, load, **{"max_new_tokens": 256, **others})
+
+    @cached_property
     def gates(self) -> dict[str, Subset]:
-        return {**self.subsets, OVERALL: self.overall}
+        """Each with the metrics that show whether a model looks."""
+        gates = {name: _with_looking(subset) for name, subset in self.subsets.items()}
+        parts = {name: gates[name].metrics for name in self.subsets_behind(OVERALL)}
+        metrics = {**self.overall.metrics, **looking_overall(self.overall.metrics["accuracy"], parts)}
+        return {**gates, OVERALL: replace(self.overall, metrics=metrics)}
 
     def subsets_behind(self, gate: str) -> list[str]:
         """The subsets that must be asked to measure a gate."""
@@ -135,3 +161,9 @@ class Benchmark:
             return [gate]
         pools = [pool for metric in self.overall.metrics.values() for pool, _ in metric.average.pools()]
         return [name for name in self.subsets if any(name in (pool.subsets or self.subsets) for pool in pools)]
+
+
+def _with_looking(subset: Subset) -> Subset:
+    offered = {"blank_gain": True, "order_agreement": subset.has_options, "mirror_agreement": subset.can_be_mirrored}
+    added = {name: LOOKING[name] for name in LOOKING if offered[name] and name not in subset.metrics}
+    return replace(subset, metrics={**subset.metrics, **added})

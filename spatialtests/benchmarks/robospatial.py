@@ -8,7 +8,7 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from spatialtests.benchmarks.definition import Benchmark, Pointing, Rows, Source, Subset
-from spatialtests.depth.maps import DepthMap
+from spatialtests.depth_maps import DepthMap
 from spatialtests.images import LazyImage
 from spatialtests.loading.folders import DataFolder, images_from_files
 from spatialtests.loading.hub import load_from_hub

@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import Field, field_validator
 
 from spatialtests.benchmarks.definition import Benchmark, Rows, Source, Subset
-from spatialtests.depth.maps import DepthMap
+from spatialtests.depth_maps import DepthMap
 from spatialtests.errors import DataError
 from spatialtests.images import LazyImage
 from spatialtests.loading.folders import DataFolder, read_table

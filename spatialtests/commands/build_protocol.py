@@ -7,46 +7,41 @@ from pathlib import Path
 from typing import Any
 
 from spatialtests.benchmarks import Benchmark, Rows, all_benchmarks
-from spatialtests.commands import say, thresholds_path
+from spatialtests.board import Board
+from spatialtests.builder.contracts import Material
+from spatialtests.builder.routing import Router
+from spatialtests.builder.smoke import Smoke
+from spatialtests.commands import say
+from spatialtests.commands.choosing import thresholds_if_any
+from spatialtests.encoders.checkpoint import shared_encoder
+from spatialtests.encoders.embeddings import Embeddings
 from spatialtests.errors import RunError, UsageError, unknown
 from spatialtests.files import write_atomically
-from spatialtests.gating.thresholds import load_settings
-from spatialtests.grading.clip import shared_encoder
-from spatialtests.grading.embeddings import Embeddings
+from spatialtests.gating.thresholds import load_without_gates
 from spatialtests.grading.judge import Judge
 from spatialtests.models import Checkpoint, Recording
-from spatialtests.pictures.builder.contracts import Material
-from spatialtests.pictures.builder.routing import Router
-from spatialtests.pictures.builder.smoke import Smoke
 from spatialtests.pictures.frozen import FrozenFile, FrozenTask, NewerFormatError, find_frozen, read_frozen
 from spatialtests.printable import shortened
 from spatialtests.reporting.report import ExitCode
-from spatialtests.running.board import Board
 from spatialtests.running.consultant import Consultant
-from spatialtests.running.task import Task
-from spatialtests.settings import Settings, check_options, plain_name
+from spatialtests.settings import Settings, check_options
+from spatialtests.spelling import plain_name
+from spatialtests.task import Task
 
 
 def build_protocol(
     names: list[str], named: str | None, options: Mapping[str, Any], roles: Mapping[str, Any], *, overwrite: bool
 ) -> int:
     """`roles` has the planner's and the painter's options, by their keys."""
-    thresholds = thresholds_path(named)
-    if named or thresholds.exists():
-        settings = load_settings(thresholds, options)
-    else:
-        settings = Settings().overridden_by(check_options(options))
-    benchmark, subsets = _chosen(names)
+    thresholds = thresholds_if_any(named, options, load_without_gates)
+    settings, (benchmark, subsets) = thresholds.settings, _chosen(names, {**all_benchmarks(), **thresholds.own})
     path = (settings.protocols or Path("protocols").absolute()) / f"{benchmark.name}.json"
     kept = _frozen_so_far(benchmark, subsets, path, overwrite=overwrite)
-    board = Board.create()
-    try:
+    with Board.create() as board:
         planner, painter = (_consultant(role, roles, settings, board) for role in ("planner", "painter"))
         smoke = _smoke(painter, settings, board)
         rows = _rows(benchmark, subsets, settings)
         tasks = {subset: _built(f"{benchmark.name}/{subset}", one, smoke, planner) for subset, one in rows.items()}
-    finally:
-        board.remove()
     return _stored(
         benchmark.name, {name: _signed(one, planner, painter, settings) for name, one in tasks.items()}, kept, path
     )
@@ -82,11 +77,11 @@ def _signed(task: FrozenTask, planner: Consultant | None, painter: Consultant | 
     return task.model_copy(update=models)
 
 
-def _chosen(names: list[str]) -> tuple[Benchmark, list[str]]:
+def _chosen(names: list[str], benchmarks: Mapping[str, Benchmark]) -> tuple[Benchmark, list[str]]:
     """A benchmark, or some subsets of one."""
     first = plain_name(names[0]).partition("/")[0]
-    if (benchmark := all_benchmarks().get(first)) is None:
-        raise UsageError(unknown("benchmark", first, all_benchmarks()))
+    if (benchmark := benchmarks.get(first)) is None:
+        raise UsageError(unknown("benchmark", first, benchmarks))
     known = {first: list(benchmark.subsets)} | {f"{first}/{plain_name(one)}": [one] for one in benchmark.subsets}
     if strays := [name for name in names if plain_name(name) not in known]:
         raise UsageError(unknown(f"part of {first}", strays[0], known))
@@ -107,7 +102,15 @@ def _consultant(role: str, roles: Mapping[str, Any], settings: Settings, board: 
     if own.model is None:
         return None
     arguments, version = own.model_arg, own.model_version
-    return Consultant(role, own.model, arguments=arguments, version=version, cache=settings.answers, board=board)
+    return Consultant(
+        role,
+        own.model,
+        arguments=arguments,
+        version=version,
+        cache=settings.answers,
+        board=board,
+        timeout=settings.model_timeout,
+    )
 
 
 def _smoke(painter: Consultant | None, settings: Settings, board: Board) -> Smoke:

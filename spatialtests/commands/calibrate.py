@@ -6,8 +6,8 @@ from pathlib import Path
 from spatialtests.baselines.folder import MAKE_ONE
 from spatialtests.commands import say, thresholds_path
 from spatialtests.errors import UsageError
+from spatialtests.gate import Gate, Threshold
 from spatialtests.gating.calibration import DEFAULT_FLIP_RATE, TooFewSamplesError, calibrated, paired_tests_after
-from spatialtests.gating.gate import Gate, Threshold
 from spatialtests.gating.results import GateResult
 from spatialtests.gating.rewriting import ThresholdsEditor
 from spatialtests.gating.thresholds import load_thresholds
@@ -38,7 +38,7 @@ def calibrate(report: Path, named: str | None, *, flip_rate: object = None, acce
 
     tests = sum(map(paired_tests_after, gates))
     tests += sum(one.kind == "max_drop" for gate in others for one in gate.thresholds)
-    level = thresholds.settings.false_alarm_rate / tests
+    level = thresholds.settings.false_alarm_rate / max(tests, 1)
     editor, lines = ThresholdsEditor(thresholds.path), []
     for gate in gates:
         try:

@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 
 from rich.text import Text
 
-from spatialtests.commands import say, thresholds_path
+from spatialtests.board import Board
+from spatialtests.commands import say
+from spatialtests.commands.choosing import thresholds_if_any
 from spatialtests.errors import ModelError, UsageError
 from spatialtests.gating.statistics import estimate
-from spatialtests.gating.thresholds import load_thresholds
+from spatialtests.gating.thresholds import load_without_gates
 from spatialtests.grading.graders import SUGGESTED_JUDGE
 from spatialtests.grading.judge import Judge
 from spatialtests.grading.rubrics import ANSWERS, Rubric
@@ -21,10 +23,9 @@ from spatialtests.records import NoReply, Reply
 from spatialtests.reporting.report import ExitCode
 from spatialtests.reporting.rows import interval
 from spatialtests.reporting.terminal import table_lines
-from spatialtests.running.board import Board
 from spatialtests.running.insisting import UNREADABLE
 from spatialtests.scoring.metrics import Term
-from spatialtests.settings import Settings, check_options, fraction
+from spatialtests.settings import fraction
 
 _LISTED = 10
 
@@ -59,20 +60,16 @@ def built_in_cases() -> list[Case]:
 
 def check_judge(named: str | None, options: Mapping[str, Any], *, min_agreement: object = None) -> int:
     least = 0 if min_agreement is None else fraction(min_agreement, "--min-agreement")
-    path = thresholds_path(named)
-    has_file = named or path.exists()
-    settings = load_thresholds(path, options).settings if has_file else Settings().overridden_by(check_options(options))
+    settings = thresholds_if_any(named, options, load_without_gates).settings
     if not settings.judge:
         raise UsageError(f"no judge to check. Pass --judge=SPEC, such as --judge={SUGGESTED_JUDGE}.")
-    rubric, board = replace(ANSWERS, template=settings.judge_prompt or ANSWERS.template), Board.create()
-    try:
+    rubric = replace(ANSWERS, template=settings.judge_prompt or ANSWERS.template)
+    with Board.create() as board:
         judge = Judge(settings.judge, settings, board=board)
         if isinstance(judge.model, Recording):
             raise UsageError(f"{settings.judge} holds recorded verdicts, and cannot be asked. Name a live judge.")
         say(f"judge: {judge.identity(rubric)}", "")
         hearings = _hear(judge, rubric, built_in_cases())
-    finally:
-        board.remove()
 
     agreement = estimate([Term(one.agrees, 1 / len(hearings), one.case.question) for one in hearings])
     say(*_table(hearings), "", *_disagreements(hearings))

@@ -6,12 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from spatialtests.baselines.changes import Baseline
 from spatialtests.baselines.likeness import Conditions, check_same_data, other_prompts, prompt_digest
 from spatialtests.commands import say, thresholds_path
 from spatialtests.commands.side_by_side import differ_in_interface, side_by_side
 from spatialtests.errors import BaselineError, UsageError
-from spatialtests.gating.gate import Gate
+from spatialtests.gate import Gate
 from spatialtests.gating.results import GateResult
 from spatialtests.gating.thresholds import load_thresholds
 from spatialtests.gating.verdict import judge
@@ -22,8 +21,9 @@ from spatialtests.reporting.failures import failure_text
 from spatialtests.reporting.markdown import markdown
 from spatialtests.reporting.report import ExitCode, Report, exit_code_for
 from spatialtests.reporting.stored import RESCORE, StoredRun, read_run
-from spatialtests.running.task import Task
+from spatialtests.scoring.changes import Baseline
 from spatialtests.scoring.metrics import Scores
+from spatialtests.task import Task
 
 _NAMED = 3
 
@@ -71,7 +71,7 @@ def _exit_code(new: Report, results: Mapping[str, GateResult]) -> ExitCode:
     if new.exit_code in (ExitCode.INTERRUPTED, ExitCode.BROKEN):
         return new.exit_code
     may_have_been_x = new.stopped_early is None and new.exit_code is ExitCode.FAILED and new.not_run
-    code = exit_code_for(results.values())
+    code = exit_code_for(results.values(), new.tests.values())
     return ExitCode.INTERRUPTED if code is ExitCode.PASSED and (new.stopped_early or may_have_been_x) else code
 
 
@@ -89,7 +89,7 @@ def _judged(gate: Gate, old: StoredRun, new: StoredRun) -> GateResult:
         refusals.append(f"{gate.name}: {refusal}")
     result = judge(gate, scores, total=stored.total, baseline=baseline)
     result.warnings += refusals
-    kept = ("provenance", "frame_hints", "depth_gain", "chance")
+    kept = ("provenance", "probes", "frame_hints", "depth_gain", "chance")
     return result.model_copy(update={name: getattr(stored, name) for name in kept})
 
 

@@ -11,7 +11,7 @@ from spatialtests.commands import say
 from spatialtests.commands.choosing import gates_and_settings
 from spatialtests.commands.trial import Trial, trial_of
 from spatialtests.errors import ModelError, UsageError
-from spatialtests.gating.gate import Gate
+from spatialtests.gate import Gate
 from spatialtests.models import Checkpoint, resolve
 from spatialtests.printable import shortened
 from spatialtests.reading import read_reply

@@ -8,9 +8,9 @@ from spatialtests.benchmarks import Benchmark, Source
 from spatialtests.commands import say
 from spatialtests.commands.choosing import gates_and_settings
 from spatialtests.depth.checkpoint import DepthCheckpoint
+from spatialtests.encoders.checkpoint import find_encoder
 from spatialtests.errors import RunError
-from spatialtests.gating.gate import Gate
-from spatialtests.grading.clip import find_encoder
+from spatialtests.gate import Gate
 from spatialtests.models import Checkpoint, Pipeline, resolve
 from spatialtests.reporting.report import ExitCode
 from spatialtests.settings import DATASET_DEPTH, Settings

@@ -1,13 +1,16 @@
 """`spatialtests init`: a first thresholds file and a CI workflow. It overwrites nothing."""
 
+import errno
 import os
 from importlib.resources import files
 from pathlib import Path
 
 from spatialtests.commands import say
-from spatialtests.errors import UsageError
+from spatialtests.errors import RunError, UsageError
+from spatialtests.files import replacing
 from spatialtests.options import DEFAULT_THRESHOLDS
 
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 WORKFLOW = Path(".github/workflows/spatialtests.yml")
 
 
@@ -28,9 +31,10 @@ def init(*, workflow_only: bool = False) -> int:
 
 def _create(path: Path, starter: str) -> None:
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("xb") as file:
-            file.write((files(__package__) / "starter" / starter).read_bytes())
+        with replacing(path) as draft:
+            draft.write_bytes((files(__package__) / "starter" / starter).read_bytes())
     except OSError as cause:
-        raise UsageError(f"cannot create {path}: {cause.strerror}.") from cause
+        raise (RunError if cause.errno in _NO_ROOM else UsageError)(
+            f"cannot create {path}: {cause.strerror}."
+        ) from cause
     say(f"Wrote {path}.")

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from spatialtests.baselines.folder import BaselineFolder
 from spatialtests.commands import say, thresholds_path
-from spatialtests.gating.gate import Gate, every_gate
+from spatialtests.gate import Gate, every_gate
 from spatialtests.gating.thresholds import load_thresholds
 from spatialtests.reporting.rows import worded
 from spatialtests.reporting.terminal import table_lines
@@ -38,7 +38,8 @@ def _print(heads: list[str], rows: list[list[str]]) -> None:
 
 def _size(gate: Gate) -> str:
     """As published."""
-    size = gate.definition.size
+    if not (size := gate.definition.size):
+        return f"up to {gate.settings.limit}" if gate.settings.limit and not gate.is_overall else "all"
     drawn = sum(min(task.settings.limit or task.definition.size, task.definition.size) for task in gate.tasks)
     limited = drawn < sum(task.definition.size for task in gate.tasks)
     return f"{'up to ' * gate.is_overall}{min(drawn, size)} of {size}" if limited else str(size)
@@ -50,7 +51,8 @@ def _needs(gate: Gate) -> Iterator[str]:
     else:
         for folder in dict.fromkeys(task.source.folder for task in gate.tasks):
             missing = "" if folder is None or folder.exists() else " (MISSING)"
-            source = f"download of {gate.benchmark.repository}" if gate.benchmark.repository else "--data (MISSING)"
+            unfetched = "--data (MISSING)" if gate.definition.size else "its own data"
+            source = f"download of {gate.benchmark.repository}" if gate.benchmark.repository else unfetched
             yield f"data in {folder}{missing}" if folder else source
     if len(gate.tasks) > 1:
         yield f"{len(gate.tasks)} subsets"
@@ -60,6 +62,8 @@ def _needs(gate: Gate) -> Iterator[str]:
         yield "a model that points"
     if "judge" in gate.aids:
         yield from dict.fromkeys(f"the judge {task.settings.judge or '(MISSING)'}" for task in gate.tasks)
+    if gate.probes:
+        yield f"asking again: {', '.join(dict.fromkeys(str(task.probe) for task in gate.probes))}"
     if "clip" in gate.aids:
         yield f"the encoder {gate.settings.clip_model}"
     if gate.has_depth:

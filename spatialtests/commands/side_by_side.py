@@ -33,7 +33,7 @@ def side_by_side(old: StoredRun, new: StoredRun, *, as_markdown: bool) -> int:
         _check_same_samples(task, old, new)
     interfaces = [run.provenance[tasks[0]].interface for run in runs]
     heads = ["", *interfaces, f"{interfaces[1]} less {interfaces[0]}", "95% interval", "n"]
-    rows = [*(_row(task, Metric(), runs, {task: task}, _size(task)) for task in tasks), *_averages(tasks, runs)]
+    rows = [*(_row(task, Metric(), runs, {task: task}, _size(task, new)) for task in tasks), *_averages(tasks, runs)]
     broken = [name for run in runs for name, result in run.report.gates.items() if result.error]
     notes = [f"{kind}: {run.model}, in {run.folder}" for kind, run in zip(interfaces, runs, strict=True)]
     if left_out := sorted({*broken, *(old.provenance.keys() ^ new.provenance.keys())}):
@@ -59,14 +59,15 @@ def _check_same_samples(task: str, old: StoredRun, new: StoredRun) -> None:
 def _averages(tasks: list[str], runs: Runs) -> Iterator[list[str]]:
     """Each of a benchmark's averages whose subsets are all there."""
     for name, variant in dict.fromkeys((task.partition("/")[0], "".join(task.partition("@")[1:])) for task in tasks):
-        benchmark = all_benchmarks()[name]
+        if (benchmark := all_benchmarks().get(name)) is None:  # A report does not hold a team's own definitions.
+            continue
         for figure, metric in sorted(benchmark.overall.metrics.items(), key=lambda pair: pair[0] == "accuracy"):
             subsets = {one for pool, _ in metric.average.pools() for one in pool.subsets or benchmark.subsets}
             needed = {subset: f"{name}/{subset}{variant}" for subset in sorted(subsets)}
             if set(needed.values()) <= set(tasks):
                 is_main = figure == "accuracy"
                 label = f"{name}/{OVERALL}{variant}" if is_main else f"{name}{variant}: {figure}"
-                size = benchmark.overall.size if is_main else sum(map(_size, needed.values()))
+                size = benchmark.overall.size if is_main else sum(_size(task, runs[1]) for task in needed.values())
                 with suppress(UndefinedMetricError):
                     yield _row(label, metric, runs, needed, size)
 
@@ -84,6 +85,8 @@ def _scores(run: StoredRun, tasks: dict[str, str]) -> Scores:
     return {subset: [one.recalled() for _, one in sorted(run.samples[task].items())] for subset, task in tasks.items()}
 
 
-def _size(task: str) -> int:
+def _size(task: str, run: StoredRun) -> int:
     benchmark, _, subset = task.partition("@")[0].partition("/")
-    return all_benchmarks()[benchmark].subsets[subset].size
+    if (known := all_benchmarks().get(benchmark)) and known.subsets[subset].size:
+        return known.subsets[subset].size
+    return run.report.gates[task].total if task in run.report.gates else 0

@@ -8,11 +8,11 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from spatialtests.gating.gate import Gate
+from spatialtests.board import Board
+from spatialtests.gate import Gate
 from spatialtests.models import Checkpoint
 from spatialtests.posing.poser import Poser
 from spatialtests.records import Question, Request
-from spatialtests.running.board import Board
 from spatialtests.running.supplies import Supplies
 from spatialtests.running.units import Job
 
@@ -26,13 +26,10 @@ class Trial(NamedTuple):
 
 
 def trial_of(gates: Sequence[Gate], model: Checkpoint, *, cache: Path, count: int) -> Trial:
-    board = Board.create()
-    try:
+    with Board.create() as board:
         jobs = list(islice(_sharing_images(_jobs(gates, Poser(model, cache=cache, board=board))), count))
         supplies = Supplies(jobs)
         requests = [supplies.request(job, shared=True) for job in jobs]
-    finally:
-        board.remove()
     return Trial([job.question for job in jobs], requests, len({image for job in jobs for image in job.images}))
 
 

@@ -11,13 +11,15 @@ from zipfile import BadZipFile
 
 import numpy as np
 
+from spatialtests.board import Board
 from spatialtests.depth.checkpoint import DepthCheckpoint
-from spatialtests.depth.maps import DepthMap, Depths, Unit
+from spatialtests.depth_maps import DepthMap, Depths, Unit
 from spatialtests.errors import ModelError, RunError, describe
 from spatialtests.files import replacing
 from spatialtests.hashing import digest_of
 from spatialtests.images import LazyImage
-from spatialtests.running.board import Board
+from spatialtests.options import DEFAULT_MODEL_TIMEOUT
+from spatialtests.watchdog import Watchdog
 
 if TYPE_CHECKING:
     from spatialtests.depth.estimator import Estimator
@@ -28,10 +30,19 @@ ESTIMATOR_VERSION = 1
 
 
 class Estimates:
-    def __init__(self, checkpoint: DepthCheckpoint, *, device: str, cache: Path, board: Board) -> None:
+    def __init__(
+        self,
+        checkpoint: DepthCheckpoint,
+        *,
+        device: str,
+        cache: Path,
+        board: Board,
+        timeout: int = DEFAULT_MODEL_TIMEOUT,
+    ) -> None:
         self.checkpoint, self._device, self._cache, self._board = checkpoint, device, cache, board
         self._photos: dict[str, LazyImage] = {}
         self._estimator: Estimator | None = None
+        self._watchdog = Watchdog(timeout, board)
         self._mending = threading.Lock()
 
     def map_of(self, photo: LazyImage) -> DepthMap:
@@ -75,11 +86,11 @@ class Estimates:
     def _estimate(self, key: str) -> Depths:
         photo = self._photos[key].decode()
         try:
-            if self._estimator is None:
-                from spatialtests.depth.estimator import Estimator
+            from spatialtests.depth.estimator import Estimator
 
-                self._estimator = Estimator(self.checkpoint, self._device)
-            depths = self._estimator.estimate(photo)
+            with self._watchdog.watching("one image"):
+                self._estimator = self._estimator or Estimator(self.checkpoint, self._device)
+                depths = self._estimator.estimate(photo)
         except Exception as cause:  # Loading and running a model raise many types.
             raise ModelError(f"the depth model {self.checkpoint.saved.spec} failed: {describe(cause)}") from cause
         try:

@@ -8,7 +8,7 @@ import transformers
 from PIL import Image
 
 from spatialtests.depth.checkpoint import DepthCheckpoint
-from spatialtests.depth.maps import Depths
+from spatialtests.depth_maps import Depths
 from spatialtests.errors import ModelError
 from spatialtests.models.weights import load_weights, pick_device
 

@@ -1,36 +1,33 @@
 """Reads the thresholds in one table of thresholds.toml."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 from spatialtests.benchmarks import Subset
 from spatialtests.errors import UsageError, unknown
-from spatialtests.gating.gate import CHANGED, CHANGED_SHARE, SAMPLES, SHARES, Gate, Kind, Threshold
+from spatialtests.gate import CHANGED, CHANGED_SHARE, SAMPLES, SHARES, Gate, Kind, Threshold
 from spatialtests.options import OPTIONS
+from spatialtests.own.cells import label_in
+from spatialtests.own.declaration import KEYS
 from spatialtests.scoring.metrics import Metric
-from spatialtests.settings import fraction, plain_name, whole_number
+from spatialtests.settings import entries, fraction, whole_number
+from spatialtests.spelling import plain_name
 
 BUDGETS = {f"max_{share}": share for share in SHARES} | {"min_samples": SAMPLES}
 CHANGE_KEYS = ("identical", "max_changed")
 _KINDS: tuple[Kind, ...] = ("min", "max", "max_drop")
 
 
-def entries(table: object, place: str) -> dict[str, Any]:
-    """A table by the plain spelling of its keys."""
-    if not isinstance(table, dict):
-        raise UsageError(f"{place}: expected a table, not {table!r}. A gate is [benchmark.subset].")
-    plain: dict[str, Any] = {}
-    for name, value in table.items():
-        if plain_name(name) in plain:
-            raise UsageError(f"{place}: {name} stands twice, in different spellings. Keep one.")
-        plain[plain_name(name)] = value
-    return plain
-
-
 def read_thresholds(
-    table: Mapping[str, Any], place: str, *, metrics: Mapping[str, Metric], where: Mapping[str, str]
+    table: Mapping[str, Any],
+    place: str,
+    *,
+    metrics: Mapping[str, Metric],
+    where: Mapping[str, str],
+    other_keys: Sequence[str] = (),
 ) -> Iterator[Threshold]:
+    """`other_keys` are those that the table could also have had."""
     _refuse_repeats(table, place)
     for key, value in table.items():
         here = f"{place}, {key}"
@@ -50,9 +47,14 @@ def read_thresholds(
             raise UsageError(
                 f"{place}: {key} is a setting. Put it under [settings], or in a gate's settings = {{...}}."
             )
+        elif key in KEYS and metrics and not where:
+            raise UsageError(
+                f"{place}: {key} describes your own data. It goes in one table, beside file or hub, and under a "
+                "benchmark name of your own. For a local copy of one of ours, pass --data=NAME=PATH."
+            )
         else:
             tables = ["settings", "where"] if metrics and not where else []
-            known = [*metrics, "max_drop", *CHANGE_KEYS, *BUDGETS, *tables]
+            known = [*metrics, "max_drop", *CHANGE_KEYS, *BUDGETS, *tables, *other_keys]
             raise UsageError(f"{place}: {unknown('key', key, known)}")
 
 
@@ -71,11 +73,14 @@ def read_slices(slices: object, place: str, gate: Gate) -> Iterator[Threshold]:
 def read_slice(name: str, place: str, subset: Subset) -> dict[str, str]:
     known = {f"{key}={value}": (key, value) for key, values in subset.slices.items() for value in values}
     by_plain_name = {spelling.lower(): pair for spelling, pair in known.items()}
+    open_keys = [key for key, values in subset.slices.items() if not values]
     where: dict[str, str] = {}
     for condition in name.split(","):
-        pair = by_plain_name.get(condition.replace(" ", "").lower())
+        key, _, value = condition.partition("=")
+        is_open = plain_name(key) in open_keys and value.strip()
+        pair = (plain_name(key), label_in(value)) if is_open else by_plain_name.get(condition.replace(" ", "").lower())
         if pair is None:
-            raise UsageError(f"{place}: {unknown('slice', condition, known)}")
+            raise UsageError(f"{place}: {unknown('slice', condition, [*known, *(f'{key}=...' for key in open_keys)])}")
         if where.setdefault(*pair) != pair[1]:
             raise UsageError(f"{place}: no sample has two values of {pair[0]}. Give each a table.")
     return where
@@ -103,6 +108,8 @@ def _range(name: str, metric: Metric, value: object, place: str, where: Mapping[
     if confident and sides.keys() == {"max_drop"}:
         raise UsageError(f"{place}: confident applies to min and max. Add one, or leave it out.")
     bounds = {side: _bound(bound, metric, place) for side, bound in sides.items()}
+    if metric.signed and bounds.get("min") == 0 and not confident:
+        raise UsageError(f"{place}: a model that ignores the image gains 0 and would pass. Ask for more, such as 0.1.")
     if bounds.get("min", 0) > bounds.get("max", metric.scale):
         raise UsageError(f"{place}: min is above max, so nothing can pass. Swap them.")
     for kind in (kind for kind in _KINDS if kind in bounds):

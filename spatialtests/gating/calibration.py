@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from math import ceil, floor
 
+from spatialtests.gate import SAMPLES, SHARES, Gate, Threshold, slice_name
 from spatialtests.gating.figures import figures_of
-from spatialtests.gating.gate import SAMPLES, SHARES, Gate, Threshold, slice_name
 from spatialtests.gating.regression import drop_in
 from spatialtests.gating.results import Figures
 from spatialtests.gating.statistics import ROUNDING
@@ -22,7 +22,9 @@ class TooFewSamplesError(Exception):
 
 def paired_tests_after(gate: Gate) -> int:
     """How many `max_drop` thresholds it has once it is calibrated."""
-    return 1 + sum(one.kind == "max_drop" and (one.figure, one.where) != ("accuracy", {}) for one in gate.thresholds)
+    return (not gate.is_fresh) + sum(
+        one.kind == "max_drop" and (one.figure, one.where) != ("accuracy", {}) for one in gate.thresholds
+    )
 
 
 def calibrated(
@@ -40,8 +42,10 @@ def calibrated(
         metrics = gate.metrics_in(where)
         figures, gated = figures_of(metrics, part), {(one.figure, one.kind) for one in own}
         for threshold, always in _candidates(metrics, figures, part, flip_rate, alarm_level, pile):
+            if threshold.needs_baseline and gate.is_fresh:
+                continue
             if (always and not where) or (threshold.figure, threshold.kind) in gated:
-                scale = metrics[threshold.figure].scale if threshold.figure in metrics else 1
+                scale = metrics[threshold.figure].span if threshold.figure in metrics else 1
                 if threshold.kind == "max_drop" and threshold.bound >= _up(scale, scale):
                     raise TooFewSamplesError(f"{figures.n} samples can decide no margin")
                 derived.append(_or_stricter(replace(threshold, where=where), own, figures, scale))
@@ -60,12 +64,12 @@ def _candidates(
     for name, estimate in figures.metrics.items():
         metric, always = metrics[name], name == "accuracy"
         share = drop_in(metric, scores, scores).decidable_margin(flip_rate=flip_rate, alarm_level=alarm_level)
-        margin = _up(share * metric.scale, metric.scale)
+        margin = _up(share * metric.span, metric.span)
         # One margin from today's score. Releases that each pass max_drop could otherwise slide down for ever.
         if metric.lower_is_better:
             yield Threshold(name, "max", _up(estimate.value + margin, metric.scale)), always
         else:
-            least = _above(pile, estimate.value) if always and pile else 0
+            least = _above(pile, estimate.value) if always and pile else metric.signed / _STEPS
             yield Threshold(name, "min", max(_down(estimate.value - margin), least)), always
         yield Threshold(name, "max_drop", margin), always
     yield from ((Threshold(share, "max", _up(figures.shares[share].high)), True) for share in SHARES)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from spatialtests.gating.gate import Gate
+from spatialtests.gate import Gate
 from spatialtests.gating.results import DepthGain, GateResult
 from spatialtests.settings import NO_DEPTH
 

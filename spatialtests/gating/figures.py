@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
-from spatialtests.gating.gate import SHARES, Gate, slice_name
-from spatialtests.gating.results import Figures
+from spatialtests.gate import SHARES, Gate, slice_name, slice_values
+from spatialtests.gating.paired import Drop
+from spatialtests.gating.results import Estimate, Figures
 from spatialtests.gating.statistics import estimate
 from spatialtests.scoring.metrics import Metric, Pool, Scores, Term, UndefinedMetricError
 
@@ -18,13 +19,20 @@ def figures_of(metrics: Mapping[str, Metric], scores: Scores) -> Figures:
         figures.shares[share] = estimate(terms)
     for name, metric in metrics.items():
         with suppress(UndefinedMetricError):  # An error only where it is gated.
-            figures.metrics[name] = estimate(metric.terms(scores)).times(metric.scale)
+            figures.metrics[name] = estimate_of(metric, scores)
     return figures
+
+
+def estimate_of(metric: Metric, scores: Scores) -> Estimate:
+    terms = metric.terms(scores)
+    return Drop(terms).estimate if metric.signed else estimate(terms).times(metric.scale)
 
 
 def slices_of(gate: Gate, scores: Scores) -> dict[str, Figures]:
     """Each slice that has samples."""
-    wanted: list[Mapping[str, str]] = [{key: one} for key, values in gate.definition.slices.items() for one in values]
+    samples = [score.sample for part in scores.values() for score in part]
+    values = {key: declared or slice_values(samples, key) for key, declared in gate.definition.slices.items()}
+    wanted: list[Mapping[str, str]] = [{key: one} for key in values for one in values[key]]
     wanted += [threshold.where for threshold in gate.thresholds if threshold.where]
     selected = {slice_name(where): Pool(where=where).select(scores) for where in wanted}
     return {name: figures_of(gate.slice_metrics, part) for name, part in selected.items() if any(part.values())}

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from spatialtests.errors import UsageError
 from spatialtests.models import Recording
-from spatialtests.running.task import Task
 from spatialtests.settings import PICTURE, TEXT, Settings
+from spatialtests.task import Task
 
 if TYPE_CHECKING:
     from spatialtests.pictures.frozen import Frozen

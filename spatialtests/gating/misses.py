@@ -2,18 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 
-from spatialtests.baselines.changes import answers_differ, text_of
-from spatialtests.gating.gate import SHARES, Threshold
+from spatialtests.gate import SHARES, Threshold
 from spatialtests.gating.results import Miss
 from spatialtests.printable import shortened
-from spatialtests.records import Answer, Reply, Score
+from spatialtests.records import Reply, Score
+from spatialtests.scoring.changes import answers_differ, text_of
 from spatialtests.scoring.metrics import Metric, Scores
-from spatialtests.scoring.paths import TruePath
-from spatialtests.scoring.samples import accuracy, score_answer
+from spatialtests.scoring.samples import Truth, accuracy, score_answer
 from spatialtests.scoring.scenes.truth import TrueScene
-from spatialtests.scoring.targets import Target
 
 EXAMPLES = 3
+_HOW_AGAIN = {"blank": "shown a blank", "order": "with the options rotated", "mirror": "shown the mirrored scene"}
 _MAIN_MEASURES = ("pixel_distance", "mask_iou", "mask_recall", "recall", "precision")
 
 
@@ -23,7 +22,7 @@ def misses(threshold: Threshold, metric: Metric | None, scores: Scores) -> Itera
         for score in _worst_scenes_first(part, metric):
             orders = (one for one in range(len(score.readings)) if _counts_against(threshold, metric, score, one))
             if (order := next(orders, None)) is not None:
-                yield _miss(subset, score, order)
+                yield _miss(subset, score, order).model_copy(update={"again": _asked_again(metric, score)})
 
 
 def departure(subset: str, before: Score, after: Score) -> Miss:
@@ -38,7 +37,7 @@ def main_measures(score: Score) -> dict[str, float]:
     return {name: score.measures[name] for name in _MAIN_MEASURES if name in score.measures}
 
 
-def shown(value: Answer | Target | TruePath | TrueScene) -> str | int:
+def shown(value: Truth) -> str | int:
     if isinstance(value, tuple):
         return shortened(", ".join(map(str, value[:20])))
     return value if isinstance(value, str | int) else str(value)
@@ -62,7 +61,14 @@ def _counts_against(threshold: Threshold, metric: Metric | None, score: Score, o
     return metric.value_of(score) not in (None, 0 if metric.lower_is_better else 1)
 
 
-def _brief(value: Answer | Target | TruePath | TrueScene) -> str | int:
+def _asked_again(metric: Metric | None, score: Score) -> str | None:
+    if not (metric and metric.probe and (again := score.probed.get(metric.probe))):
+        return None
+    replies = ", ".join(f'"{shortened(text_of(reading), 60)}"' for reading in again.readings[:EXAMPLES])
+    return f"{_HOW_AGAIN[metric.probe]}, it replied {replies}"
+
+
+def _brief(value: Truth) -> str | int:
     return shortened(text, 400) if isinstance(text := shown(value), str) else text
 
 

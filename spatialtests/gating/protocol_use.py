@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from spatialtests.gating.results import ProtocolUsed, Provenance
 from spatialtests.pictures import PARSER_VERSION
 from spatialtests.pictures.fit import drawable
 from spatialtests.pictures.form import Drawn
+from spatialtests.provenance import ProtocolUsed, Provenance
 from spatialtests.records import Score
-from spatialtests.running.task import Task
 from spatialtests.scoring.paths import TruePath
 from spatialtests.settings import PICTURE
+from spatialtests.task import Task
 
 
 def with_protocol(provenance: Provenance, task: Task, scores: Sequence[Score]) -> Provenance:

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from spatialtests.benchmarks import Rows
-from spatialtests.gating.results import Coordinates, Provenance, Tokens
 from spatialtests.models import ResolvedModel
 from spatialtests.posing.convention import convention_for
+from spatialtests.provenance import Coordinates, Provenance, Tokens
 from spatialtests.reading import READER_VERSION
 from spatialtests.records import Reply, Score
-from spatialtests.running.task import Task
 from spatialtests.scoring import SCORER_VERSION
 from spatialtests.scoring.targets import Target
+from spatialtests.task import Task
 
 
 def provenance_of(

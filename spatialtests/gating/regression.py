@@ -2,14 +2,14 @@
 
 from contextlib import suppress
 
-from spatialtests.baselines.changes import Baseline, change_of
+from spatialtests.gate import CHANGED, Gate, Threshold
 from spatialtests.gating.figures import figures_of, slices_of
-from spatialtests.gating.gate import CHANGED, Gate, Threshold
 from spatialtests.gating.misses import EXAMPLES, departure
 from spatialtests.gating.paired import Drop
 from spatialtests.gating.results import Check, Comparison, PairedTest
 from spatialtests.gating.statistics import ROUNDING
 from spatialtests.records import Score
+from spatialtests.scoring.changes import Baseline, change_of
 from spatialtests.scoring.metrics import Metric, Scores, UndefinedMetricError
 
 
@@ -23,7 +23,7 @@ def comparison_with(baseline: Baseline, gate: Gate, scores: Scores) -> Compariso
     )
     for name, metric in gate.definition.metrics.items():
         with suppress(UndefinedMetricError):
-            comparison.drops[name] = drop_in(metric, before, scores).estimate.times(metric.scale)
+            comparison.drops[name] = drop_in(metric, before, scores).estimate.times(metric.span)
     for subset, old, new in baseline.pairs(scores):
         if (change := change_of(old, new)) != "same":
             getattr(comparison, change).append(_name(gate, subset, new))
@@ -60,13 +60,13 @@ def check_against(baseline: Baseline, gate: Gate, threshold: Threshold, scores: 
 
 
 def _paired_test(metric: Metric, before: Scores, after: Scores, margin: float, alarm_level: float) -> PairedTest:
-    drop, margin = drop_in(metric, before, after), margin / metric.scale
+    drop, margin = drop_in(metric, before, after), margin / metric.span
     return PairedTest(
         decision=drop.decide(margin, alarm_level=alarm_level),
-        drop=drop.estimate.times(metric.scale),
+        drop=drop.estimate.times(metric.span),
         p_value=drop.p_value,
         alarm_level=alarm_level,
-        detectable=drop.detectable(margin, alarm_level=alarm_level) * metric.scale,
+        detectable=drop.detectable(margin, alarm_level=alarm_level) * metric.span,
         lower_is_better=metric.lower_is_better,
     )
 

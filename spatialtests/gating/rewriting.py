@@ -10,10 +10,11 @@ from tomlkit.items import InlineTable, Table
 
 from spatialtests.errors import RunError, UsageError
 from spatialtests.files import replacing
+from spatialtests.gate import SAMPLES, Gate, Threshold
 from spatialtests.gating.bounds import BUDGETS, read_slice
-from spatialtests.gating.gate import SAMPLES, Gate, Threshold
-from spatialtests.gating.thresholds import load_thresholds, thresholds_text
-from spatialtests.settings import plain_name
+from spatialtests.gating.thresholds import load_thresholds
+from spatialtests.gating.toml_text import thresholds_text
+from spatialtests.spelling import plain_name
 
 Entries = MutableMapping[str, Any]
 _BUDGET_KEYS = {figure: key for key, figure in BUDGETS.items()}

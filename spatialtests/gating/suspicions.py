@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
-from spatialtests.baselines.changes import Baseline, change_of, text_of
-from spatialtests.gating.gate import Gate
+from spatialtests.gate import Gate
 from spatialtests.gating.misses import shown
 from spatialtests.printable import shortened
 from spatialtests.records import Score
+from spatialtests.scoring.changes import Baseline, change_of, text_of
 from spatialtests.scoring.metrics import Scores
 
 _NEARLY_ALL = 0.9

@@ -3,17 +3,16 @@
 from collections import Counter
 from itertools import islice
 
-from spatialtests.baselines.changes import Baseline
+from spatialtests.gate import SAMPLES, Gate, Threshold, slice_name
 from spatialtests.gating.figures import figures_of, slices_of
-from spatialtests.gating.gate import SAMPLES, Gate, Threshold, slice_name
 from spatialtests.gating.misses import EXAMPLES, misses
 from spatialtests.gating.regression import check_against, comparison_with
 from spatialtests.gating.results import Check, Figures, GateResult, Verdict, worst
 from spatialtests.gating.statistics import ROUNDING
 from spatialtests.gating.suspicions import suspicions
+from spatialtests.grading.breakage import breakage
 from spatialtests.pictures.faults import FAILURES, Failure, failure_of, was_drawn
-from spatialtests.printable import printable, shortened
-from spatialtests.records import NoReply
+from spatialtests.scoring.changes import Baseline
 from spatialtests.scoring.metrics import Pool, Scores, UndefinedMetricError
 from spatialtests.settings import BLOCK
 
@@ -61,23 +60,6 @@ def _verdict(gate: Gate, checks: list[Check]) -> Verdict:
 def _failures(scores: Scores) -> dict[Failure, int] | None:
     counts = Counter(failure_of(score) for part in scores.values() for score in part if was_drawn(score))
     return {failure: counts[failure] for failure in FAILURES} if counts else None
-
-
-def breakage(scores: Scores) -> str | None:
-    broken = [(subset, score) for subset, part in scores.items() for score in part if score.value is None]
-    if not broken:
-        return None
-    reasons: dict[str, str] = {}
-    for subset, score in broken:
-        found = [reading.reply.reason for reading in score.readings if isinstance(reading.reply, NoReply)]
-        found += [f"the judge failed: {score.judge_reply.reason}"] if isinstance(score.judge_reply, NoReply) else []
-        for reason in found:
-            reasons.setdefault(reason, f"{subset} {shortened(score.sample.id)}")
-    lines = [f"{sample}: {reason}" for reason, sample in islice(reasons.items(), EXAMPLES)]
-    lacked = "reading from the parser" if all(failure_of(score) == "parser" for _, score in broken) else "reply"
-    lacked = "verdict from the judge" if all(score.judge_reply for _, score in broken) else lacked
-    count = f"{len(broken)} of {sum(map(len, scores.values()))} samples got no {lacked}, so nothing was scored."
-    return printable("\n".join([count, *lines]))
 
 
 def _check(gate: Gate, threshold: Threshold, figures: Figures, scores: Scores, baseline: Baseline | None) -> Check:

@@ -1,1 +1,1 @@
-"""The models that help to score: a judge, and a text encoder."""
+"""Grades what no rule can score: free text and some pictures by a judge, and object names by an encoder."""

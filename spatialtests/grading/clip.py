@@ -5,34 +5,17 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
-from spatialtests.errors import UsageError
-from spatialtests.grading.embeddings import Embeddings
+from spatialtests.encoders.embeddings import Embeddings
 from spatialtests.models.saved import SavedFolder
 from spatialtests.reading.traits import TRAITS
 from spatialtests.records import Scene, Score
-from spatialtests.running.board import Board
 from spatialtests.scoring.scenes.matching import match
 from spatialtests.scoring.scenes.truth import TrueScene
 
-_ARCHITECTURES = ("clip", "siglip", "siglip2")
 _MEASURES = tuple(f"clip_{name}" for name in (*TRAITS, "overall"))
 
 _Wording = list[list[tuple[str, str]]]
 """For each pair of objects and each measure, the answer's words and the true ones."""
-
-
-def find_encoder(spec: str, *, cache: Path) -> SavedFolder:
-    given = f"--clip-model={spec}"
-    saved = SavedFolder.find(spec, given=given, cache=cache)
-    if (architecture := saved.config(given=given).get("model_type")) not in _ARCHITECTURES:
-        raise UsageError(f"{given} has the architecture {architecture!r}. Use a CLIP or SigLIP checkpoint.")
-    return saved
-
-
-def shared_encoder(spec: str, cache: Path, board: Board) -> SavedFolder:
-    """Found once per run, so that all workers use the same weights."""
-    found = board.once("clip-model", spec, lambda: find_encoder(spec, cache=cache).model_dump(mode="json"))
-    return SavedFolder.model_validate(found)
 
 
 class ClipScorer:

@@ -6,18 +6,19 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from spatialtests.board import Board
+from spatialtests.encoders.checkpoint import shared_encoder
 from spatialtests.errors import RunError, UsageError
-from spatialtests.gating.gate import Gate
-from spatialtests.gating.results import Provenance
-from spatialtests.grading.clip import ClipScorer, shared_encoder
+from spatialtests.gate import Gate
+from spatialtests.grading.clip import ClipScorer
 from spatialtests.grading.judge import Judge
 from spatialtests.grading.rubrics import rubric_for
 from spatialtests.hashing import digest_of
 from spatialtests.models import Recording
+from spatialtests.provenance import Provenance
 from spatialtests.records import NoReply, Question, Reply, Score
-from spatialtests.running.board import Board
-from spatialtests.running.task import Task
 from spatialtests.scoring.metrics import Scores
+from spatialtests.task import Task
 
 SUGGESTED_JUDGE = "Qwen/Qwen2.5-14B-Instruct-1M"
 _SUGGESTED_READER = "Qwen/Qwen3-VL-8B-Instruct"
@@ -52,7 +53,7 @@ class Graders:
         cases: dict[Judge, list[tuple[str, Question]]] = defaultdict(list)
         for gate, scores in work:
             for task in gate.tasks_needing("judge"):
-                questions = (one for score in scores[task.subset] for one in _questions_on(score, task))
+                questions = (one for score in scores.get(task.part, ()) for one in _questions_on(score, task))
                 cases[self._judge(task)] += [(task.name, question) for question in questions]
         for judge, asked in cases.items():
             judge.ask(asked)
@@ -62,9 +63,9 @@ class Graders:
         graded = dict(scores)
         for task in gate.tasks if "clip" in gate.metric_aids else ():
             graded[task.subset] = self._clip(task).scored(graded[task.subset])
-        for task in gate.tasks_needing("judge"):
+        for task in (task for task in gate.tasks_needing("judge") if task.part in scores):
             grade = partial(_read if task.draws else _judged, self._judge(task), task, from_baseline)
-            graded[task.subset] = [one if one.value is None else grade(one) for one in graded[task.subset]]
+            graded[task.part] = [one if one.value is None else grade(one) for one in graded[task.part]]
         return graded
 
     def sign(self, provenance: Provenance, gate: Gate, task: Task, scores: Sequence[Score]) -> Provenance:

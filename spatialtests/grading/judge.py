@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable
 
-from spatialtests.gating.results import JudgeIdentity
+from spatialtests.board import Board
 from spatialtests.grading.rubrics import MAX_NEW_TOKENS, Rubric
 from spatialtests.hashing import digest_of
 from spatialtests.models import Recording, facts_of
+from spatialtests.provenance import JudgeIdentity
 from spatialtests.records import NoReply, Question, Reply
-from spatialtests.running.board import Board
 from spatialtests.running.cluster import Cluster
 from spatialtests.running.consultant import Consultant
 from spatialtests.settings import Settings
@@ -29,6 +29,7 @@ class Judge(Consultant):
             board=board,
             should_stop=should_stop,
             cluster=Cluster.of(settings),
+            timeout=settings.model_timeout,
         )
         self._replies: dict[str, Reply | NoReply] = {}
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from html import escape
 
 from spatialtests.cameras import rotation_matrix
-from spatialtests.posing.templates import filled
+from spatialtests.prompts.templates import filled
 from spatialtests.reading import read_reply
 from spatialtests.reading.verdicts import SCENE_ASPECTS, Grades, SceneScoresForm, VerdictForm
 from spatialtests.records import NoReply, Question, Reply, Scene, SceneObject, Score

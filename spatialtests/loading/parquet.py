@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from spatialtests.errors import DataError
-from spatialtests.loading.tables import Table, records_of
+from spatialtests.loading.tables import Table, class_names_in, records_of
 
 _ROWS_AT_ONCE = 16
 _CURSORS_IN_USE = threading.Lock()
 """Images are loaded in the background."""
 
 
-def read_parquet(path: Path) -> Table:
+def read_parquet(path: Path, *, keep_paths: bool = False) -> Table:
     import pyarrow
 
     opening = object()  # A file that is read anew must not be served by a cursor on its old content.
@@ -25,13 +25,14 @@ def read_parquet(path: Path) -> Table:
 
     try:
         with _open(path) as file:
-            records = records_of(file.iter_batches(_ROWS_AT_ONCE, use_threads=False), str(path), fetch)
-    except (OSError, pyarrow.ArrowException) as cause:
+            batches, names = file.iter_batches(_ROWS_AT_ONCE, use_threads=False), class_names_in(file.schema_arrow)
+            records = records_of(batches, str(path), fetch, keep_paths=keep_paths)
+    except (OSError, ValueError, OverflowError, pyarrow.ArrowException) as cause:
         raise DataError(
             f"cannot read {path} as parquet: {cause} If it is a Git LFS pointer or a cut-off download, fetch it again."
         ) from cause
     pyarrow.default_memory_pool().release_unused()  # Pages of images can take hundreds of megabytes.
-    return Table(str(path), None, records)
+    return Table(str(path), None, records, class_names=names)
 
 
 def _open(path: Path) -> Any:

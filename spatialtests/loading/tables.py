@@ -1,7 +1,9 @@
 """Rows as they were stored, and their check against a benchmark's columns."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -38,6 +40,10 @@ class Table:
     """The file or hub repository."""
     revision: str | None
     records: Sequence[dict[str, Any]]
+    lines: Sequence[int] = ()
+    """Where each record starts, in a text file."""
+    class_names: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For each column that the hub stores as class numbers, what they stand for."""
 
     @property
     def has_images(self) -> bool:
@@ -81,14 +87,30 @@ def _image_columns(schema: Any) -> list[str]:
     ]
 
 
-def records_of(batches: Any, origin: str, fetch: Callable[[str, int], bytes]) -> list[dict[str, Any]]:
-    """The rows of Arrow batches, with each image's bytes swapped for a way to `fetch(column, row)` them."""
+def class_names_in(schema: Any) -> dict[str, list[str]]:
+    """From what `datasets` notes in an Arrow schema."""
+    with suppress(LookupError, TypeError, ValueError, AttributeError):
+        features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
+        labels = {name: one for name, one in features.items() if isinstance(one, dict) and "names" in one}
+        return {name: list(map(str, one["names"])) for name, one in labels.items()}
+    return {}
+
+
+def records_of(
+    batches: Any, origin: str, fetch: Callable[[str, int], bytes], *, keep_paths: bool = False
+) -> list[dict[str, Any]]:
+    """The rows of Arrow batches, with each image's bytes swapped for a way to `fetch(column, row)` them.
+
+    An image that is only a path is an error, unless the caller asks to `keep_paths`.
+    """
     records: list[dict[str, Any]] = []
     for batch in batches:
         columns = _image_columns(batch.schema)
         for record in batch.to_pylist():
             row = len(records)
             for column in columns:
+                if keep_paths and not (record[column] or {}).get("bytes"):
+                    continue
                 name = f"{origin}, row {row + 1}, column {column}"
                 record[column] = _embedded_image(name, record[column], partial(fetch, column, row))
             records.append(record)

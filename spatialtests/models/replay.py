@@ -1,6 +1,7 @@
 """`replay:FILE`: recorded replies. They are found by gate and id, so they bypass the cache."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,12 +12,15 @@ from pydantic import BaseModel
 
 from spatialtests.drawings import Drawing
 from spatialtests.errors import DataError, UsageError
-from spatialtests.files import read_json_lines, read_text
+from spatialtests.files import read_text
 from spatialtests.models.interface import as_size
 from spatialtests.records import NoReply, Reply, Sample
-from spatialtests.settings import NO_DEPTH, PICTURE, known_name, plain_name
+from spatialtests.settings import NO_DEPTH, PICTURE, known_name
+from spatialtests.sheets import read_rows
+from spatialtests.spelling import plain_id, plain_name
 
 _EXAMPLE = '{"gate": "sphere/size_only", "id": "2", "reply": "the blue dress"}'
+_COLUMNS = (("gate",), ("id",), ("reply",))
 _POINTING_KEYS = ("coordinates", "profile", "ask_for")
 _SIGN_OF_PICTURES = re.compile(r'"\s*(?:picture|interface)\s*"\s*:', re.IGNORECASE)
 
@@ -57,7 +61,7 @@ class Recording(BaseModel):
 
     def pointing(self, gate: str) -> dict[str, str]:
         """The settings under which the gate's points were asked and read, where its lines name them."""
-        wanted = plain_name(gate)
+        wanted = _gate_name(gate)
         lines = {line.pointing: line for (name, _), line in self._lines.items() if name == wanted}
         if len(lines) > 1:
             numbers = " and ".join(str(line.number) for line in list(lines.values())[:2])
@@ -70,14 +74,14 @@ class Recording(BaseModel):
 
     def draws(self, gate: str) -> bool:
         """Whether the gate's replies were asked for as pictures."""
-        return plain_name(gate) in self._drawn_gates
+        return _gate_name(gate) in self._drawn_gates
 
     def replies(
         self, gate: str, sample: Sample, *, depth: str = NO_DEPTH, protocol: str | None = None
     ) -> tuple[Reply | NoReply, ...]:
         """One for each of the sample's questions."""
         orders = len(sample.questions)
-        line = self._lines.get((plain_name(gate), sample.id.lower()))
+        line = self._line_of(gate, sample)
         if line is None:
             return (NoReply(f"{self.path} has no line for this id under the gate {gate!r}. Add one."),) * orders
         if line.depth and plain_name(line.depth) != plain_name(depth):
@@ -97,7 +101,7 @@ class Recording(BaseModel):
         self, gate: str, sample: Sample, graded: Reply, *, of_model: bool = False, order: int = 0
     ) -> Reply | NoReply:
         """As a judge. Where `reply` is the model's, as in a run's own lines, `judge_reply` holds for it alone."""
-        line = self._lines.get((plain_name(gate), sample.id.lower()))
+        line = self._line_of(gate, sample)
         if line is None or not (of_model or line.is_ours or any(line.judge_replies)):
             return self.replies(gate, sample)[order]
         order = min(order, len(line.replies) - 1)
@@ -105,6 +109,17 @@ class Recording(BaseModel):
         if not (said and isinstance(recorded, Reply) and _content(recorded) == _content(graded)):
             return NoReply(f"{self.path}, line {line.number}, records no verdict on this reply. Use a live judge.")
         return Reply(said)
+
+    def _line_of(self, gate: str, sample: Sample) -> _Line | None:
+        name, sample_id = _gate_name(gate), sample.id.lower()
+        return self._lines.get((name, sample_id)) or self._by_number.get((name, _as_a_number(sample_id)))
+
+    @cached_property
+    def _by_number(self) -> dict[tuple[str, str], _Line]:
+        """For ids that a spreadsheet has rewritten. One that two lines could mean is left out."""
+        keys = {(gate, sample_id): (gate, _as_a_number(sample_id)) for gate, sample_id in self._lines}
+        counts = Counter(keys.values())
+        return {key: self._lines[written] for written, key in keys.items() if counts[key] == 1}
 
     def _reply(self, line: _Line, order: int) -> Reply | NoReply:
         if not isinstance(reply := line.replies[order], Path):
@@ -123,14 +138,14 @@ class Recording(BaseModel):
     @cached_property
     def _lines(self) -> dict[tuple[str, str], _Line]:
         lines: dict[tuple[str, str], _Line] = {}
-        for number, written in read_json_lines(self.path, UsageError):
+        for number, written in read_rows(self.path, _COLUMNS, UsageError):
             place = f"{self.path}, line {number}"
             record = _plain_keys(written)
             gate, sample_id = record.get("gate"), record.get("id")
             if not isinstance(gate, str) or type(sample_id) not in (str, int, float):
                 raise UsageError(f'{place}: it needs a "gate" and an "id", as in {_EXAMPLE}.')
             line = _line(record, number, place)
-            earlier = lines.setdefault((plain_name(gate), _id_text(sample_id)), line)
+            earlier = lines.setdefault((_gate_name(gate), _id_text(sample_id)), line)
             if earlier.replies != line.replies:
                 raise UsageError(f"{place}: line {earlier.number} has another reply for this gate and id. Keep one.")
         return lines
@@ -142,6 +157,15 @@ def _content(reply: Reply) -> Drawing | str:
 
 def _plain_keys(record: Mapping[str, Any]) -> dict[str, Any]:
     return {plain_name(key): value for key, value in record.items()}
+
+
+def _gate_name(gate: str) -> str:
+    return plain_name(re.sub(r"\s*([/@+])\s*", r"\1", gate.replace("\\", "/")))
+
+
+def _as_a_number(sample_id: str) -> str:
+    """It makes 7 or 7,0 of 007, and 2,1 of 2.1."""
+    return re.sub(r"^0+(?=[0-9]+$)", "", re.sub(r"^([0-9]+),([0-9]+)$", r"\1.\2", plain_id(sample_id)))
 
 
 def _id_text(sample_id: object) -> str:

@@ -9,7 +9,7 @@ from spatialtests.pictures.canvas import Canvas, Encoder
 from spatialtests.pictures.faults import NO_PICTURE, PARSER_FAILED, UNREAD, DrawingError
 from spatialtests.pictures.protocol import VisualProtocol
 from spatialtests.pictures.view import View
-from spatialtests.posing.templates import filled
+from spatialtests.prompts.templates import filled
 from spatialtests.records import AnswerForm, Area, NoReply, Parsing, PictureForm, Question, Reading, Reply
 from spatialtests.scoring.regions import Mask
 

@@ -37,7 +37,7 @@ class View:
             kind, options = "yes_no", {"yes": "yes", "no": "no"}
         elif isinstance(form, Count):
             kind = "count"
-        elif isinstance(form, Places):
+        elif isinstance(form, Places) and form.wanted == "point":
             kind = "path" if form.is_path else "point"
         return cls(
             question=parts.get("task") or parts.get("question") or getattr(form, "question", "") or question.prompt,

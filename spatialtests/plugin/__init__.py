@@ -5,7 +5,7 @@ from typing import Any
 
 import pytest
 
-from spatialtests.options import SNAPSHOT_EXTENSION
+from spatialtests.options import DEFAULT_THRESHOLDS, SNAPSHOT_EXTENSION
 from spatialtests.plugin import command_line
 
 
@@ -42,6 +42,10 @@ def pytest_configure(config: pytest.Config) -> None:
         from spatialtests.plugin.startup import start
 
         start(config)
+    elif (config.rootpath / DEFAULT_THRESHOLDS).is_file():
+        from spatialtests.plugin import no_model
+
+        config.pluginmanager.register(no_model, "spatialtests-no-model")
 
 
 def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:

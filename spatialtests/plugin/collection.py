@@ -1,6 +1,7 @@
 """Collects the gates of the thresholds file as tests, with the same ids wherever pytest is run."""
 
 import importlib
+from collections.abc import Generator
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,7 @@ import pytest
 import spatialtests.gates
 from spatialtests.benchmarks import all_benchmarks
 from spatialtests.errors import UsageError, unknown
-from spatialtests.gating.gate import Gate
+from spatialtests.gate import Gate
 from spatialtests.gating.thresholds import ThresholdsFile
 from spatialtests.plugin.command_line import GATES_FOLDER, gate_filter, given_paths
 
@@ -24,39 +25,49 @@ class GateCollection:
     def __init__(self, config: pytest.Config, thresholds: ThresholdsFile) -> None:
         self.thresholds = thresholds
         self.by_test_id = {node_id(gate): gate for gate in thresholds.gates.values()}
-        self._wanted = self._named_by(given_paths(config))
-        config.args = []
+        self.own_paths = [path for path in given_paths(config) if gate_filter(path) is None]
+        """Where the user's own tests of the model are."""
+        for path in self.own_paths:
+            if not (config.option.pyargs or (config.invocation_params.dir / path.partition("::")[0]).exists()):
+                raise UsageError(f"{path} names no gate, and no file. Choose gates with -k or by their test ids.")
+        self._wanted = self._named_by([start for start in map(gate_filter, given_paths(config)) if start])
+        config.args = list(self.own_paths)
         config.addinivalue_line("markers", "gate(benchmark): a release gate")
         config.addinivalue_line("markers", "overall: the gate on a benchmark's official aggregate")
-        for name in all_benchmarks():
+        for name in (*all_benchmarks(), *thresholds.own):
             config.addinivalue_line("markers", f"{name}: a gate on that benchmark")
 
-    def _named_by(self, arguments: list[str]) -> list[Gate]:
+    def _named_by(self, starts: list[str]) -> list[Gate]:
         """Pasted test ids are filters: the modules lie in the installed package, not at those paths."""
         chosen: set[str] = set()
-        for argument in arguments:
-            if (start := gate_filter(argument)) is None:
-                raise UsageError(
-                    f"{argument} names no gate, and a run with a model runs gates only. Leave the path out, "
-                    "and choose gates with -k or by their test ids."
-                )
+        for start in starts:
             matching = [one for one in self.by_test_id if one == start or one.startswith(_continuations(start))]
             if not matching:
                 raise UsageError(f"{self.thresholds.path}: {unknown('gate', start, self.by_test_id)}")
             chosen.update(matching)
-        return [gate for one, gate in self.by_test_id.items() if one in chosen or not arguments]
+        return [gate for one, gate in self.by_test_id.items() if one in chosen or not starts]
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_make_collect_report(self, collector: pytest.Collector) -> pytest.CollectReport | None:
+    @pytest.hookimpl(wrapper=True)
+    def pytest_make_collect_report(
+        self, collector: pytest.Collector
+    ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+        report = yield
         if not isinstance(collector, pytest.Session):
-            return None
+            return report
         folder = Path(spatialtests.gates.__file__).parent
         files = dict.fromkeys(f"test_{gate.benchmark.name}.py" for gate in self._wanted)
         modules: list[pytest.Item | pytest.Collector] = [
             _GateModule.from_parent(collector, path=folder / file, name=file, nodeid=f"{GATES_FOLDER}/{file}")
             for file in files
         ]
-        return pytest.CollectReport(collector.nodeid, "passed", None, modules)
+        report.result = [*modules, *report.result]
+        return report
+
+    def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
+        """A test that does not use the model has no say in whether it ships."""
+        if others := [item for item in items if "spatial_model" not in getattr(item, "fixturenames", ())]:
+            config.hook.pytest_deselected(items=others)
+            items[:] = [item for item in items if item not in others]
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
         if marker := metafunc.definition.get_closest_marker("gate"):
@@ -66,7 +77,9 @@ class GateCollection:
 
 class _GateModule(pytest.Module):
     def _getobj(self) -> object:
-        return importlib.import_module(f"{spatialtests.gates.__name__}.{self.path.stem}")
+        if self.path.exists():
+            return importlib.import_module(f"{spatialtests.gates.__name__}.{self.path.stem}")
+        return spatialtests.gates.module_for(self.path.stem.removeprefix("test_"))
 
     def funcnamefilter(self, name: str) -> bool:
         """Whatever `python_functions` a project has set."""

@@ -95,7 +95,7 @@ def model_option_went_elsewhere(config: pytest.Config) -> bool:
         return False
     from spatialtests.benchmarks import all_benchmarks
 
-    return any(name in text.lower() for name in all_benchmarks())
+    return any(name in text.lower() for name in all_benchmarks()) or bool(re.search(r"(?i)\bform\s*=", text))
 
 
 def _default_thresholds(config: pytest.Config) -> str:

@@ -1,5 +1,6 @@
 """Decides how the run ends. Runs in xdist's controller, or in the only process."""
 
+import sys
 from collections.abc import Generator, Iterable
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import pytest
 
 from spatialtests.baselines.folder import BaselineFolder
+from spatialtests.board import Board
 from spatialtests.gating.depth_gain import add_depth_gains
 from spatialtests.gating.results import GateResult
 from spatialtests.grading.graders import Graders
@@ -14,6 +16,7 @@ from spatialtests.models import ResolvedModel, facts_of
 from spatialtests.plugin import bookkeeping, command_line
 from spatialtests.plugin.collection import GateCollection
 from spatialtests.plugin.exit_codes import as_exit_codes
+from spatialtests.plugin.own_tests import OwnTests
 from spatialtests.posing.poser import Poser
 from spatialtests.printable import printable
 from spatialtests.reporting import terminal
@@ -28,7 +31,7 @@ from spatialtests.reporting.report import (
     restore_earlier_report,
     set_aside_earlier_report,
 )
-from spatialtests.running.board import Board
+from spatialtests.watchdog import HUNG
 
 
 class Controller:
@@ -46,6 +49,8 @@ class Controller:
         self._ledger = Ledger(board)
         self._selected = list(self._gates)  # Until some process has collected: they may all die first.
         self._results: dict[str, GateResult] = {}
+        self._own = OwnTests(collection.own_paths)
+        self._warnings: list[str] = []
         self._failures = 0
         self._interrupted = False
         self._progress = Progress(self._ledger)
@@ -57,10 +62,12 @@ class Controller:
         self._last_failed = bookkeeping.LastFailed(config)
 
     def select(self, test_ids: Iterable[str]) -> None:
+        test_ids = list(test_ids)
         self._selected = [test_id for test_id in test_ids if test_id in self._gates]
         gates = [self._gates[test_id] for test_id in self._selected]
         updating = command_line.updates_snapshots(self._config)
         with as_exit_codes():
+            self._own.select(test_id for test_id in test_ids if test_id not in self._gates)
             BaselineFolder(self._thresholds.settings.baseline, updating=updating).check(gates)
             self._poser.check(task for gate in gates for task in gate.tasks)
             self._graders.check(gates)
@@ -68,7 +75,10 @@ class Controller:
             self._progress.start()
 
     def has_verdict(self, test_id: str) -> bool:
-        return test_id in self._results
+        return test_id in self._results or test_id in self._own.outcomes
+
+    def warn(self, warning: str) -> None:
+        self._warnings.append(warning)
 
     def interrupt(self) -> None:
         self._interrupted = True
@@ -85,13 +95,18 @@ class Controller:
     def pytest_report_header(self) -> list[str]:
         return header(self._model, self._thresholds)
 
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        self._own.enter_collection(report)
+
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self.select(item.nodeid for item in session.items)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._progress.erase()
-        if report.nodeid in self._gates and (result := self._result_after(report)):
+        if report.nodeid not in self._gates:
+            self._own.enter(report)
+        elif result := self._result_after(report):
             self._results[report.nodeid] = result
         self._failures += report.failed
         if self.stopping:
@@ -108,8 +123,8 @@ class Controller:
         return GateResult(name=name, verdict="error", error=printable(report.longreprtext[-2000:]))
 
     def pytest_keyboard_interrupt(self) -> None:
-        # xdist ends a run under -x in the same way.
-        if not self.stopping:
+        # xdist ends a run under -x in the same way, and pytest one with a module that it cannot import.
+        if not (self.stopping or self._own.uncollectable):
             self.interrupt()
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -122,28 +137,34 @@ class Controller:
             return (yield)
         unfinished = [test_id for test_id in self._selected if test_id not in self._results]
         if not self.stopping:
-            for test_id in unfinished:
+            for test_id in (*unfinished, *self._own.unfinished):
                 self._demand_verdict(test_id)
         self._last_failed.restore(unfinished)
         bookkeeping.drop_empty_junit_cases(self._config)
         code = self._conclude(exitstatus)
-        yield
+        try:
+            yield
+        except OSError as error:  # Such as from the JUnit file. pytest would end with the code of a model that failed.
+            code = ExitCode.BROKEN
+            print(printable(f"\nERROR: pytest cannot write its own files: {error}"), file=sys.stderr)
         session.exitstatus = pytest.ExitCode(code)  # Last, since other plugins set it too.
         return None
 
     def _demand_verdict(self, test_id: str) -> None:
         """A gate that was skipped, or lost with its worker, is an error: pytest alone would exit 0."""
-        name = self._gates[test_id].name
-        reason = f"{name} has no verdict: it was skipped, or its workers died. Run it again."
+        name = self._gates[test_id].name if test_id in self._gates else test_id
+        cause = self._board.note(HUNG) or "it was skipped, or its workers died. Run it again."
+        reason = f"{name} has no verdict: {'a test module cannot be imported.' if self._own.uncollectable else cause}"
         location = (test_id.partition("::")[0], None, test_id.partition("::")[2])
         report = pytest.TestReport(test_id, location, {}, "failed", reason, "setup")
         self._config.hook.pytest_runtest_logreport(report=report)
-        self._results[test_id] = GateResult(name=name, verdict="error", error=reason)
+        if test_id in self._gates:
+            self._results[test_id] = GateResult(name=name, verdict="error", error=reason)
 
     def _conclude(self, pytest_status: int) -> ExitCode:
         results = {gate.name: self._results[one] for one, gate in self._gates.items() if one in self._results}
         add_depth_gains(results, self._thresholds.gates, self._ledger.scores_of)
-        code = exit_code_for(results.values())
+        code = exit_code_for(results.values(), self._own.outcomes.values())
         if self._interrupted:
             code = ExitCode.INTERRUPTED
         elif pytest_status == ExitCode.BROKEN or (pytest_status == ExitCode.FAILED and code != ExitCode.FAILED):
@@ -158,7 +179,9 @@ class Controller:
             judge=self._ledger.judge_usage,
             gates=results,
             not_run=[name for name in self._thresholds.gates if name not in results],
-            stopped_early=any(test_id not in self._results for test_id in self._selected),
+            stopped_early=any(test_id not in self._results for test_id in self._selected) or bool(self._own.unfinished),
+            warnings=list(dict.fromkeys(self._warnings)),
+            tests=dict(sorted(self._own.outcomes.items())),
         )
         self._report, self._stored = report, publish(report, self._report_folder, self._ledger)
         return report.exit_code

@@ -4,8 +4,9 @@ from functools import partial
 
 import pytest
 
+from spatialtests.board import BoardError
 from spatialtests.engine import ModelUnderTest
-from spatialtests.gating.gate import Gate
+from spatialtests.gate import Gate
 from spatialtests.gating.results import GateResult
 from spatialtests.plugin.runner import RUNNER
 from spatialtests.plugin.snapshots import store_snapshot
@@ -32,6 +33,8 @@ def gate_result(spatial_model: ModelUnderTest, gate: Gate, request: pytest.Fixtu
         result = spatial_model.judge(gate, store=partial(store_snapshot, request.node))
     except StoppedError:
         pytest.skip("the run was stopped")
+    except BoardError as error:
+        result = GateResult(name=gate.name, verdict="error", error=str(error))
     request.node.user_properties.extend(junit.properties(result))
     if result.error:
         pytest.fail(f"{gate.name} has no score: {result.error}", pytrace=False)

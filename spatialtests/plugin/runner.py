@@ -6,12 +6,14 @@ from functools import cached_property
 
 import pytest
 
+from spatialtests.board import Board
 from spatialtests.engine import ModelUnderTest
-from spatialtests.gating.gate import Gate
+from spatialtests.errors import RunError
+from spatialtests.gate import Gate
 from spatialtests.models import ResolvedModel
 from spatialtests.plugin.collection import GateCollection
 from spatialtests.plugin.command_line import updates_snapshots
-from spatialtests.running.board import Board
+from spatialtests.plugin.own_tests import RUN_BROKE
 
 RUNNER: pytest.StashKey["Runner"] = pytest.StashKey()
 
@@ -49,6 +51,15 @@ class Runner:
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         known = self._collection.by_test_id
         self._gates = [known[item.nodeid] for item in session.items if item.nodeid in known]
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if call.excinfo and call.excinfo.errisinstance(RunError):
+            setattr(report, RUN_BROKE, True)
+        return report
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:

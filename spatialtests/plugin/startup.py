@@ -1,10 +1,12 @@
 """Sets a gating run up, in the controller and in each worker. Bad input ends here, before any model loads."""
 
 import os
+from functools import partial
 from pathlib import Path
 
 import pytest
 
+from spatialtests.board import Board
 from spatialtests.engine import resolve_model
 from spatialtests.errors import UsageError
 from spatialtests.gating.thresholds import ThresholdsFile, load_thresholds
@@ -14,11 +16,12 @@ from spatialtests.plugin import command_line, fixtures
 from spatialtests.plugin.collection import GateCollection
 from spatialtests.plugin.controller import Controller
 from spatialtests.plugin.exit_codes import as_exit_codes
+from spatialtests.plugin.pulse import beat
 from spatialtests.plugin.runner import Runner
 from spatialtests.plugin.workers import HANDOVER, Workers
-from spatialtests.running.board import Board
 from spatialtests.running.devices import gpu_groups
 from spatialtests.settings import Settings, user_path
+from spatialtests.watchdog import Watchdog
 
 
 def start(config: pytest.Config) -> None:
@@ -27,10 +30,18 @@ def start(config: pytest.Config) -> None:
         collection = GateCollection(config, thresholds)
         config.pluginmanager.register(collection, "spatialtests-collection")
         config.pluginmanager.register(fixtures, "spatialtests-fixtures")
+        _keep_stderr(config)
         if hasattr(config, "workerinput"):
             _join_run(config, thresholds, collection)
         elif not _only_lists(config):
             _begin_run(config, thresholds, collection)
+
+
+def _keep_stderr(config: pytest.Config) -> None:
+    """Nothing is captured yet."""
+    former, Watchdog.stderr = Watchdog.stderr, os.dup(2)
+    config.add_cleanup(partial(os.close, Watchdog.stderr))
+    config.add_cleanup(partial(setattr, Watchdog, "stderr", former))
 
 
 def count_gpu_groups(config: pytest.Config) -> int:
@@ -45,7 +56,8 @@ def _local_gpu_groups(settings: Settings) -> list[str]:
 def _load_thresholds(config: pytest.Config) -> ThresholdsFile:
     given = command_line.given_options(config)
     named = given.pop("thresholds", config.rootpath / DEFAULT_THRESHOLDS)
-    return load_thresholds(user_path(str(named)).absolute(), given)
+    handover = getattr(config, "workerinput", {}).get(HANDOVER, {})
+    return load_thresholds(user_path(str(named)).absolute(), given, fresh_seed=int(handover.get("fresh_seed", 0)))
 
 
 def _only_lists(config: pytest.Config) -> bool:
@@ -75,7 +87,7 @@ def _begin_run(config: pytest.Config, thresholds: ThresholdsFile, collection: Ga
     if config.pluginmanager.hasplugin("xdist"):
         if settings.ray:  # The actors are the workers, and each process would start its own.
             config.option.dist, config.option.tx, config.option.numprocesses = "no", [], 0
-        workers = Workers(config, controller, model=model, board=board, gpu_groups=groups)
+        workers = Workers(config, controller, model=model, board=board, gpu_groups=groups, settings=settings)
         config.pluginmanager.register(workers, "spatialtests-workers")
 
 
@@ -90,5 +102,6 @@ def _check_folder(option: str, folder: Path, *, access: int) -> None:
 def _join_run(config: pytest.Config, thresholds: ThresholdsFile, collection: GateCollection) -> None:
     handover = config.workerinput[HANDOVER]  # type: ignore[attr-defined]
     model = handed_over(handover["model"])
-    runner = Runner(config, collection, model=model, board=Board(Path(handover["board"])))
-    config.pluginmanager.register(runner, "spatialtests-runner")
+    board = Board(Path(handover["board"]))
+    config.pluginmanager.register(Runner(config, collection, model=model, board=board), "spatialtests-runner")
+    config.add_cleanup(beat(board))

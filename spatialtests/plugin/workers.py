@@ -6,10 +6,12 @@ from typing import Any
 
 import pytest
 
+from spatialtests.board import Board
 from spatialtests.models import ResolvedModel
 from spatialtests.plugin.controller import Controller
-from spatialtests.running.board import Board
+from spatialtests.plugin.pulse import watch
 from spatialtests.running.devices import worker_environments
+from spatialtests.settings import Settings
 
 HANDOVER = "spatialtests"
 _RETRIED = "retried"
@@ -24,9 +26,12 @@ class Workers:
         model: ResolvedModel,
         board: Board,
         gpu_groups: list[str],
+        settings: Settings | None = None,
     ) -> None:
         self._config, self._controller, self._gpu_groups = config, controller, gpu_groups
+        self._board, self._settings = board, settings or Settings()
         self._handover = {"model": model.model_dump_json(), "board": str(board.folder)}
+        self._handover["fresh_seed"] = str(self._settings.fresh_seed)
         if any(spec != "popen" for spec in config.option.tx):
             raise pytest.UsageError("workers share their work through this machine's files. Use -n, not --tx.")
         if config.option.dist == "each":
@@ -36,6 +41,7 @@ class Workers:
         """GPUs are bound to the spec, which a replacement inherits, and not to the worker's number."""
         for spec, environment in zip(specs, worker_environments(len(specs), self._gpu_groups), strict=True):
             spec.env.update(environment)
+        self._config.add_cleanup(watch(self._board, timeout=self._settings.model_timeout, tell=self._controller.warn))
 
     def pytest_report_header(self) -> list[str]:
         workers = len(self._config.option.tx)

@@ -5,12 +5,12 @@ from typing import Literal
 
 from spatialtests.errors import UsageError
 from spatialtests.models import Checkpoint, Recording, ResolvedModel, Service
-from spatialtests.posing.profiles import GENERIC, PROFILES, profile_for
-from spatialtests.posing.templates import fields_in, reworded
+from spatialtests.prompts.profiles import GENERIC, PROFILES, profile_for
+from spatialtests.prompts.templates import fields_in, reworded
 from spatialtests.reading import Places
 from spatialtests.reading.frames import FRAMES, Frame
 from spatialtests.records import Question
-from spatialtests.running.task import Task
+from spatialtests.task import Task
 
 _BY_PROMPT = "what the prompt asks for"
 
@@ -42,7 +42,8 @@ def convention_for(task: Task, model: ResolvedModel) -> Convention | None:
     if settings.coordinates:
         origin = settings.origins.get("coordinates", "the settings")
         found = replace(found, frame=FRAMES[settings.coordinates], reason=origin)
-    boxes = (settings.ask_for or found.wanted) == "box" and task.definition.pointing.has_boxes
+    pointing = task.definition.pointing
+    boxes = pointing.always_box or (pointing.has_boxes and (settings.ask_for or found.wanted) == "box")
     return replace(found, wanted="box" if boxes else "point")
 
 

@@ -6,15 +6,15 @@ from functools import partial
 from pathlib import Path
 
 from spatialtests.benchmarks import all_benchmarks
+from spatialtests.board import Board
 from spatialtests.depth.checkpoint import DepthCheckpoint
 from spatialtests.depth.estimates import Estimates
-from spatialtests.depth.maps import DepthMap
+from spatialtests.depth_maps import DepthMap
 from spatialtests.errors import DataError, UsageError
 from spatialtests.models import Checkpoint, Recording, ResolvedModel
 from spatialtests.records import Question, Sample
-from spatialtests.running.board import Board
-from spatialtests.running.task import Task
 from spatialtests.settings import DATASET_DEPTH
+from spatialtests.task import Task
 
 _SHADES = "darker is nearer to the camera, and brighter is farther away."
 
@@ -76,7 +76,13 @@ class DepthInput:
             return None
         if spec not in self._estimates:
             device = task.settings.model_arg.get("device", "auto") if isinstance(self._model, Checkpoint) else "auto"
-            self._estimates[spec] = Estimates(self._find(spec), device=device, cache=self._cache, board=self._board)
+            self._estimates[spec] = Estimates(
+                self._find(spec),
+                device=device,
+                cache=self._cache,
+                board=self._board,
+                timeout=task.settings.model_timeout,
+            )
         return self._estimates[spec]
 
     def _find(self, spec: str) -> DepthCheckpoint:

@@ -4,13 +4,13 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from spatialtests.board import Board
+from spatialtests.encoders.checkpoint import shared_encoder
+from spatialtests.encoders.embeddings import Embeddings
 from spatialtests.errors import DataError, UsageError
-from spatialtests.grading.clip import shared_encoder
-from spatialtests.grading.embeddings import Embeddings
 from spatialtests.models import Checkpoint, Pipeline, ResolvedModel, Service
 from spatialtests.records import Question, Sample
-from spatialtests.running.board import Board
-from spatialtests.running.task import Task
+from spatialtests.task import Task
 
 if TYPE_CHECKING:
     from spatialtests.pictures.form import Drawn

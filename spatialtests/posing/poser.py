@@ -5,16 +5,16 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from spatialtests.board import Board
 from spatialtests.errors import RunError, UsageError
 from spatialtests.models import ResolvedModel
 from spatialtests.posing.convention import check_convention, convention_for
 from spatialtests.posing.depth_input import DepthInput
 from spatialtests.posing.drawing import DrawingInput, check_interface
-from spatialtests.posing.templates import fields_in, reworded
+from spatialtests.prompts.templates import fields_in, reworded
 from spatialtests.records import Question, Sample
-from spatialtests.running.board import Board
-from spatialtests.running.task import Task
 from spatialtests.settings import PICTURE
+from spatialtests.task import Task
 
 
 class Poser:

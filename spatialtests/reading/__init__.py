@@ -5,6 +5,7 @@ from dataclasses import replace
 from spatialtests.reading.choice import Choice
 from spatialtests.reading.count import Count
 from spatialtests.reading.free_text import FreeText
+from spatialtests.reading.measurement import Measurement
 from spatialtests.reading.places import Places
 from spatialtests.reading.reasoning import after_reasoning
 from spatialtests.reading.scene import SceneForm
@@ -17,6 +18,7 @@ __all__ = [
     "Choice",
     "Count",
     "FreeText",
+    "Measurement",
     "Places",
     "SceneForm",
     "YesNo",

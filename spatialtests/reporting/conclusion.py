@@ -15,7 +15,7 @@ _HEADLINES = {
 
 def headline(report: Report) -> str:
     verdicts = {result.verdict for result in report.gates.values()}
-    if report.exit_code is ExitCode.FAILED and "fail" not in verdicts:
+    if report.exit_code is ExitCode.FAILED and "fail" not in (*verdicts, *report.tests.values()):
         return "BLOCKED"
     if report.exit_code is ExitCode.PASSED and any(result.snapshot for result in report.gates.values()):
         return "BASELINE STORED"
@@ -31,6 +31,8 @@ def tally(report: Report) -> str:
         parts.append(f"{partial} on part of the data")
     if stored := sum(bool(result.snapshot) for result in results):
         parts.append(f"{stored} stored as the baseline and so not judged against it")
+    if outcomes := Counter(report.tests.values()):
+        parts.append(f"own tests: {', '.join(f'{count} {outcome}' for outcome, count in outcomes.items())}")
     if report.not_run:
         parts.append(f"{len(report.not_run)} not run")
     if report.exit_code is ExitCode.NOTHING_CHECKED:

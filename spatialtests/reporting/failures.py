@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from spatialtests.gating.gate import CHANGED, SAMPLES
+from spatialtests.gate import CHANGED, SAMPLES
 from spatialtests.gating.results import Check, GateResult, Miss, PairedTest
 from spatialtests.printable import listed, shortened
 from spatialtests.reporting import remarks
@@ -101,4 +101,5 @@ def _miss_lines(miss: Miss, *, name_subset: bool) -> list[str]:
     return [
         f"  {miss.subset + ' ' if name_subset else ''}sample {miss.id}: {miss.prompt}",
         f'    replied "{miss.reply}", {read}{before}; the truth is {shortened(str(miss.truth))}',
+        *([f"    {miss.again}"] if miss.again else []),
     ]

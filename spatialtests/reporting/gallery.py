@@ -6,9 +6,8 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from spatialtests.baselines.changes import Change, change_of, text_of
 from spatialtests.errors import DataError
-from spatialtests.gating.gate import Gate
+from spatialtests.gate import Gate
 from spatialtests.gating.misses import main_measures, shown
 from spatialtests.gating.results import GateResult
 from spatialtests.pictures.faults import failure_of, was_drawn
@@ -16,8 +15,9 @@ from spatialtests.printable import printable, shortened
 from spatialtests.records import Area, Reply, Scene, Score, Size
 from spatialtests.reporting.pictures import BLUE, overlay, thumbnail
 from spatialtests.reporting.sketches import Sketch, sketch
-from spatialtests.running.task import Task
+from spatialtests.scoring.changes import Change, change_of, text_of
 from spatialtests.scoring.targets import Target
+from spatialtests.task import Task
 
 MAX_CARDS = 500
 MAX_MEGABYTES = 20

@@ -30,6 +30,8 @@ def header(model: ResolvedModel, thresholds: ThresholdsFile) -> list[str]:
     lines += _by_value("coordinates", frames)
     if any(task.has_depth for task in tasks.values()):
         lines += _by_value("depth", {name: task.settings.depth for name, task in tasks.items()})
+    fresh = {task.settings.tabletop_seed for task in tasks.values() if task.is_fresh}
+    lines += (f"fresh seed: {seed}. To ask the same questions again, set tabletop_seed to it." for seed in fresh)
     frozen = {task.frozen.path: task.frozen for task in tasks.values() if task.frozen}
     lines += (f"interface: picture, by {one.path} (frozen as {one.hash[:12]})" for one in frozen.values())
     judged = (task for gate in thresholds.gates.values() for task in gate.tasks_needing("judge"))

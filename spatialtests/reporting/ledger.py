@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from spatialtests.board import Board
 from spatialtests.drawings import Drawing
-from spatialtests.files import write_atomically
-from spatialtests.gating.results import GateResult, Tokens, Usage
+from spatialtests.gating.results import GateResult, Usage
 from spatialtests.grading.judge import SECTION
+from spatialtests.provenance import Tokens
 from spatialtests.records import Receipt, Score
 from spatialtests.reporting.gallery import Exhibit
 from spatialtests.reporting.samples import sample_line
-from spatialtests.running.board import Board
 
 
 class Plan(NamedTuple):
@@ -45,7 +45,7 @@ class Ledger:
         """`extras` has each sample's further keys. A task's own gate wins over `overall`, with its own baseline."""
         pairs = zip(scores, extras or [{}] * len(scores), strict=True)
         lines = (sample_line(task, score, {**(labels or {}), **extra}) for score, extra in pairs)
-        write_atomically(self._board.path("samples-for-overall" if for_overall else "samples", task), lines)
+        self._board.write("samples-for-overall" if for_overall else "samples", task, lines)
         if pictures := {picture.name: str(picture.held) for score in scores for picture in score.pictures}:
             self._board.post("pictures", task, pictures)
 

@@ -31,7 +31,7 @@ def thumbnail(image: LazyImage, cache: Path) -> tuple[str, Size]:
     small, file = image.decode(), io.BytesIO()
     small.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
     small.save(file, "JPEG", quality=_QUALITY)
-    with suppress(OSError), replacing(path) as draft:
+    with suppress(OSError), replacing(path, durable=False) as draft:
         draft.write_bytes(file.getvalue())
     return _data_url("jpeg", file.getvalue()), Size(*small.size)
 

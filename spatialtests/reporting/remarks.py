@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
 from spatialtests.gating.results import Comparison, DepthGain, GateResult
-from spatialtests.printable import listed, printable
+from spatialtests.printable import listed, printable, shortened
 from spatialtests.reporting.report import Report
 from spatialtests.reporting.rows import worst_first
 from spatialtests.settings import IN_THE_GATE
@@ -29,7 +29,12 @@ def on_failure(result: GateResult) -> Iterator[str]:
 
 
 def on_report(report: Report) -> list[str]:
-    return [*(printable(f"WARNING: {line}") for line in report.warnings), *on_run(worst_first(report.gates.values()))]
+    tests = (f"{outcome}: {shortened(test)}" for test, outcome in report.tests.items() if outcome != "pass")
+    return [
+        *tests,
+        *(printable(f"WARNING: {line}") for line in report.warnings),
+        *on_run(worst_first(report.gates.values())),
+    ]
 
 
 def on_run(results: Collection[GateResult]) -> Iterator[str]:

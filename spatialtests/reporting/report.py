@@ -1,22 +1,24 @@
 """A whole run's outcome: its exit code, report.json and samples.jsonl."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from enum import IntEnum
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
 from spatialtests.drawings import FOLDER, remove_all_but
 from spatialtests.errors import RunError
 from spatialtests.files import write_atomically
-from spatialtests.gating.results import GateResult, Tokens, Usage
+from spatialtests.gating.results import GateResult, Usage
+from spatialtests.provenance import Tokens
 from spatialtests.reporting.ledger import Ledger
 
+Outcome = Literal["pass", "fail", "error", "skipped"]
 _LIBRARIES = ("spatialtests", "transformers", "torch", "datasets")
 _EARLIER = {name: name.replace(".", ".earlier.") for name in ("report.json", "report.html", "summary.md")}
 
@@ -30,13 +32,13 @@ class ExitCode(IntEnum):
     NOTHING_CHECKED = 5
 
 
-def exit_code_for(results: Iterable[GateResult]) -> ExitCode:
+def exit_code_for(results: Iterable[GateResult], own_tests: Collection[Outcome] = ()) -> ExitCode:
     results = list(results)
-    if any(result.verdict == "error" for result in results):
+    if "error" in own_tests or any(result.verdict == "error" for result in results):
         return ExitCode.BROKEN
-    if any(result.blocks for result in results):
+    if "fail" in own_tests or any(result.blocks for result in results):
         return ExitCode.FAILED
-    checked = any(result.verdict != "measured" or result.snapshot for result in results)
+    checked = "pass" in own_tests or any(result.verdict != "measured" or result.snapshot for result in results)
     return ExitCode.PASSED if checked else ExitCode.NOTHING_CHECKED
 
 
@@ -76,10 +78,14 @@ class Report(BaseModel):
     """Whether a selected gate was left without a verdict. None in a report that does not say."""
     warnings: list[str] = []
     """On the run as a whole."""
+    tests: dict[str, Outcome] = {}
+    """The user's own tests of the model, by their ids."""
 
     @property
     def tasks(self) -> list[str]:
-        return list(dict.fromkeys(task for result in self.gates.values() for task in result.provenance))
+        return list(
+            dict.fromkeys(task for result in self.gates.values() for task in (*result.provenance, *result.probes))
+        )
 
     def write(self, folder: Path, ledger: Ledger, pages: Mapping[str, str] | None = None) -> None:
         """`pages` are further files' texts, by name. report.json comes last, so that it vouches for the others."""

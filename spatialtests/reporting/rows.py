@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from spatialtests.gating.gate import CHANGES, Threshold, slice_name
+from spatialtests.gate import CHANGES, Threshold, slice_name
 from spatialtests.gating.results import Check, Estimate, GateResult, worst
+from spatialtests.scoring.looking import LOOKING
 
 _SHOWN_UNGATED = (
-    *("accuracy", "iou_50", "judge_score", "recall", "precision", "valid_rate"),
+    *("accuracy", "iou_50", "judge_score", "recall", "precision", "valid_rate", "relative_error"),
     *("our_partial_credit", "mask_recall", "mask_iou", "frechet_distance", "stand_still", "stand_still_distance"),
 )
 
@@ -87,7 +88,11 @@ class Row:
             elif self.before:
                 upwards = check.paired.lower_is_better
                 limit = self.before.value + (check.bound if upwards else -check.bound)
-                yield min(max(limit / self.scale, 0), 1), upwards
+                yield self.on_the_axis(limit), upwards
+
+    def on_the_axis(self, value: float) -> float:
+        """A gain below 0 is drawn at 0."""
+        return min(max(value / self.scale, 0), 1)
 
     @property
     def scale(self) -> float:
@@ -137,7 +142,8 @@ def columns_for(results: Iterable[GateResult]) -> dict[str, str]:
 
 def rows_of(result: GateResult) -> list[Row]:
     """The gate's main metric, then its other gated figures, and for `overall` the scores beneath it."""
-    wanted = [("", name) for name in result.metrics if len(result.provenance) > 1 or name in _SHOWN_UNGATED]
+    shown = (*_SHOWN_UNGATED, *(LOOKING if result.probes else ()))
+    wanted = [("", name) for name in result.metrics if len(result.provenance) > 1 or name in shown]
     # Budgets that hold would crowd the table, unless they are all that the gate checks.
     has_floor = any(check.figure in result.metrics for check in result.checks)
     for check in result.checks:

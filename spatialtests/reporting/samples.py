@@ -4,24 +4,24 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from spatialtests.baselines.changes import change_of, text_of
 from spatialtests.baselines.likeness import Facts
 from spatialtests.drawings import FOLDER
 from spatialtests.pictures.faults import failure_of, was_drawn
 from spatialtests.records import NoReply, Question, Reading, Score
-from spatialtests.running.task import Task
+from spatialtests.scoring.changes import change_of, text_of
 from spatialtests.scoring.samples import accuracy, stored_answer
+from spatialtests.task import Task
 
 FORMAT = 1
 
 
 def extra_keys(task: Task, scores: Sequence[Score], before: Sequence[Score] | None) -> Iterator[dict[str, Any]]:
     """For each sample, its other measures, and its change from the baseline's score in `before`."""
-    measures = {metric.of_sample for metric in task.definition.metrics.values()} - {accuracy}
+    metrics = [metric for metric in task.definition.metrics.values() if metric.of_sample is not accuracy]
     for number, score in enumerate(scores):
         more: dict[str, Any] = {}
         if score.value is not None:
-            measured = {one.__name__: value for one in measures if (value := one(score)) is not None}
+            measured = {one.of_sample.__name__: value for one in metrics if (value := one.value_of(score)) is not None}
             more |= {"measures": dict(sorted(measured.items()))} if measured else {}
         if before:
             old = before[number]

@@ -12,8 +12,8 @@ from spatialtests.baselines.likeness import Facts, Subject
 from spatialtests.baselines.snapshot import StoredPicture
 from spatialtests.errors import UsageError, first_problem
 from spatialtests.files import read_json, read_json_lines
-from spatialtests.gating.gate import Gate
-from spatialtests.gating.results import Provenance
+from spatialtests.gate import Gate
+from spatialtests.provenance import Provenance
 from spatialtests.records import Box, Point, Question, Reading, Reply, Sample, Scene, Score
 from spatialtests.reporting.report import Report
 from spatialtests.scoring.metrics import Scores
@@ -47,7 +47,7 @@ class StoredSample(_Order, Facts):
     score: _Fraction
     cluster: str
     slices: dict[str, str]
-    measures: dict[str, _Fraction] = {}
+    measures: dict[str, Annotated[float, Field(ge=-1, le=1)]] = {}
     replies: list[_Order] = []
     judge_reply: str | None = None
 
@@ -101,7 +101,7 @@ class StoredRun:
                 f"{self.folder}: samples.jsonl does not give the n and accuracy that report.json has for {gate.name}. "
                 "One was cut short or edited, or they come from two runs. Run the gates again."
             )
-        aided = {name for name, metric in gate.definition.metrics.items() if metric.needs}
+        aided = {name for name, metric in gate.definition.metrics.items() if metric.needs or metric.probe}
         for name in {one.figure for one in gate.thresholds} & (result.metrics.keys() | aided):
             if all(gate.definition.metrics[name].value_of(one) is None for part in scores.values() for one in part):
                 raise UsageError(f"{self.folder} does not hold each sample's {name}. Score it again: {RESCORE}")

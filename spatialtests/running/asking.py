@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
-from spatialtests.errors import ClusterError, DataError, ModelError
+from spatialtests.board import Board
+from spatialtests.errors import ClusterError, DataError, HungError, ModelError
 from spatialtests.models import Model
 from spatialtests.models.interface import Appetite, ask_each
 from spatialtests.records import NoReply, Receipt, Reply, Request
 from spatialtests.running import insisting
-from spatialtests.running.board import Board
 from spatialtests.running.cache import ReplyCache
 from spatialtests.running.lazy_model import explain
 from spatialtests.running.supplies import Supplies
@@ -67,7 +67,7 @@ class Asker:
                 replies = insisting.insist(model, [(job.question, request) for job, request in batch])
             else:
                 replies = ask_each(model, [request for _, request in batch])
-        except ClusterError:
+        except (ClusterError, HungError):
             raise
         except (Exception, SystemExit) as error:
             reason = f"the model failed on its batch: {explain(error, self._arguments)}"

@@ -1,16 +1,18 @@
 """A model that helps with a run, such as a judge: any back end, asked through the reply cache."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from spatialtests.board import Board
 from spatialtests.errors import SpatialTestsError
 from spatialtests.hashing import digest_of
 from spatialtests.models import Checkpoint, Recording, handed_over, resolve
+from spatialtests.options import DEFAULT_MODEL_TIMEOUT
 from spatialtests.records import NoReply, Question, Reply
-from spatialtests.running.board import Board
 from spatialtests.running.cache import ReplyCache
 from spatialtests.running.cluster import Cluster
 from spatialtests.running.dispatcher import Dispatcher
@@ -30,10 +32,11 @@ class Consultant:
         board: Board,
         should_stop: Callable[[], bool] = lambda: False,
         cluster: Cluster | None = None,
+        timeout: int = DEFAULT_MODEL_TIMEOUT,
     ) -> None:
         """Finds it and checks its arguments, without loading it. `role` is the name of its option."""
         self._role, self._board, self._arguments = role, board.section(role), arguments
-        self._cluster = cluster
+        self._cluster, self._timeout = cluster, timeout
 
         def find() -> str:
             found = resolve(spec, version=version, cache=cache)
@@ -78,11 +81,11 @@ class Consultant:
         assert not isinstance(model, Recording), "a recording is looked up by id"
         if isinstance(model, Checkpoint):
             model = model.model_copy(update={"may_be_text_only": True})
-        return host_for(model, self._board, self._cluster)
+        return host_for(model, self._board, self._cluster, timeout=self._timeout)
 
     def _own(self, message: str) -> str:
         """The back ends name the options of the model under test."""
-        return message.replace("--model", f"--{self._role}")
+        return re.sub("--model(?!-timeout)", f"--{self._role}", message)
 
     @contextmanager
     def _naming_its_options(self) -> Iterator[None]:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any
 
+from spatialtests.board import Board
 from spatialtests.errors import RunError
 from spatialtests.hashing import digest_of
 from spatialtests.models import Checkpoint, Service
@@ -16,11 +17,11 @@ from spatialtests.reading import READER_VERSION
 from spatialtests.records import NoReply, Question, Reply
 from spatialtests.running import insisting
 from spatialtests.running.asking import Asker
-from spatialtests.running.board import Board
 from spatialtests.running.cache import ReplyCache
 from spatialtests.running.lazy_model import MAX_ATTEMPTS, WORKERS_DIED, Host
 from spatialtests.running.supplies import Supplies
 from spatialtests.running.units import MAX_UNIT, Job, Unit, form_units, form_units_of_images, request_key
+from spatialtests.watchdog import HUNG
 
 _IMAGES_ON_A_GPU, _IMAGES_ON_A_CPU = 32, 16
 """A unit's replies are stored as it ends, which should not take long."""
@@ -49,7 +50,8 @@ class Dispatcher:
                 self._identity, None if identity else model.source.spec, insisting.VERSION, READER_VERSION
             )
         # The replies of a model with no identity go when the board does.
-        self._cache = cache if identity else ReplyCache(board.folder)
+        name = " ".join(filter(None, [model.source.spec, model.source.version]))
+        self._cache = ReplyCache(cache.folder if identity else board.folder, model=name)
         self._model, self._arguments = model, arguments
         self._board, self._should_stop = board, should_stop
         self._jobs: dict[str, Job] = {}
@@ -136,7 +138,7 @@ class Dispatcher:
         # An attempt that ends in an exception settles its jobs, so only a death leads to another.
         deaths = self._board.note("attempts", unit.name) or 0
         reason = WORKERS_DIED if deaths >= MAX_ATTEMPTS else self._board.note("abandoned", self._identity)
-        if reason:
+        if reason := reason or self._board.note(HUNG):
             self._asker.fail(jobs, reason)
             return
         self._board.post("attempts", unit.name, deaths + 1)

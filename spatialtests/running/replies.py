@@ -4,14 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Protocol
 
+from spatialtests.board import Board
 from spatialtests.hashing import digest_of
 from spatialtests.models import Recording
 from spatialtests.records import NoReply, Question, Reply, Sample
-from spatialtests.running.board import Board
 from spatialtests.running.cache import ReplyCache
 from spatialtests.running.dispatcher import Dispatcher
 from spatialtests.running.lazy_model import Host
-from spatialtests.running.task import Task
+from spatialtests.task import Task
 
 Replies = Sequence[Sequence[Reply | NoReply]]
 """Per sample, per question."""

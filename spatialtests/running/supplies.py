@@ -7,7 +7,7 @@ from typing import Self
 
 from PIL.Image import Image
 
-from spatialtests.depth.maps import Depths, depths_of
+from spatialtests.depth_maps import Depths, depths_of
 from spatialtests.errors import RunError
 from spatialtests.records import Question, Request
 from spatialtests.running.units import Job

@@ -4,15 +4,17 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from math import fsum
+from statistics import median_low
 
 from spatialtests.reading import Choice, FreeText, YesNo
-from spatialtests.records import Scene, Score
+from spatialtests.records import Quantity, Scene, Score
 from spatialtests.scoring.metrics import Metric, Scores
 from spatialtests.scoring.paths import TruePath
+from spatialtests.scoring.quantities import TrueQuantity
 from spatialtests.scoring.samples import accuracy
 from spatialtests.scoring.scenes.matching import distances
 from spatialtests.scoring.scenes.truth import TrueScene
-from spatialtests.scoring.targets import Target
+from spatialtests.scoring.targets import Target, boxes_overlapping
 
 
 def chance_levels(metrics: Mapping[str, Metric], scores: Scores) -> dict[str, float]:
@@ -36,15 +38,19 @@ def piled_up(truth: TrueScene) -> float:
 def _guessed(scores: Sequence[Score]) -> list[Score]:
     """An option or a point at random. A count has no options, so the guess is the subset's commonest.
 
-    A path stands still.
+    A path stands still, and a measurement is the median.
     """
     counts = Counter(score.sample.truth for score in scores if isinstance(score.sample.truth, int))
     commonest = max(counts, key=counts.__getitem__, default=None)
+    sizes = [(one.value, one.unit) for score in scores if (one := getattr(score.sample.truth, "quantity", None))]
+    middle = Quantity(*median_low(sizes)) if sizes else None
 
     def chance(score: Score) -> float:
         form, truth = (score.sample.unposed or score.sample).questions[0].form, score.sample.truth
         if isinstance(truth, Target):
-            return truth.region.area
+            return 0 if truth.rule is boxes_overlapping else truth.region.area
+        if isinstance(truth, TrueQuantity):
+            return truth.score(middle)
         if isinstance(truth, TruePath):
             return score.measures["stand_still"]
         if isinstance(truth, TrueScene):

@@ -15,6 +15,8 @@ Scores = Mapping[str, Sequence[Score]]
 """By subset."""
 Aid = Literal["judge", "clip"]
 """A further model that a metric needs."""
+Probe = Literal["blank", "order", "mirror"]
+"""Another way to ask the same samples."""
 
 
 @dataclass(frozen=True)
@@ -83,14 +85,22 @@ class Metric:
     """What a value of 1 is in the metric's unit. Samples and terms are always fractions."""
     of_the_data: bool = False
     """Whether it is the same for every model, and so cannot be gated."""
+    probe: Probe | None = None
+    signed: bool = False
+    """Whether it is a difference of two fractions, and so lies in -1 to 1."""
+
+    @property
+    def span(self) -> float:
+        """From its least value to its greatest."""
+        return self.scale * (1 + self.signed)
 
     def value_of(self, score: Score) -> float | None:
         known = score.measures.get(self.of_sample.__name__) if score.measures else None
         return self.of_sample(score) if known is None else known
 
     def loss(self, before: float, after: float) -> float:
-        """How much worse `after` is."""
-        return after - before if self.lower_is_better else before - after
+        """How much worse `after` is, as a share of the `span`."""
+        return (after - before if self.lower_is_better else before - after) / (1 + self.signed)
 
     def terms(self, scores: Scores) -> list[Term]:
         """The terms whose weights add up to 1, and whose weighted sum is the metric."""

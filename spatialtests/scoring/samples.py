@@ -7,12 +7,15 @@ from statistics import fmean
 from typing import Any
 
 from spatialtests.reading import FreeText, Places
-from spatialtests.records import Answer, Area, PictureForm, Reading, Sample, Scene, Score
+from spatialtests.records import Answer, Area, PictureForm, Quantity, Reading, Sample, Scene, Score
 from spatialtests.scoring.paths import TruePath
+from spatialtests.scoring.quantities import TrueQuantity
 from spatialtests.scoring.scenes.matching import match
 from spatialtests.scoring.scenes.measures import INVALID, measure_scene
 from spatialtests.scoring.scenes.truth import TrueScene
 from spatialtests.scoring.targets import Target, boxes_overlapping
+
+Truth = Answer | Target | TruePath | TrueQuantity | TrueScene
 
 
 def score_sample(sample: Sample, readings: Sequence[Reading]) -> Score:
@@ -29,7 +32,9 @@ def score_sample(sample: Sample, readings: Sequence[Reading]) -> Score:
     return Score(sample, tuple(readings), value, _measures(sample, readings[0].answer))
 
 
-def score_answer(answer: Answer | None, truth: Answer | Target | TruePath | TrueScene) -> float:
+def score_answer(answer: Answer | None, truth: Truth) -> float:
+    if isinstance(truth, TrueQuantity):
+        return truth.score(answer)
     if isinstance(truth, Target) and isinstance(answer, Area):
         return truth.overlap(answer)[0]
     if isinstance(truth, Target | TruePath):
@@ -39,6 +44,8 @@ def score_answer(answer: Answer | None, truth: Answer | Target | TruePath | True
 
 def _measures(sample: Sample, answer: Answer | None) -> dict[str, float]:
     truth = sample.truth
+    if isinstance(truth, TrueQuantity):
+        return {"relative_error": truth.relative_error(answer)}
     if isinstance(truth, TruePath):
         return truth.measures(answer if isinstance(answer, tuple) else ())
     if isinstance(truth, Target) and isinstance(form := sample.questions[0].form, PictureForm) and form.wants_an_area:
@@ -51,12 +58,16 @@ def stored_truth(sample: Sample) -> Any:
     """The truth as JSON."""
     if isinstance(sample.truth, TrueScene):
         return sample.truth.stored
+    if isinstance(sample.truth, TrueQuantity):
+        return str(sample.truth)
     if isinstance(sample.truth, TruePath):
         return {"path": sample.truth.points}
     return sample.truth.region.stored if isinstance(sample.truth, Target) else sample.truth
 
 
 def stored_answer(answer: Answer | None) -> Any:
+    if isinstance(answer, Quantity):
+        return str(answer)
     if isinstance(answer, Area):
         return {"mask": answer.digest, "share": answer.mask.area, "bounds": answer.mask.bounds}
     return asdict(answer) if isinstance(answer, Scene) else answer

@@ -48,7 +48,7 @@ def test_without_a_file_list_shows_every_gate(command):
     code, printed = command("list")
     assert code == 0
     pytest.LineMatcher(printed.splitlines()).fnmatch_lines(
-        ["refcocog/test * 9602 * accuracy, iou_50", "tabletop/overall*"]
+        ["refcocog/test * 9602 * accuracy, iou_50, blank_gain", "tabletop/overall*"]
     )
 
 

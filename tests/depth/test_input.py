@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from spatialtests.depth.maps import as_picture
+from spatialtests.depth_maps import as_picture
 from spatialtests.errors import UsageError
 from tests.support.engine import WATCHER, accuracy, replay, run
 from tests.support.layouts import SHEET_SIZE, encoded, ramp, robospatial_row, write_lines, write_split

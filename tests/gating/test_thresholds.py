@@ -4,7 +4,7 @@ import pytest
 
 from spatialtests.benchmarks import all_benchmarks
 from spatialtests.errors import UsageError
-from spatialtests.gating.gate import Threshold
+from spatialtests.gate import Threshold
 from spatialtests.gating.thresholds import load_thresholds
 
 CLEAN = """\
@@ -93,12 +93,12 @@ def test_overall_takes_each_subset_as_its_gate_sets_it_up(load):
         ("[sphere.size_only]\naccuracy = 55", 'Write 0.55 or "55%"'),
         ("[sphere.size_only]\naccuracy = nan", "fractions from 0 to 1"),
         ("[sphere.size_only]\naccuracy = true", "expected a fraction"),
-        ("[sphere.size_only]\naccuracy = 0,55", "not valid TOML.*line 2"),
+        ("[sphere.size_only]\naccuracy = 0 55", "not valid TOML.*line 2"),
         ("[sphere.size_only]\naccuracy = {}", "set min or max"),
         ("[sphere.size_only]\naccuracy = { minimum = 0.5 }", "unknown key 'minimum'"),
         ("[sphere.size_only]\naccuracy = { min = 0.6, max = 0.5 }", "nothing can pass"),
         ("[sphere.size_only]\nmin_samples = 0.5", "whole number"),
-        ("[blink.counting]\norder_agreement = 0.5", "unknown key"),
+        ("[blink.counting]\nmirror_agreement = 0.5", "unknown key"),
         ('[sphere.size_only.where."viewpoint=eggo"]\naccuracy = 0.5', "Did you mean 'viewpoint=ego'"),
         ('[sphere.size_only.where."viewpoint=ego"]', "sets no threshold"),
         ('[sphere.overall.where."viewpoint=ego"]\nreasoning = 0.5', "unknown key 'reasoning'"),

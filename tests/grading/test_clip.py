@@ -26,7 +26,7 @@ def test_clip_scores_each_trait_and_a_second_run_loads_nothing(tmp_path, monkeyp
     assert (true, invalid, recoloured[1:4]) == ([1] * 5, [0] * 5, [1] * 3)
     assert 0.75 <= recoloured[0] < 1
     with monkeypatch.context() as patch:
-        patch.setitem(sys.modules, "spatialtests.grading.text_encoder", None)
+        patch.setitem(sys.modules, "spatialtests.encoders.text_encoder", None)
         assert clip_scores(tmp_path, encoder, REPLIES) == first
     for entry in (tmp_path / "cache/embeddings").rglob("*.npy"):
         entry.write_bytes(entry.read_bytes()[:70])

@@ -8,11 +8,13 @@ from tests.support.hub import serve_hub, write_card
 from tests.support.layouts import (
     blink_row,
     cv_bench_row,
+    picture,
     refcoco_row,
     refspatial_row,
     robospatial_row,
     sphere_row,
     write_blink,
+    write_lines,
     write_parquet,
     write_sphere,
     write_split,
@@ -21,6 +23,7 @@ from tests.support.project import SCRIPTED
 from tests.support.scenes import clevr_scene, write_ir3d
 
 LATEST = "a" * 40
+OWN = ("team/table", "team/loose")
 ONLY_LOOPBACK = """
 import sys
 import datasets.config
@@ -51,7 +54,7 @@ def hub(project, monkeypatch):
     monkeypatch.delenv("HF_HUB_CACHE")
     monkeypatch.setenv("HF_HOME", str(project.path / "home"))
     repositories = [blink.REPOSITORY, sphere.REPOSITORY, cv_bench.REPOSITORY, robospatial.REPOSITORY, ir3d.REPOSITORY]
-    repositories += [*refspatial.REPOSITORIES.values(), *refcoco.REPOSITORIES.values()]
+    repositories += [*refspatial.REPOSITORIES.values(), *refcoco.REPOSITORIES.values(), *OWN]
     with serve_hub(root, dict.fromkeys(repositories, LATEST)) as url:
         monkeypatch.setenv("HF_ENDPOINT", url)
         yield root
@@ -122,3 +125,24 @@ def test_a_model_that_the_hub_lacks_is_a_usage_error(project, hub):
     result = project.run("--model=nobody/nothing")
     assert result.ret == 4
     result.stderr.fnmatch_lines(["*neither a folder nor a hub model*"])
+
+
+def test_a_teams_own_data_sets_from_the_hub(project, hub):
+    rows = [{"question": "Is it?", "answer": "yes"}, {"question": "Is it not?", "answer": "no"}]
+    table, loose = (hub / name / LATEST for name in OWN)
+    write_parquet(table / "val.parquet", [row | {"image": {"bytes": picture("a"), "path": None}} for row in rows])
+    write_card(table, {"shelves": {"val": "val.parquet"}})
+    (loose / "test").mkdir(parents=True)
+    (loose / "test/a.png").write_bytes(picture("a"))
+    write_lines(loose / "test/metadata.jsonl", [row | {"file_name": "a.png"} for row in rows])
+    project.thresholds(f"""
+        [shop]
+        table = {{ hub = "{OWN[0]}", config = "shelves", split = "val", revision = "main", form = "yes_no" }}
+        folder = {{ hub = "{OWN[1]}", form = "yes_no" }}
+        file = {{ hub = "{OWN[1]}", file = "test/metadata.jsonl", form = "yes_no", columns.image = "file_name" }}
+        overall.accuracy = 0.5
+    """)
+    result = project.pytester.runpytest_subprocess(SCRIPTED, "--model-arg", "reply=yes", "--answers=cache")
+    assert result.ret == 0
+    provenance = project.report["gates"]["shop/overall"]["provenance"]
+    assert [one["data_revision"] for one in provenance.values()] == [LATEST] * 3

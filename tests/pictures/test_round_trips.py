@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from spatialtests.benchmarks import Source, all_benchmarks
 from spatialtests.benchmarks.tabletop import staged_scenes
 from spatialtests.benchmarks.tabletop.render import render
-from spatialtests.pictures.builder.synthetic import deepest_in, drawn
+from spatialtests.builder.synthetic import deepest_in, drawn
 from spatialtests.reading import Choice, Count, Places, YesNo
 from spatialtests.records import Point
 from tests.support.scenery import dot, drawn_form, drawn_on, lazy, parsed, scenery, star, worn

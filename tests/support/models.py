@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import ClassVar
 
@@ -38,6 +39,10 @@ class Scripted:
         if sets_off("wait_on"):
             Path("waiting").touch()
             wait_for(Path("go on").exists)
+        if sets_off("hang_on") and not Path("mended").exists():
+            self._hang()
+        if sets_off("freeze_once_on") and self._first_time():
+            os.kill(os.getpid(), signal.SIGSTOP)
         if sets_off("drop_on"):
             return []
         return [self._answer(prompt) for prompt in prompts]
@@ -47,9 +52,19 @@ class Scripted:
             return Reply("<think>Let me see", truncated=True)
         if self._script.get("refuse_on", "\0") in prompt:
             return Reply("", refused=True)
+        if "padding" in self._script:
+            return "well, " * self._script["padding"] + self._reply
         if self._reply == "first option":
             return prompt.split("? ")[1].split(" or ")[0]
         return self._reply
+
+    def _hang(self):
+        """A `deaf` one is like native code, which no signal interrupts."""
+        if "deaf" in self._script:
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGVTALRM])
+        while True:
+            with suppress(Exception):
+                time.sleep(600)
 
     def _meet_other_workers(self):
         """Wait until `meet` processes are inside generate() at once, which needs no timing to prove."""

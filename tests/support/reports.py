@@ -1,12 +1,12 @@
 """Writes a run's reports from plain Python, which is quicker than through pytest."""
 
+from spatialtests.board import Board
 from spatialtests.engine import ModelUnderTest, resolve_model
 from spatialtests.gating.thresholds import load_thresholds
 from spatialtests.models import facts_of
 from spatialtests.reporting.ledger import Ledger
 from spatialtests.reporting.publishing import publish
 from spatialtests.reporting.report import Report, exit_code_for
-from spatialtests.running.board import Board
 
 
 def write_report(folder, name, model, **options):

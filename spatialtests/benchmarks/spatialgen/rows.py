@@ -8,7 +8,7 @@ from pydantic import AliasChoices, Field, field_validator, model_validator
 from spatialtests.images import LazyImage
 from spatialtests.loading.tables import Row, one_of
 from spatialtests.reading.literals import plain_keys
-from spatialtests.settings import plain_name
+from spatialtests.spelling import plain_name
 
 _MAY_BE_JSON = ("input", "choices", "options", "evaluation", "target", "metadata", "metadata_json")
 

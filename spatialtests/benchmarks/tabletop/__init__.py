@@ -17,9 +17,10 @@ from spatialtests.benchmarks.tabletop.pointing import SEEKERS, Sought, sought_pl
 from spatialtests.benchmarks.tabletop.puzzles import Puzzle
 from spatialtests.benchmarks.tabletop.render import RENDERER_VERSION, render
 from spatialtests.benchmarks.tabletop.scene import HEIGHT, WIDTH, Scene
-from spatialtests.depth.maps import DepthMap
+from spatialtests.depth_maps import DepthMap
 from spatialtests.hashing import digest_of
 from spatialtests.images import Header, LazyImage
+from spatialtests.prompts.choices import lettered_prompt
 from spatialtests.reading import Choice, Count
 from spatialtests.records import Answer, AnswerForm, Question, Sample, Size
 from spatialtests.scoring.metrics import Mean, Metric, pool
@@ -105,8 +106,7 @@ def _worded(staged: Staged) -> tuple[str, AnswerForm, Answer]:
         return f"{question} Answer with a number.", Count(question), staged.truth
     form = Choice(tuple(map(str, staged.options)), staged.puzzle.lettered, question)
     if form.lettered:
-        lines = [f"({letter}) {option}" for letter, option in zip(form.answers, form.options, strict=True)]
-        prompt = "\n".join([question, *lines, "Answer with the option's letter."])
+        prompt = lettered_prompt(question, form.options)
     else:
         # A question that already names its options is not made to repeat them.
         listed = "" if " or " in question else f" {' or '.join(form.options).capitalize()}?"
@@ -121,8 +121,14 @@ def _mean_of(level: str) -> Metric:
 TABLETOP = Benchmark(
     name="tabletop",
     subsets={
-        **{name: Subset(SAMPLES_PER_SUBSET) for name in PUZZLES},
-        **{name: Subset(SAMPLES_PER_SUBSET, {"step": ("1", "2")}, pointing=Pointing()) for name in SEEKERS},
+        **{
+            name: Subset(SAMPLES_PER_SUBSET, has_options="counting" not in name, can_be_mirrored=True)
+            for name in PUZZLES
+        },
+        **{
+            name: Subset(SAMPLES_PER_SUBSET, {"step": ("1", "2")}, pointing=Pointing(), can_be_mirrored=True)
+            for name in SEEKERS
+        },
         "reconstruction": reconstruction(SAMPLES_PER_SUBSET, rebuilding.CAMERA),
     },
     # Without pointing and reconstruction: a model can be sound in words and unable to point.

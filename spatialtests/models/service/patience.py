@@ -6,9 +6,9 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from spatialtests.board import Board
 from spatialtests.models.service.responses import TryAgain
 from spatialtests.records import NoReply
-from spatialtests.running.board import Board
 
 _FIRST_WAIT, _LONGEST_WAIT = 0.5, 8.0
 

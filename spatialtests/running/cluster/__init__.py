@@ -8,6 +8,7 @@ from typing import Any
 
 from spatialtests.errors import RunError, UsageError
 from spatialtests.models import Checkpoint, Pipeline, ResolvedModel
+from spatialtests.options import DEFAULT_MODEL_TIMEOUT
 from spatialtests.settings import Settings
 
 _ADDRESS = re.compile(r"(?:ray://)?(?:\[(?P<ipv6>[0-9a-f:]+)\]|(?P<name>[\w.-]+)):(?P<port>[0-9]{1,5})", re.IGNORECASE)
@@ -19,12 +20,15 @@ class Cluster:
     actors: int | None
     gpus_per_actor: int
     timeout: int
+    model_timeout: int = DEFAULT_MODEL_TIMEOUT
 
     @classmethod
     def of(cls, settings: Settings) -> "Cluster | None":
         if settings.ray is None:
             return None
-        cluster = cls(settings.ray, settings.ray_actors, settings.gpus_per_worker, settings.ray_timeout)
+        cluster = cls(
+            settings.ray, settings.ray_actors, settings.gpus_per_worker, settings.ray_timeout, settings.model_timeout
+        )
         if not (cluster.head or cluster.address == "auto"):
             raise UsageError(
                 f"--ray={cluster.address}: expected a running cluster's HOST:PORT, or auto for the one that this "

@@ -19,6 +19,7 @@ from spatialtests.running.cluster.connection import head_of, why_silent
 from spatialtests.running.cluster.handover import Handover
 from spatialtests.running.cluster.nodes import Seats, last_words
 from spatialtests.running.lazy_model import MAX_ATTEMPTS
+from spatialtests.watchdog import overdue
 
 _POLL_SECONDS = 0.25
 _SECONDS_TO_FREE_A_GPU = 5
@@ -95,8 +96,10 @@ class Crew:
 
     def _outcome(self, member: Member, method: str, *arguments: Any) -> Any:
         try:
-            pending = getattr(member.actor, method).remote(*arguments)
+            pending, began = getattr(member.actor, method).remote(*arguments), time.monotonic()
             while True:
+                if member.is_placed and time.monotonic() - began > self._cluster.model_timeout:
+                    self.close(overdue("an actor", self._cluster.model_timeout))
                 self._check()
                 with suppress(GetTimeoutError):
                     return ray.get(pending, timeout=_POLL_SECONDS)

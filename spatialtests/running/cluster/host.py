@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Self
 
+from spatialtests.board import Board
 from spatialtests.errors import ModelError, RunError
 from spatialtests.models import Loadable, Model
 from spatialtests.records import NoReply, Reply, Request
-from spatialtests.running.board import Board
 from spatialtests.running.cluster import Cluster
 from spatialtests.running.cluster.actor import Failure
 from spatialtests.running.cluster.crew import Crew, LostError

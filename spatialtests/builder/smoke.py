@@ -8,16 +8,16 @@ from itertools import product
 
 from PIL import Image, ImageDraw
 
+from spatialtests.builder.contracts import Material
+from spatialtests.builder.exemplars import answer_to
+from spatialtests.builder.plans import PlanError
+from spatialtests.builder.synthetic import CannotDrawError, drawn, source_of
 from spatialtests.drawings import Drawing
 from spatialtests.errors import ModelError
 from spatialtests.grading.judge import Judge
 from spatialtests.grading.picture_reading import questions_on, read_by
 from spatialtests.images import LazyImage
 from spatialtests.models import Recording
-from spatialtests.pictures.builder.contracts import Material
-from spatialtests.pictures.builder.exemplars import answer_to
-from spatialtests.pictures.builder.plans import PlanError
-from spatialtests.pictures.builder.synthetic import CannotDrawError, drawn, source_of
 from spatialtests.pictures.canvas import Encoder
 from spatialtests.pictures.fallback import verdict_in
 from spatialtests.pictures.form import Drawn

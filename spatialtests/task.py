@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from spatialtests.benchmarks import Benchmark, Source, Subset
+from spatialtests.scoring.metrics import Probe
 from spatialtests.settings import DATASET_DEPTH, NO_DEPTH, PICTURE, Settings
 
 if TYPE_CHECKING:
@@ -21,6 +22,8 @@ class Task:
     settings: Settings = field(default_factory=Settings)
     frozen: "Frozen | None" = field(default=None, kw_only=True)
     """Its benchmark's protocols, if it is answered by drawing."""
+    probe: Probe | None = field(default=None, kw_only=True)
+    """Set where it asks another task's samples in another way."""
 
     @property
     def label(self) -> str:
@@ -28,7 +31,21 @@ class Task:
 
     @property
     def name(self) -> str:
-        return f"{self.benchmark.name}/{self.label}"
+        return f"{self.benchmark.name}/{self.label}{self._probe_suffix}"
+
+    @property
+    def part(self) -> str:
+        """Its key among a gate's scores, and in a snapshot."""
+        return f"{self.subset}{self._probe_suffix}"
+
+    @property
+    def _probe_suffix(self) -> str:
+        return f"+{self.probe}" if self.probe else ""
+
+    @property
+    def is_fresh(self) -> bool:
+        """Whether its questions are this run's alone, so that no baseline can have them."""
+        return self.benchmark.generated and self.settings.tabletop_seed == self.settings.fresh_seed
 
     @property
     def source(self) -> Source:

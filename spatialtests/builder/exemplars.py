@@ -1,6 +1,6 @@
 """A right and a wrong answer to a sample, to be drawn. Only ordinary code sees them."""
 
-from spatialtests.pictures.builder.synthetic import CannotDrawError, deepest_in
+from spatialtests.builder.synthetic import CannotDrawError, deepest_in
 from spatialtests.pictures.form import Drawn
 from spatialtests.records import Answer, Area, Point, Sample, Size
 from spatialtests.scoring.paths import TruePath

@@ -4,8 +4,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
+from spatialtests.builder.contracts import Material
 from spatialtests.errors import first_problem, unknown
-from spatialtests.pictures.builder.contracts import Material
 from spatialtests.pictures.catalogue import catalogue
 from spatialtests.pictures.fit import drawable, misfit
 from spatialtests.pictures.protocol import VisualProtocol

@@ -1,13 +1,14 @@
 """A gate: what to measure, under which settings, and what the figures must clear."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from spatialtests.benchmarks import OVERALL, all_benchmarks
-from spatialtests.running.task import Task
-from spatialtests.scoring.metrics import Aid, Metric
+from spatialtests.benchmarks import OVERALL, Benchmark, all_benchmarks
+from spatialtests.records import Sample
+from spatialtests.scoring.metrics import Aid, Metric, Probe
 from spatialtests.settings import Settings
+from spatialtests.task import Task
 
 SHARES = ("unparsed", "truncated", "refused")
 SAMPLES = "samples"
@@ -19,6 +20,10 @@ Kind = Literal["min", "max", "max_drop"]
 
 def slice_name(where: Mapping[str, str]) -> str:
     return ",".join(f"{key}={value}" for key, value in sorted(where.items()))
+
+
+def slice_values(samples: Iterable[Sample], key: str) -> list[str]:
+    return sorted({sample.slices[key] for sample in samples if key in sample.slices})
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,19 @@ class Gate(Task):
     tasks: tuple[Task, ...] = ()
     paired_tests: int = 1
     """How many `max_drop` thresholds the whole file has."""
+    probes: tuple[Task, ...] = ()
+    """The further ways in which its tasks are asked."""
+
+    @property
+    def all_tasks(self) -> tuple[Task, ...]:
+        return (*self.tasks, *self.probes)
+
+    @property
+    def wanted_probes(self) -> set[Probe]:
+        """By a threshold, or by the setting `measure`."""
+        gated = {one.figure for one in self.thresholds}
+        probes = ((name, one.probe) for name, one in self.definition.metrics.items() if one.probe)
+        return {probe for name, probe in probes if name in gated or probe in self.settings.measure}
 
     @property
     def alarm_level(self) -> float:
@@ -65,11 +83,13 @@ class Gate(Task):
 
     def aids_of(self, task: Task) -> set[Aid]:
         """For its metrics, or to read its pictures."""
-        for_pictures: dict[Aid, bool] = {"judge": task.is_read_by_a_judge, "clip": task.is_matched_by_clip}
-        return self.metric_aids | {aid for aid, needed in for_pictures.items() if needed}
+        needs: dict[Aid, bool] = {"judge": task.is_read_by_a_judge, "clip": task.is_matched_by_clip}
+        if own := task.definition.metrics["accuracy"].needs:
+            needs[own] = True
+        return {aid for aid, needed in needs.items() if needed} | (set() if task.probe else self.metric_aids)
 
     def tasks_needing(self, aid: Aid) -> list[Task]:
-        return [task for task in self.tasks if aid in self.aids_of(task)]
+        return [task for task in self.all_tasks if aid in self.aids_of(task)]
 
     @property
     def metric_aids(self) -> set[Aid]:
@@ -94,9 +114,9 @@ class Gate(Task):
         return self.subset == OVERALL
 
 
-def every_gate(settings: Settings) -> Iterator[Gate]:
+def every_gate(settings: Settings, *, own: Iterable[Benchmark] = ()) -> Iterator[Gate]:
     """Each that a file could name, without thresholds."""
-    for benchmark in all_benchmarks().values():
+    for benchmark in (*all_benchmarks().values(), *own):
         for subset in benchmark.gates:
             tasks = tuple(Task(benchmark, one, settings=settings) for one in benchmark.subsets_behind(subset))
             yield Gate(benchmark, subset, settings=settings, tasks=tasks)

@@ -3,15 +3,21 @@
 import errno
 import fcntl
 import json
+import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+from spatialtests.errors import RunError
 from spatialtests.files import write_atomically
 from spatialtests.hashing import digest_of
+
+
+class BoardError(RunError):
+    """The processes of the run cannot leave word for one another."""
 
 
 class Board:
@@ -20,7 +26,14 @@ class Board:
 
     @classmethod
     def create(cls) -> "Board":
-        return cls(Path(tempfile.mkdtemp(prefix="spatialtests-")))
+        with _in_the_temporary_folder():
+            return cls(Path(tempfile.mkdtemp(prefix="spatialtests-")))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.remove()
 
     def section(self, name: str) -> "Board":
         """For work that is counted apart."""
@@ -34,7 +47,9 @@ class Board:
     @contextmanager
     def lock(self, name: str, *, wait: bool = True, shared: bool = False) -> Iterator[bool]:
         """Yields whether the lock was got. It ends with its process, however that dies."""
-        with self.path("lock", name).open("w+") as file:
+        with _in_the_temporary_folder():
+            file = self.path("lock", name).open("w+")
+        with file:
             # Not flock(), which would outlive a killed worker in that worker's children.
             try:
                 fcntl.lockf(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
@@ -47,14 +62,17 @@ class Board:
 
     def claim(self, name: str) -> bool:
         """True for the first process that asks."""
-        try:
+        with _in_the_temporary_folder(), suppress(FileExistsError):
             self.path("claim", name).touch(exist_ok=False)
-        except FileExistsError:
-            return False
-        return True
+            return True
+        return False
 
     def post(self, topic: str, name: str, note: Any) -> None:
-        write_atomically(self.path(topic, name), [json.dumps(note)])
+        self.write(topic, name, [json.dumps(note)])
+
+    def write(self, topic: str, name: str, lines: Iterable[str]) -> None:
+        with _in_the_temporary_folder():
+            write_atomically(self.path(topic, name), lines, durable=False)
 
     def note(self, topic: str, name: str = "") -> Any:
         """What was posted, or None."""
@@ -72,12 +90,14 @@ class Board:
 
     def log(self, topic: str, keys: Iterable[str]) -> None:
         """Add to a set that all processes share. One appending write, so that lines never interleave."""
-        with self.path("log", topic).open("ab", buffering=0) as file:
-            file.write("".join(f"{key}\n" for key in keys).encode())
+        lines = "".join(f"{key}\n" for key in keys).encode()
+        with _in_the_temporary_folder(), self.path("log", topic).open("ab", buffering=0) as file:
+            if file.write(lines) < len(lines):
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     def logged(self, topic: str) -> set[str]:
         path = self.path("log", topic)
-        return set(path.read_text().split()) if path.exists() else set()
+        return set(path.read_text().rpartition("\n")[0].split()) if path.exists() else set()
 
     def tally(self, topic: str) -> int:
         """For keys that are logged once each. Cheap enough to watch."""
@@ -85,7 +105,8 @@ class Board:
         return path.read_bytes().count(b"\n") if path.exists() else 0
 
     def stop(self) -> None:
-        self.post("stop", "", True)
+        with suppress(OSError):  # An empty file, which even a full disk may take.
+            self.path("stop", "").touch()
 
     @property
     def stopped(self) -> bool:
@@ -93,3 +114,14 @@ class Board:
 
     def path(self, topic: str, name: str) -> Path:
         return self.folder / f"{topic}-{digest_of(name)[:32]}"
+
+
+@contextmanager
+def _in_the_temporary_folder() -> Iterator[None]:
+    try:
+        yield
+    except OSError as cause:
+        raise BoardError(
+            f"cannot write to the temporary folder: {cause.strerror}. Make room there, or set TMPDIR to another. "
+            "Replies that were cached are kept."
+        ) from cause

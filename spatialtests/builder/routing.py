@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from spatialtests.builder.briefing import briefing, rejection
+from spatialtests.builder.contracts import Material
+from spatialtests.builder.plans import Plan, PlanError, automatic_fallback, compiled, plan_in
+from spatialtests.builder.rules import by_rules
+from spatialtests.builder.smoke import GenerationError, Smoke, SmokeError
 from spatialtests.errors import ModelError
 from spatialtests.images import LazyImage
 from spatialtests.models import Recording
-from spatialtests.pictures.builder.briefing import briefing, rejection
-from spatialtests.pictures.builder.contracts import Material
-from spatialtests.pictures.builder.plans import Plan, PlanError, automatic_fallback, compiled, plan_in
-from spatialtests.pictures.builder.rules import by_rules
-from spatialtests.pictures.builder.smoke import GenerationError, Smoke, SmokeError
 from spatialtests.pictures.frozen import FrozenTask, Route
 from spatialtests.pictures.operators.dimensions import check_ocr
 from spatialtests.pictures.protocol import VisualProtocol

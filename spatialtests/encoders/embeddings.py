@@ -46,19 +46,19 @@ class Embeddings:
             self.encoder.check_unchanged()
             for path, vector in zip(missing, vectors, strict=True):
                 known[path] = vector
-                with suppress(OSError), replacing(path) as draft, draft.open("wb") as file:
+                with suppress(OSError), replacing(path, durable=False) as draft, draft.open("wb") as file:
                     np.save(file, vector)
         return known
 
     def _encoded(self, items: list[Any]) -> list[Embedding]:
-        from spatialtests.grading import image_encoder, text_encoder
+        from spatialtests.encoders import image_encoder, text_encoder
 
         encode = text_encoder.encode if isinstance(items[0], str) else image_encoder.encode
         return encode(self.encoder.folder, items, self._model)
 
     @cached_property
     def _model(self) -> Any:
-        from spatialtests.grading.text_encoder import load_encoder
+        from spatialtests.encoders.text_encoder import load_encoder
 
         return load_encoder(self.encoder.folder)
 

@@ -4,9 +4,9 @@ import json
 from collections.abc import Sequence
 from typing import get_args
 
+from spatialtests.builder.contracts import Material
+from spatialtests.builder.plans import offered
 from spatialtests.images import LazyImage
-from spatialtests.pictures.builder.contracts import Material
-from spatialtests.pictures.builder.plans import offered
 from spatialtests.pictures.catalogue import catalogue
 from spatialtests.pictures.colours import PAINTS
 from spatialtests.pictures.operators import OPERATORS, Operator

@@ -2,8 +2,8 @@
 
 from contextlib import suppress
 
-from spatialtests.pictures.builder.contracts import Material
-from spatialtests.pictures.builder.plans import Plan, PlanError, automatic_fallback, compiled, offered
+from spatialtests.builder.contracts import Material
+from spatialtests.builder.plans import Plan, PlanError, automatic_fallback, compiled, offered
 
 _BY_FORM = {"point": ["point_mark"], "path": ["trajectory"], "count": ["instance_marks"]}
 _BY_OPTIONS = {

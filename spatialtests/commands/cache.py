@@ -1,0 +1,110 @@
+"""`spatialtests cache`: shows what the reply cache holds, and prunes it."""
+
+import re
+import time
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+from rich.filesize import decimal
+from rich.text import Text
+
+from spatialtests.commands import say
+from spatialtests.commands.choosing import thresholds_if_any
+from spatialtests.errors import RunError, UsageError, unknown
+from spatialtests.gating.thresholds import load_without_gates
+from spatialtests.printable import shortened
+from spatialtests.reporting.terminal import table_lines
+from spatialtests.running.inventory import DAMAGED, LEFT_OVER, PICTURES, REPLIES, Entry, inventory
+from spatialtests.settings import whole_number
+
+_BYTES = {"b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "tb": 10**12}
+_DAY = 86_400
+
+
+def show_cache(named: str | None, options: Mapping[str, Any]) -> int:
+    folder = thresholds_if_any(named, options, load_without_gates).settings.answers
+    entries = inventory(folder)
+    say(*_table(entries), f"{_amount(entries)} in {folder}")
+    return 0
+
+
+def prune_cache(
+    named: str | None,
+    options: Mapping[str, Any],
+    *,
+    older_than: str | None,
+    of_model: str | None,
+    max_size: str | None,
+    dry_run: bool,
+) -> int:
+    """Damaged and left-over files always go. Given both an age and a model, an entry must meet both."""
+    days = None if older_than is None else whole_number(older_than.lower().removesuffix("d"), "--older-than", least=0)
+    room = None if max_size is None else _bytes(max_size)
+    folder = thresholds_if_any(named, options, load_without_gates).settings.answers
+    entries = inventory(folder)
+    models = sorted({entry.model for entry in entries if entry.model})
+    if of_model is not None and not any(_is_of(model, of_model) for model in models):
+        raise UsageError(f"--of-model: {unknown('model', of_model, models)} Nothing was removed.")
+
+    def is_asked_for(entry: Entry) -> bool:
+        is_old = days is None or entry.used < time.time() - days * _DAY
+        is_its = of_model is None or _is_of(entry.model or "", of_model)
+        return is_old and is_its and (days, of_model) != (None, None)
+
+    doomed = _doomed(entries, {one for one in entries if one.kind in (DAMAGED, LEFT_OVER) or is_asked_for(one)}, room)
+    for entry in () if dry_run else doomed:
+        try:
+            entry.path.unlink(missing_ok=True)
+        except OSError as cause:
+            raise RunError(f"cannot remove {entry.path}: {cause.strerror}. Check the folder's permissions.") from cause
+    say(*_table(doomed), f"{'Would remove' if dry_run else 'Removed'} {_amount(doomed)} from {folder}")
+    return 0
+
+
+def _is_of(label: str, model: str) -> bool:
+    """A label is a spec, and perhaps a version. v1 is not v10, and a folder may be named by its last parts."""
+    return bool(model.strip() and re.search(rf"(?:^|[/ ]){re.escape(model.strip().rstrip('/'))}(?: |$)", label))
+
+
+def _doomed(entries: Sequence[Entry], chosen: set[Entry], room: int | None) -> list[Entry]:
+    """The chosen, and then the longest unused until the rest fits. A picture goes with its last reply."""
+    pictures = {entry.path.name: entry for entry in entries if entry.kind == PICTURES}
+    uses, size = Counter(entry.picture for entry in entries), sum(entry.size for entry in entries)
+    doomed = []
+    others = (entry for entry in entries if entry.kind != PICTURES)
+    for entry in sorted(others, key=lambda one: (one not in chosen, one.used)):
+        if entry not in chosen and (room is None or size <= room):
+            break
+        uses[entry.picture] -= 1
+        going = [entry, *([pictures[entry.picture]] if entry.picture in pictures and not uses[entry.picture] else [])]
+        doomed += going
+        size -= sum(one.size for one in going)
+    return doomed
+
+
+def _bytes(typed: str) -> int:
+    if not (size := re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?) ?([kmgt]?b)", typed.strip().lower())):
+        raise UsageError(f"--max-size: expected a size with its unit, such as 500MB or 2GB, not {typed!r}.")
+    return round(float(size[1]) * _BYTES[size[2]])
+
+
+def _table(entries: Sequence[Entry]) -> list[str]:
+    groups = defaultdict(list)
+    for entry in entries:
+        groups[entry.kind, shortened(entry.model or "not named") if entry.kind == REPLIES else ""].append(entry)
+    rows = [
+        [kind, model, f"{len(part):,}", decimal(sum(one.size for one in part)), _last_use(part)]
+        for (kind, model), part in sorted(groups.items())
+    ]
+    heads = ["kind", "model", "files", "size", "last used"]
+    return [*table_lines(heads, [list(map(Text, row)) for row in rows]), ""] if rows else []
+
+
+def _last_use(entries: Sequence[Entry]) -> str:
+    return datetime.fromtimestamp(max(entry.used for entry in entries)).date().isoformat()
+
+
+def _amount(entries: Sequence[Entry]) -> str:
+    return f"{len(entries):,} files ({decimal(sum(entry.size for entry in entries))})"

@@ -1,0 +1,141 @@
+"""`spatialtests check-data`: checks every row and image, and shows what a model would be sent. No model loads."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from spatialtests.board import Board
+from spatialtests.commands import say, thresholds_path
+from spatialtests.commands.choosing import gates_named, thresholds_if_any
+from spatialtests.errors import DataError, UsageError
+from spatialtests.gate import Gate, every_gate, slice_values
+from spatialtests.gating.misses import shown
+from spatialtests.gating.thresholds import ThresholdsFile, load_thresholds
+from spatialtests.gating.toml_text import parse_thresholds
+from spatialtests.models import ResolvedModel, resolve
+from spatialtests.models.python import PythonFactory
+from spatialtests.own import own_benchmark
+from spatialtests.own.declaration import FORM_NAMES, read_declaration
+from spatialtests.own.tables import declarations_in
+from spatialtests.planning import check_slices
+from spatialtests.posing.poser import Poser
+from spatialtests.printable import listed, shortened
+from spatialtests.reading import Choice
+from spatialtests.records import Sample
+from spatialtests.reporting.report import ExitCode
+from spatialtests.settings import entries, user_path, whole_number
+from spatialtests.task import Task
+
+_LISTED = 20
+_ANY_MODEL = PythonFactory(module="any", factory="model", version=None)
+"""Of no known family, so that it gets the generic prompts."""
+
+
+def check_data(
+    names: Sequence[str], named: str | None, options: Mapping[str, Any], *, form: str | None = None, show: object = None
+) -> int:
+    """`names` are benchmarks, gates or files. Without any, the thresholds file's benchmarks that are not ours."""
+    count = 3 if show is None else whole_number(show, "--show", least=0)
+    thresholds = thresholds_if_any(named, options) if names else load_thresholds(thresholds_path(named), options)
+    gates = [gate for name in names for gate in _gates_of(name, thresholds, form)] or _own_gates(thresholds)
+    settings, broken = thresholds.settings, 0
+    model: ResolvedModel = _ANY_MODEL
+    if settings.model and "model" in options:
+        model = resolve(settings.model, version=settings.model_version, cache=settings.answers)
+
+    tasks = {task.name: task for gate in gates for task in gate.tasks}
+    with Board.create() as board:
+        poser = Poser(model, cache=settings.answers, board=board)
+        poser.check(tasks.values())
+        for task in tasks.values():
+            try:
+                say(*_findings(task, poser, thresholds.gates.get(task.name), count), "")
+            except DataError as error:
+                broken += 1
+                say(f"{task.name}: {error}", "")
+    say(f"FAILED: {broken} of {len(tasks)} cannot be run." if broken else "Every row and image can be used.")
+    return ExitCode.BROKEN if broken else ExitCode.PASSED
+
+
+def _own_gates(thresholds: ThresholdsFile) -> list[Gate]:
+    gates = [gate for gate in thresholds.gates.values() if not gate.definition.size]
+    if not gates:
+        raise UsageError(f"no table in {thresholds.path} has file or hub. Add one, or name a benchmark or a file.")
+    return gates
+
+
+def _gates_of(name: str, thresholds: ThresholdsFile, form: str | None) -> list[Gate]:
+    path = user_path(name.replace("\\", "/")).absolute()
+    if not (path.is_file() or (path.suffix and "@" not in name)):
+        if form:
+            raise UsageError(f"--form is for a file, and there is none at {path}.")
+        return gates_named(name, thresholds)
+    if not form and (declaring := [gate for one in _naming(path, thresholds) for gate in gates_named(one, thresholds)]):
+        return declaring
+    if not form:
+        raise UsageError(
+            f"no table in {thresholds.path} names {path}. Add one, or pass --form with one of: {', '.join(FORM_NAMES)}."
+        )
+    benchmark = own_benchmark("file", {"rows": read_declaration({"file": path, "form": form}, "--form", Path.cwd())})
+    return [gate for gate in every_gate(thresholds.settings, own=[benchmark]) if gate.name == "file/rows"]
+
+
+def _naming(path: Path, thresholds: ThresholdsFile) -> Iterator[str]:
+    tables = entries(parse_thresholds(thresholds.path), "") if thresholds.own else {}
+    for name, subsets in declarations_in(tables, thresholds.path).items():
+        files = {subset: one.base / one.file for subset, one in subsets.items() if one.file}
+        yield from (f"{name}/{subset}" for subset, file in files.items() if file.resolve() == path.resolve())
+
+
+def _findings(task: Task, poser: Poser, gate: Gate | None, count: int) -> list[str]:
+    rows = task.benchmark.load(task.subset, task.source).with_targets_checked()
+    images = {image.digest: image for sample in rows.samples for one in sample.questions for image in one.images}
+    decoders = [*(image.decode for image in images.values()), *(one.depth.load for one in rows.samples if one.depth)]
+    problems = []
+    for decode in decoders if not task.benchmark.generated else ():
+        try:
+            decode()
+        except DataError as error:
+            problems.append(str(error))
+    if problems:
+        raise DataError("\n".join([f"{len(problems)} images cannot be used:", *problems[:_LISTED]]))
+    if gate:
+        check_slices(gate, rows.samples)
+    return [
+        f"{task.name}: {len(rows.samples)} samples on {len(images)} images, from {rows.origin}",
+        *(f"  {line}" for line in _make_up(task, rows.samples)),
+        *(f"  WARNING: {note}" for note in (*rows.notes, *_doubts(rows.samples))),
+        *(line for sample in poser.pose(task, rows.samples[:count]) for line in _as_sent(sample)),
+    ]
+
+
+def _make_up(task: Task, samples: Sequence[Sample]) -> Iterator[str]:
+    for key in task.definition.slices:
+        counts = Counter(sample.slices.get(key) for sample in samples)
+        yield f"{key}: {listed([f'{value} ({counts[value]})' for value in slice_values(samples, key)], _LISTED)}"
+    if truths := Counter(sample.truth for sample in samples if isinstance(sample.truth, str | int)):
+        ((commonest, times),) = truths.most_common(1)
+        yield f"the commonest answer, {shortened(str(commonest), 40)}, is right for {times / len(samples):.0%}"
+
+
+def _doubts(samples: Sequence[Sample]) -> Iterator[str]:
+    first: dict[object, Sample] = {}
+    for sample in samples:
+        question = sample.questions[0]
+        twin = first.setdefault((question.prompt, *(image.digest for image in question.images)), sample)
+        if twin is not sample and str(twin.truth) != str(sample.truth):
+            yield f"the samples {twin.id} and {sample.id} ask the same, and have different truths."
+            return
+
+
+def _as_sent(sample: Sample) -> Iterator[str]:
+    question, truth = sample.questions[0], shown(sample.truth)
+    if isinstance(form := question.form, Choice) and form.lettered:
+        truth = f"({truth}) {form.options[form.answers.index(str(truth))]}"
+    yield f"  sample {shortened(sample.id)}"
+    photos = (sample.unposed or sample).questions[0].images
+    yield from (f"    image: {image.name} ({image.size.width} x {image.size.height})" for image in photos)
+    yield from (f"    depth: {depth.name}" for depth in question.depths)
+    yield from (f"    > {line}" for line in question.prompt.split("\n"))
+    yield f"    truth, which is not sent: {shortened(str(truth))}"

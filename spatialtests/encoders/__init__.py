@@ -1,0 +1,1 @@
+"""CLIP and SigLIP, which compare object names and pictures."""

@@ -1,0 +1,116 @@
+"""Reads the tables of one benchmark in thresholds.toml into gates."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from spatialtests.benchmarks import OVERALL, Benchmark, all_benchmarks, why_unusable
+from spatialtests.errors import UsageError, unknown
+from spatialtests.gate import CHANGES, Gate, Threshold
+from spatialtests.gating.bounds import CHANGE_KEYS, read_slices, read_thresholds
+from spatialtests.gating.interfaces import Interfaces
+from spatialtests.own.declaration import KEYS, names_data
+from spatialtests.scoring.metrics import Probe
+from spatialtests.settings import IN_THE_GATE, Settings, check_table, entries
+from spatialtests.spelling import plain_name
+from spatialtests.task import Task
+
+
+@dataclass(frozen=True)
+class GateReader:
+    path: Path
+    settings: Settings
+    defaults: list[Threshold]
+    interfaces: Interfaces
+    own: Mapping[str, Benchmark]
+
+    def gates_of(self, name: str, subsets: object) -> Iterator[Gate]:
+        benchmark = self.own.get(name) or all_benchmarks().get(name)
+        if benchmark is None:
+            known = [*all_benchmarks(), *self.own, "settings", "defaults"]
+            problem = why_unusable(name) or f"{unknown('benchmark', name, known)} For your own, set file or hub."
+            raise UsageError(f"{self.path}, [{name}]: {problem}")
+        if not entries(subsets, f"{self.path}, [{name}]"):
+            raise UsageError(f"{self.path}, [{name}]: name a subset, as in [{name}.overall].")
+        assert isinstance(subsets, dict)
+        declared = [self._gate(benchmark, label, table) for label, table in subsets.items()]
+        by_name = {gate.name: gate for gate, _ in declared}
+        if len(set(map(plain_name, by_name))) < len(declared):
+            raise UsageError(f"{self.path}, [{name}]: a gate stands twice, in different spellings. Keep one.")
+        for gate, own_settings in declared:
+            tasks = [self._task(gate, own_settings, one, by_name) for one in benchmark.subsets_behind(gate.subset)]
+            self._check_boxes(gate := replace(gate, tasks=tuple(tasks)), own_settings)
+            yield replace(gate, probes=tuple(self._probes(gate, by_name.values())))
+
+    def _probes(self, gate: Gate, siblings: Iterable[Gate]) -> Iterator[Task]:
+        """A task has one set of lines in samples.jsonl, so each gate that takes it in asks it in the same ways."""
+        alike = [one for one in siblings if one.variant == gate.variant]
+        for task in gate.tasks:
+            wanted = {probe for one in alike if one.subset in (task.subset, OVERALL) for probe in _of(one, task)}
+            if task.draws and wanted - {"mirror"}:
+                raise UsageError(
+                    f"{self.path}: {task.name} is answered by drawing, which takes the image and the options as they "
+                    "are. Leave blank_gain and order_agreement out, and blank and order out of measure."
+                )
+            yield from (replace(task, probe=probe) for probe in sorted(wanted))
+
+    def _check_boxes(self, gate: Gate, own_settings: Mapping[str, Any]) -> None:
+        place = f"{self.path}, [{gate.benchmark.name}.{gate.label}]"
+        has_boxes = any(task.definition.pointing and task.definition.pointing.has_boxes for task in gate.tasks)
+        if own_settings.get("ask_for") == "box" and not has_boxes:
+            raise UsageError(f"{place}: {gate.benchmark.name} has no true boxes. Leave ask_for out.")
+        asks_for_points = any(task.settings.ask_for != "box" for task in gate.tasks)
+        if asks_for_points and any(threshold.figure == "iou_50" for threshold in gate.thresholds):
+            raise UsageError(f'{place}: iou_50 needs boxes. Add settings = {{ ask_for = "box" }}.')
+
+    def _gate(self, benchmark: Benchmark, label: str, written: object) -> tuple[Gate, dict[str, Any]]:
+        """The gate without its tasks, and the settings that it sets itself."""
+        place = f"{self.path}, [{benchmark.name}.{label}]"
+        name, at, variant = (part.strip() for part in label.partition("@"))
+        subset = next((known for known in benchmark.gates if plain_name(known) == plain_name(name)), None)
+        if subset is None:
+            raise UsageError(f"{place}: {unknown(f'{benchmark.name} subset', name, benchmark.gates)}")
+        if at and not re.fullmatch(r"[\w.-]+", variant, re.ASCII):
+            raise UsageError(f"{place}: name the variant after @ with letters, digits, _, - and dots.")
+
+        table = entries(written, place)
+        other_keys = KEYS if benchmark.name in self.own else ()
+        if names_data(table):
+            table = {key: value for key, value in table.items() if key not in other_keys}
+        own_table = table.pop("settings", {})
+        own = check_table(own_table, place=f"{place}, settings", base=self.path.parent, per_gate=True, own=self.own)
+        gate = Gate(benchmark, subset, variant, self.settings.overridden_by(own, IN_THE_GATE))
+        sliced = list(read_slices(table.pop("where"), place, gate)) if "where" in table else []
+        whole = list(read_thresholds(table, place, metrics=gate.definition.metrics, where={}, other_keys=other_keys))
+        overridden = {(one.figure, one.kind) for one in whole}
+        if table.keys() & CHANGE_KEYS:  # Even by identical = false, which sets no threshold.
+            overridden |= {(figure, "max") for figure in CHANGES}
+        inherited = [default for default in self.defaults if (default.figure, default.kind) not in overridden]
+        if gate.is_fresh and "tabletop_seed" in own:  # It could never be run otherwise.
+            inherited = [default for default in inherited if not default.needs_baseline]
+        return replace(gate, thresholds=(*whole, *inherited, *sliced)), own
+
+    def _task(self, gate: Gate, own_settings: Mapping[str, Any], subset: str, gates: Mapping[str, Gate]) -> Task:
+        """One name is one set of replies, so `overall` takes a subset as its own gate sets it up."""
+        task = Task(gate.benchmark, subset, gate.variant, gate.settings)
+        settings = gates.get(task.name, task).settings
+        if settings.overridden_by(own_settings) != settings:
+            raise UsageError(
+                f"{self.path}: {gate.name} takes in {task.name}, but their settings differ. Give both the "
+                f'same settings, or make one a variant, as in [{gate.benchmark.name}."overall@other"].'
+            )
+        if settings.depth != gate.settings.depth:
+            raise UsageError(
+                f"{self.path}: {gate.name} takes in {task.name}, but their depth differs, and one score must not mix "
+                "RGB with RGB-D. Set the same depth in the settings of both, or put them under different variants."
+            )
+        return self.interfaces.settled(replace(task, settings=settings))
+
+
+def _of(gate: Gate, task: Task) -> set[Probe]:
+    """The probes that the gate wants of the task."""
+    offered = {metric.probe for metric in task.definition.metrics.values()}
+    is_taken_in = task.subset in gate.benchmark.subsets_behind(gate.subset)
+    return {probe for probe in gate.wanted_probes if is_taken_in and probe in offered}

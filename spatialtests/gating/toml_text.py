@@ -1,0 +1,62 @@
+"""The text of thresholds.toml, with the slips mended that can mean only one thing."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from spatialtests.errors import UsageError
+from spatialtests.files import read_text
+
+_TOKEN = re.compile(
+    r"""(?P<kept>\#.*|\"\"\"[\s\S]*?\"\"\"|\'\'\'[\s\S]*?\'\'\'|'[^'\n]*')"""
+    r"""|(?P<text>"(?:[^"\\\n]|\\.)*+"|"[^"\n]*\\"(?=[ \t]*(?:[,}\#]|$)))"""
+    r"|(?<==)(?P<space>[ \t]*+)(?P<value>(?:[0-9]*+[.,])?[0-9]++[ \t]*+%?|(?i:true|false))(?=[ \t]*+(?:[,}\#]|$))",
+    re.MULTILINE,
+)
+_ESCAPES = re.compile(r'(?:[^\\]|\\[btnfr"\\]|\\u[0-9A-Fa-f]{4}|\\U000[0-9A-Fa-f]{5})*+')
+_TITLE = re.compile(r"\A(\s*)(\w[^\n=\[\]]*\n)(?=(?:\s*\#.*\n)*\s*\[)")
+
+
+def thresholds_text(path: Path) -> str:
+    """Valid TOML is never changed, and a mended file keeps its line numbers."""
+    if not path.exists():
+        raise UsageError(f"{path} does not exist. Run `spatialtests init` to write one, or pass --thresholds=FILE.")
+    text = read_text(path, UsageError, max_megabytes=1).replace("\N{NO-BREAK SPACE}", " ")  # As pasted.
+    try:
+        tomllib.loads(text)
+    except (ValueError, RecursionError):
+        return _TOKEN.sub(_mended, _without_title(text))
+    return text
+
+
+def parse_thresholds(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(thresholds_text(path))
+    except (ValueError, RecursionError) as cause:
+        raise UsageError(
+            f"{path} is not valid TOML: {cause}. Write numbers as 0.55, and put straight quotes around text "
+            'and around names that hold @ or =, as in [sphere."size_only@short"].'
+        ) from None
+
+
+def _without_title(text: str) -> str:
+    """A line that may be a table's name without its brackets is no title: a gate would be lost."""
+    title = _TITLE.match(text)
+    return _TITLE.sub(r"\1# \2", text) if title and not re.fullmatch(r"\S+\.\S+\s*", title[2]) else text
+
+
+def _mended(token: re.Match[str]) -> str:
+    if text := token["text"]:
+        is_a_windows_path = not _ESCAPES.fullmatch(text[1:-1]) and "{" not in text  # A prompt has fields.
+        return re.sub(r"\\+", r"\\\\", text) if is_a_windows_path else text
+    if (value := token["value"]) is None:
+        return token[0]
+    bare = value.rstrip()
+    if bare.endswith("%"):
+        mended = f'"{bare}"'
+    elif re.fullmatch("[1-9][0-9]{0,2},[0-9]{3}", bare):  # A thousand, or one?
+        mended = bare
+    else:
+        mended = re.sub(r"^\.", "0.", bare.lower().replace(",", "."))
+    return token["space"] + mended + value[len(bare) :]

@@ -1,0 +1,100 @@
+"""Reads one cell of a team's data. Each function raises ValueError, with the reason, rather than guess."""
+
+import json
+import math
+import re
+from collections.abc import Collection
+from contextlib import suppress
+
+from spatialtests.errors import unknown
+from spatialtests.printable import shortened
+from spatialtests.reading.units import SYMBOLS, unit_named
+from spatialtests.records import Quantity
+from spatialtests.spelling import number_in, plain_id, plain_name
+
+Marks = Collection[str]
+"""The decimal marks that the file is seen to use."""
+UNSET = "unset"
+_QUOTED = re.compile(r"""\s*(?:'([^'\\]*)'|"([^"\\]*)"|([0-9.]+))\s*""")
+_MAX_NESTING = 4
+
+
+def is_empty(cell: object) -> bool:
+    """pandas writes NaN for a cell that has nothing."""
+    if isinstance(cell, dict):
+        return all(one is None for one in cell.values())
+    if isinstance(cell, str):
+        return not cell.strip()
+    return cell is None or cell == [] or (isinstance(cell, float) and math.isnan(cell))
+
+
+def text_in(cell: object) -> str:
+    if isinstance(cell, bool):
+        return "yes" if cell else "no"
+    if not isinstance(cell, str | int | float):
+        raise ValueError(f"expected text, not {shortened(repr(cell), 60)}")
+    text = plain_id(cell) if isinstance(cell, float) else str(cell).strip()
+    return text.encode(errors="replace").decode()  # JSON can hold half of a surrogate pair.
+
+
+def label_in(cell: object) -> str:
+    """A slice's value, or one that `only` asks for, in the one spelling that is compared."""
+    if is_empty(cell):
+        return UNSET
+    text = str(cell) if not isinstance(cell, list | dict) else text_in(cell)
+    return "".join(char if char.isprintable() and char not in ",=" else "_" for char in plain_name(plain_id(text)))
+
+
+def items_in(cell: object) -> list[object]:
+    """A list, a list as JSON or Python writes it, or items with | between them."""
+    if isinstance(cell, list):
+        return cell
+    if not isinstance(cell, str):
+        return [cell]
+    if (text := cell.strip()).startswith("[") and text.endswith("]"):
+        with suppress(ValueError, RecursionError):
+            return list(json.loads(text))
+        if not _QUOTED.sub("", text[1:-1]).strip(","):
+            return ["".join(groups) for groups in _QUOTED.findall(text[1:-1])]
+    return list(text.split("|"))
+
+
+def number_of(cell: object, marks: Marks) -> float:
+    return number_in(text_in(cell), marks if isinstance(cell, str) else ".")
+
+
+def quantity_in(cell: object, unit: str | None, marks: Marks) -> Quantity:
+    """The cell's own unit wins over `unit`."""
+    parts = re.fullmatch(r"([^A-Za-z°]*(?:[eE][-+]?[0-9]+)?)(.*)", text_in(cell), re.DOTALL)
+    assert parts
+    number, name = number_of(parts[1] if isinstance(cell, str) else cell, marks), parts[2].strip() or unit
+    if name is None:
+        raise ValueError(f'{parts[0]!r} has no unit. Write it as "1.5 m", or set unit in the table')
+    if (known := unit_named(name)) is None:
+        raise ValueError(unknown("unit", shortened(name, 40), SYMBOLS).removesuffix("."))
+    if not math.isfinite((quantity := known.times(number)).value):
+        raise ValueError(f"{parts[0]!r} is too large")
+    return quantity
+
+
+def numbers_in(cell: object, marks: Marks, *, count: int | None = None) -> list[float]:
+    """In order, however they are nested or set apart. `count` tells a decimal comma from one between numbers."""
+    if not isinstance(cell, str):
+        return [number_of(one, marks) for one in _flat(cell, _MAX_NESTING)]
+    text = re.sub(r",(?=[\s(\[])|(?<=[)\]]),|[()\[\];|]", " ", cell)
+    with_decimals, without = text.split(), text.replace(",", " ").split()
+    if "." in text or len(with_decimals) == 1 or len(without) == count:
+        return [number_in(one, ".") for one in without]
+    if with_decimals == without or len(with_decimals) == count:
+        return [number_in(one, "," if "," in text else marks) for one in with_decimals]
+    with suppress(ValueError, RecursionError):
+        return numbers_in(json.loads(cell), marks)
+    if count:
+        raise ValueError(f"expected {count} numbers, not {shortened(cell, 60)!r}")
+    raise ValueError("its commas may mark decimals or stand between numbers. Write it as [[x, y], [x, y], ...]")
+
+
+def _flat(cell: object, depth: int) -> list[object]:
+    if not (isinstance(cell, list) and depth):
+        return [cell]
+    return [number for one in cell for number in _flat(one, depth - 1)]

@@ -1,0 +1,74 @@
+"""A team's multiple-choice rows: their options, and which one is right."""
+
+import re
+from string import ascii_uppercase
+
+from spatialtests.own.cells import is_empty, items_in, text_in
+from spatialtests.own.row import OwnRow
+from spatialtests.printable import listed, shortened
+from spatialtests.prompts.choices import lettered_prompt, option_spans
+from spatialtests.reading import Choice
+from spatialtests.records import Question
+from spatialtests.spelling import plain_id
+
+_LABEL = re.compile(r"\(?([A-Z])[.):]\s+(.+)", re.DOTALL)
+
+
+def ask_choice(row: OwnRow) -> tuple[Question, str]:
+    try:
+        options = _options(list(row.declared.options)) if row.declared.options else row.read("options", _options)
+    except ValueError as error:
+        raise row.problem(str(error)) from None
+    is_listed = option_spans(row.question, Choice(options, lettered=True)) is not None
+    form = Choice(options, lettered=True, question=row.question.partition("\n")[0] if is_listed else row.question)
+    prompt = lettered_prompt(row.question, () if is_listed else options)
+    truth = row.read("answer", lambda cell: _index(cell, options, row.declared.answer_is))
+    return Question(prompt, row.photos, form), form.answers[truth]
+
+
+def _options(cell: object) -> tuple[str, ...]:
+    items: list[object] = list(cell.values()) if isinstance(cell, dict) else items_in(cell)
+    if len(items) == 1 and isinstance(cell, str):
+        items = [*cell.split(";" if ";" in cell else "\n")]
+    while items and is_empty(items[-1]):
+        items = items[:-1]
+    if any(map(is_empty, items)):
+        raise ValueError("an option is empty, which would shift the letters of those after it")
+    options = tuple(map(text_in, items))
+    if not 2 <= len(options) <= len(ascii_uppercase):
+        raise ValueError(f"it needs 2 to 26 options, and has {len(options)}. Write them as left|right")
+    labelled = [match for option in options if (match := _LABEL.fullmatch(option))]
+    if "".join(match[1] for match in labelled) == ascii_uppercase[: len(options)]:
+        options = tuple(match[2] for match in labelled)
+    if len(set(map(_plain, options))) < len(options):
+        raise ValueError(f"two of its options are the same: {listed(options, 8)}")
+    return options
+
+
+def _index(cell: object, options: tuple[str, ...], answer_is: str | None) -> int:
+    written = text_in(cell)
+    said, letters = _plain(written), list(ascii_uppercase[: len(options)].lower())
+    spellings = {"text": list(map(_plain, options)), "letter": letters}
+    spellings |= {f"index_from_{first}": [str(first + one) for one in range(len(options))] for first in (0, 1)}
+    if isinstance(cell, bool) and said not in spellings["text"]:
+        said = str(cell).lower()
+    if (label := _LABEL.fullmatch(written)) and (label[1].lower(), _plain(label[2])) in zip(
+        letters, spellings["text"], strict=True
+    ):
+        return letters.index(label[1].lower())
+
+    found = {
+        kind: spellings[kind].index(form)
+        for kind in ([answer_is] if answer_is else ["text", "letter"])
+        if (form := said.strip("().") if kind == "letter" else said) in spellings[kind]
+    }
+    if len(set(found.values())) > 1:
+        raise ValueError(f'{written!r} is one option\'s text and another\'s letter. Set answer_is = "text" or "letter"')
+    if not found:
+        fix = '. If it counts them, set answer_is = "index_from_0" or "index_from_1"' if said.isdecimal() else ""
+        raise ValueError(f"{shortened(written, 60)!r} is none of the options: {listed(options, 8)}{fix}")
+    return next(iter(found.values()))
+
+
+def _plain(text: str) -> str:
+    return plain_id(" ".join(text.casefold().split()).removesuffix("."))

@@ -1,0 +1,80 @@
+"""Finds the images that a team's rows name or hold. No path leads out of their folder."""
+
+import os
+import re
+from functools import cache
+from pathlib import Path
+
+from spatialtests.errors import DataError
+from spatialtests.images import LazyImage
+from spatialtests.own.cells import is_empty, items_in, text_in
+from spatialtests.printable import shortened
+
+_ON_ANOTHER_MACHINE = re.compile(r"[A-Za-z]:/|//")
+_MOVE_THE_ROOT = "Set images to a folder that holds it, and write the paths from there"
+
+
+class ImageFolder:
+    def __init__(self, root: Path) -> None:
+        self._root = Path(os.path.normpath(root.absolute()))
+        self._listing, self._image = cache(_names_in), cache(LazyImage.from_file)
+        self._root_there: list[str] | None = None
+
+    def images_in(self, cell: object, name: str) -> list[LazyImage]:
+        """`name` is for those that have no file. Raises ValueError or DataError."""
+        return [self._one(item, name) for item in items_in(cell) if not is_empty(item)]
+
+    def _one(self, item: object, name: str) -> LazyImage:
+        content = item.get("bytes") or item.get("path") if isinstance(item, dict) else item
+        if isinstance(content, LazyImage):
+            return content
+        if isinstance(content, bytes):
+            return LazyImage.from_content(name, content, lambda: content)
+        return self._image(self._path(text_in(content)))
+
+    def _path(self, written: str) -> Path:
+        text, shown = written.strip('"').replace("\\", "/"), shortened(written, 120)
+        if re.match(r"[a-z]{2,}://|data:", text, re.IGNORECASE) or "\0" in text:
+            raise ValueError(f"{shown} is no file. Save the image, and give its path")
+        if _ON_ANOTHER_MACHINE.match(text):
+            text = "/".join(self._from_the_root(os.path.normpath(text).split("/"), shown))
+        if not (path := Path(os.path.normpath(self._root / text))).is_relative_to(self._root):
+            raise DataError(f"{shown} leads out of {self._root}. {_MOVE_THE_ROOT}")
+        if (found := self._find(list(path.relative_to(self._root).parts))) is None:
+            raise DataError(f"there is no image {shown} in {self._root}. Correct the path, or set images to its folder")
+        return found
+
+    def _from_the_root(self, parts: list[str], shown: str) -> list[str]:
+        """The first such path shows where the root lay on that machine, and all others must agree."""
+        if self._root_there is None:
+            starts = (start for start in range(1, len(parts)) if ".." not in parts and self._find(parts[start:]))
+            if (start := next(starts, None)) is None:
+                raise DataError(f"no end of the path {shown} is a file in {self._root}. {_MOVE_THE_ROOT}")
+            self._root_there = [part.lower() for part in parts[:start]]
+        if [part.lower() for part in parts[: len(self._root_there)]] != self._root_there:
+            raise DataError(f"{shown} is not in {'/'.join(self._root_there)}, as the others are. {_MOVE_THE_ROOT}")
+        return parts[len(self._root_there) :]
+
+    def _find(self, parts: list[str]) -> Path | None:
+        """In any letter case, unless two files would do."""
+        path = self._root
+        for part in parts:
+            alike = self._listing(path).get(part.casefold(), [])
+            if part not in alike and len(alike) > 1:
+                raise ValueError(f"{part} may be {' or '.join(sorted(alike))}. Write it in the file's own letter case")
+            if not alike:
+                return None
+            path /= part if part in alike else alike[0]
+        return path if path.is_file() else None
+
+
+def _names_in(folder: Path) -> dict[str, list[str]]:
+    names: dict[str, list[str]] = {}
+    try:
+        for path in folder.iterdir():
+            names.setdefault(path.name.casefold(), []).append(path.name)
+    except PermissionError as cause:
+        raise DataError(f"cannot list {folder}: {cause.strerror}") from cause
+    except OSError:
+        return {}
+    return names

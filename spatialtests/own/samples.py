@@ -1,0 +1,131 @@
+"""Turns a team's rows into samples. A row that does not fit is an error: none is dropped."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+from spatialtests.benchmarks import Rows, Source
+from spatialtests.depth_maps import DepthMap
+from spatialtests.errors import DataError, unknown
+from spatialtests.loading.tables import Table
+from spatialtests.own.cells import is_empty, label_in, text_in
+from spatialtests.own.declaration import Declaration
+from spatialtests.own.forms import FORMS
+from spatialtests.own.image_cells import ImageFolder
+from spatialtests.own.row import OwnRow
+from spatialtests.own.source import fetch_tables
+from spatialtests.printable import listed, shortened
+from spatialtests.records import Sample
+from spatialtests.sheets import Wanted
+from spatialtests.spelling import decimal_marks, plain_id, plain_name
+
+MAX_SLICE_VALUES = 100
+_PROBLEMS_LISTED = 20
+
+
+def load_rows(declared: Declaration, source: Source, *, benchmark: str) -> Rows:
+    wanted = _wanted_columns(declared)
+    tables, images = fetch_tables(declared, source.folder, wanted, benchmark=benchmark)
+    origin, folder = ", ".join(table.origin for table in tables), ImageFolder(images)
+    rows = [row for table in tables for row in _rows_of(table, declared, wanted, folder)]
+    if not rows:
+        raise DataError(f"{origin} has no rows. Add some, or name another file.")
+
+    samples, problems = [], []
+    places: dict[str, str] = {}
+    has_ids = "id" in declared.columns or any("id" in row.cells for row in rows)
+    for number, row in _chosen(rows, declared.only, origin):
+        try:
+            sample_id = plain_id(row.read("id", text_in)) if has_ids else str(number)
+            if (first := places.setdefault(sample_id.lower(), row.place)) != row.place:
+                raise row.problem(f"{first} has the id {shortened(sample_id, 60)!r} too. Give each row its own", "id")
+            samples.append(_sample(sample_id, row, with_depth=source.with_depth))
+        except DataError as error:
+            problems.append(str(error))
+    if problems:
+        raise DataError(_summary(problems, len(problems) + len(samples)))
+    _check_slices(samples, declared.slices, origin)
+    return Rows(samples, origin, tables[0].revision)
+
+
+def _wanted_columns(declared: Declaration) -> Wanted:
+    roles = [("image",), *(one for one in FORMS[declared.form].roles if one != ("options",) or not declared.options)]
+    named = [*(name for names in declared.columns.values() for name in names), *declared.slices, *declared.only]
+    return [*([name] for name in named), *(one for one in roles if not declared.columns.keys() & set(one))]
+
+
+def _rows_of(table: Table, declared: Declaration, wanted: Wanted, folder: ImageFolder) -> Iterator[OwnRow]:
+    places = [f"line {line}" for line in table.lines]
+    if len(set(places)) < len(places) or not places:
+        places = [f"row {one + 1}" for one in range(len(table.records))]
+    used = {name for names in wanted for name in names}
+    records = {
+        place: _plain_cells(record, table, place, used)
+        for place, record in zip(places, table.records, strict=True)
+        if not all(map(is_empty, record.values()))
+    }
+    columns = list(dict.fromkeys(name for cells in records.values() for name in cells))
+    if records and (missing := [names for names in wanted if not set(names) & set(columns)]):
+        fix = 'Name yours in the table, as in columns = { question = "prompt" }.'
+        raise DataError(f"{table.origin}: {unknown('column', next(iter(missing[0])), columns[:50])} {fix}")
+
+    numeric = [*declared.columns_of("answer"), *(names if len(names := declared.columns_of("box")) > 1 else ())]
+    cells = (cells.get(column) for cells in records.values() for column in numeric)
+    marks = decimal_marks(cell for cell in cells if isinstance(cell, str))
+    return (OwnRow(one, f"{table.origin}, {place}", declared, folder, marks) for place, one in records.items())
+
+
+def _plain_cells(record: Mapping[str, Any], table: Table, place: str, used: Collection[str]) -> dict[str, Any]:
+    cells: dict[str, Any] = {}
+    for column, cell in record.items():
+        if (name := plain_name(column)) in cells and name in used:
+            raise DataError(f"{table.origin}, {place}: the column {name} stands twice. Rename one.")
+        names = table.class_names.get(column, ())
+        cells[name] = names[cell] if isinstance(cell, int) and 0 <= cell < len(names) else cell
+    return cells
+
+
+def _chosen(rows: Sequence[OwnRow], only: Mapping[str, Sequence[str]], origin: str) -> list[tuple[int, OwnRow]]:
+    """Each with its number among all the rows."""
+    chosen = list(enumerate(rows))
+    for column, values in only.items():
+        labels, wanted = [_label(row, column) for row in rows], set(map(label_in, values))
+        if strays := sorted(wanted - set(labels)):
+            raise DataError(f"{origin}, column {column}: {unknown('value', strays[0], sorted(set(labels))[:50])}")
+        chosen = [(number, row) for number, row in chosen if labels[number] in wanted]
+    if not chosen:
+        raise DataError(f"{origin} has no row that meets all of only. Leave a condition out.")
+    return chosen
+
+
+def _label(row: OwnRow, column: str) -> str:
+    try:
+        return label_in(row.cells.get(column))
+    except ValueError as error:
+        raise row.problem(f"in the column {column}, {error}") from None
+
+
+def _sample(sample_id: str, row: OwnRow, *, with_depth: bool) -> Sample:
+    question, truth = FORMS[row.declared.form].ask(row)
+    photo = row.photos[0]
+    # An unmapped column of that name may mean anything, such as a distance.
+    cluster = _label(row, row.declared.columns_of("cluster")[0]) if "cluster" in row.declared.columns else photo.digest
+    depth = DepthMap.from_image(row.images("depth")[0], photo) if with_depth else None
+    return Sample(
+        sample_id, (question,), truth, cluster, {name: _label(row, name) for name in row.declared.slices}, depth
+    )
+
+
+def _check_slices(samples: Sequence[Sample], names: Sequence[str], origin: str) -> None:
+    for name in names:
+        if len(values := sorted({sample.slices[name] for sample in samples})) > MAX_SLICE_VALUES:
+            raise DataError(
+                f"{origin}: the column {name} has more than {MAX_SLICE_VALUES} values ({listed(values, 3)}). "
+                "Take it out of slices."
+            )
+
+
+def _summary(problems: Sequence[str], rows: int) -> str:
+    if len(problems) == 1:
+        return problems[0]
+    more = [f"and {len(problems) - _PROBLEMS_LISTED} more."] * (len(problems) > _PROBLEMS_LISTED)
+    return "\n".join([f"{len(problems)} of {rows} rows cannot be used:", *problems[:_PROBLEMS_LISTED], *more])

@@ -1,0 +1,44 @@
+"""Finds the benchmarks that a thresholds file declares itself."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from spatialtests.benchmarks import Benchmark, all_benchmarks
+from spatialtests.benchmarks.installed import fault_in_names
+from spatialtests.errors import UsageError
+from spatialtests.own import own_benchmark
+from spatialtests.own.declaration import Declaration, names_data, read_declaration
+from spatialtests.settings import entries
+from spatialtests.spelling import plain_name
+
+
+def own_benchmarks(tables: Mapping[str, Any], path: Path) -> dict[str, Benchmark]:
+    return {name: own_benchmark(name, subsets) for name, subsets in declarations_in(tables, path).items()}
+
+
+def declarations_in(tables: Mapping[str, Any], path: Path) -> dict[str, dict[str, Declaration]]:
+    """By benchmark and subset."""
+    found = {}
+    for name, subsets in tables.items():
+        if name in ("settings", "defaults", *all_benchmarks()) or not isinstance(subsets, dict):
+            continue
+        if names_data({key: value for key, value in subsets.items() if not isinstance(value, dict)}):
+            raise UsageError(f"{path}, [{name}]: give it a benchmark's and a subset's name, as in [{name}.test].")
+        if declared := _declared(name, subsets, path):
+            found[name] = declared
+    return found
+
+
+def _declared(name: str, subsets: Mapping[str, Any], path: Path) -> dict[str, Declaration]:
+    declared: dict[str, Declaration] = {}
+    for label, table in subsets.items():
+        if not names_data(table):
+            continue
+        place, subset = f"{path}, [{name}.{label}]", plain_name(label.partition("@")[0])
+        if fault := fault_in_names(name, [subset]):
+            raise UsageError(f"{place}: {fault}")
+        if subset in declared:
+            raise UsageError(f"{place}: another table has named the data of {subset}. Variants share it, so keep one.")
+        declared[subset] = read_declaration(entries(table, place), place, path.parent)
+    return declared

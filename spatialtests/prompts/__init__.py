@@ -1,0 +1,1 @@
+"""How a question can be worded: users' templates, and the wording that each model family was trained on."""

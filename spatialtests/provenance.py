@@ -1,0 +1,105 @@
+"""What a score rests on: its data, prompt, frame, judge and protocol. Reports and snapshots store these records."""
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from spatialtests.records import Receipt
+from spatialtests.settings import NO_DEPTH, TEXT
+
+
+class Coordinates(BaseModel):
+    """How a pointing subset was asked, read and scored."""
+
+    frame: str
+    source: str
+    """Where the frame comes from."""
+    profile: str
+    asked_for: Literal["point", "box"]
+    rule: str
+    chance: float
+    """What one point at random scores: the targets' mean share of the image."""
+    off_image: float
+    """Of the places that were read, the share whose centre is not on the image."""
+
+
+class Tokens(BaseModel):
+    prompt: int
+    completion: int
+
+    @classmethod
+    def sum_of(cls, receipts: Iterable[Receipt]) -> "Tokens | None":
+        """None if the back end counted none."""
+        counts = [(receipt.prompt_tokens or 0, receipt.completion_tokens or 0) for receipt in receipts]
+        prompt, completion = (sum(pair[side] for pair in counts) for side in (0, 1))
+        return cls(prompt=prompt, completion=completion) if prompt or completion else None
+
+
+class JudgeIdentity(BaseModel):
+    spec: str
+    backend: str
+    version: str | None = None
+    weights: str | None = None
+    settings: dict[str, Any] = {}
+    prompt_hash: str
+
+    def __str__(self) -> str:
+        facts = {"version": self.version, "weights": self.weights and self.weights[:12], "prompt": self.prompt_hash}
+        facts |= {name: f"= {value}" for name, value in self.settings.items()}
+        return f"{self.spec} ({', '.join(f'{name} {fact}' for name, fact in facts.items() if fact)})"
+
+    @property
+    def decisive(self) -> object:
+        """What tells two judges apart. A checkpoint's path does not."""
+        name = self.weights or self.spec
+        transport = ("device", "batch_size", "concurrency", "timeout", "deadline", "api_key_env")
+        return (
+            name,
+            self.version,
+            self.prompt_hash,
+            {key: one for key, one in self.settings.items() if key not in transport},
+        )
+
+
+class ProtocolUsed(BaseModel):
+    name: str
+    hash: str
+    """Of the frozen file."""
+    parser_version: int
+    definition: dict[str, Any]
+
+
+class Provenance(BaseModel):
+    """What a subset's scores rest on, so that like can be compared with like."""
+
+    data_origin: str
+    data_revision: str | None
+    data_digest: str
+    prompt_version: int
+    reader_version: int
+    scorer_version: int
+    max_new_tokens: int
+    limit: int | None
+    model_settings: dict[str, Any]
+    prompt: str | None = None
+    """The user's template."""
+    coordinates: Coordinates | None = None
+    depth: str = NO_DEPTH
+    depth_weights: str | None = None
+    tokens: Tokens | None = None
+    """Of all the replies, cached ones too."""
+    fingerprints: list[str] = []
+    notes: list[str] = []
+    judge: JudgeIdentity | None = None
+    clip_model: str | None = None
+    clip_weights: str | None = None
+    interface: str = TEXT
+    protocol: ProtocolUsed | None = None
+
+    def scored_otherwise(self, other: "Provenance") -> bool:
+        """Whether the two come from releases that read, parse or score differently."""
+        parsers = {one.protocol.parser_version for one in (self, other) if one.protocol}
+        return (self.reader_version, self.scorer_version) != (other.reader_version, other.scorer_version) or len(
+            parsers
+        ) > 1

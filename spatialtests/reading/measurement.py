@@ -1,0 +1,117 @@
+"""Reads a number with its unit."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from spatialtests.errors import DataError, unknown
+from spatialtests.reading.claims import Mention
+from spatialtests.reading.settling import settle
+from spatialtests.reading.units import ANY_UNIT, SYMBOLS, UNITS, Unit, unit_named
+from spatialtests.reading.words import NUMBER_WORDS, own_words
+from spatialtests.records import Answer, Quantity
+
+_WORD = "|".join(NUMBER_WORDS)
+_NUMBER = (
+    r"(?:[0-9]{1,9} )?[0-9]{1,3}/[1-9][0-9]{0,2}|-?(?:[0-9]{1,12}(?:[.,][0-9]{1,12}){0,4}|\.[0-9]{1,12})|"
+    rf"(?:{_WORD})(?:[ -](?:{_WORD}))?(?: and a half)?|half an?"
+)
+# "In" is a unit in "5 in." and "5 in wide", but not in "2 in the box".
+_UNIT = rf"(?!in (?!wide|long|tall|high|deep|apart|away|squared)\w)(?:{ANY_UNIT})(?![\w/])"
+_MEASURE = re.compile(
+    rf"(?<![\w.,/^])(?P<number>{_NUMBER})(?:[ -]?(?P<unit>{_UNIT})|(?![\w%/]|[.,][0-9]))", re.IGNORECASE | re.ASCII
+)
+_PRIMES = re.compile(r"(?<![\w'\"])([0-9]{1,3})['\u2019\u2032] ?([0-9]{1,2})[\"\u201d\u2033]")
+_ENDS_SOMETHING_LONGER = re.compile(
+    rf"(?:(?:[0-9]|\b(?:{_WORD})) ?(?:-|\u2013|\u2014|to|or|and|x|\u00d7|by|\u00b1|\+/-|e|e-)?|"
+    r"\b(?:hundred|thousand|point)(?: and)?|[<>\u2264\u2265]) ?$",
+    re.IGNORECASE,
+)
+_GOES_ON = re.compile(r" (?:and a (?:half|quarter)|per)\b| ?(?:-|\u2013|\u2014|to |x|\u00d7|by ) ?[0-9]", re.IGNORECASE)
+_STANDS_ALONE = re.compile(r"[.!)]?(?:\n|$)")
+_PARTS = {(UNITS["ft"], UNITS["in"]), (UNITS["m"], UNITS["cm"]), (UNITS["lb"], UNITS["oz"])}
+_CONVERSION = 0.05
+"""How far "1.5 m (about 5 ft)" may differ, and still be one answer."""
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """The answer is a quantity of the same kind as `unit`, in any unit. A range is no answer."""
+
+    unit: str
+    question: str = ""
+    unit_was_asked_for: bool = False
+    """Whether the prompt names the `unit`, so that a bare number is in it."""
+
+    def __post_init__(self) -> None:
+        if unit_named(self.unit) is None:
+            raise DataError(unknown("unit", self.unit, SYMBOLS))
+
+    def read(self, text: str, *, cut_short: bool = False) -> Answer | None:
+        text = own_words(_PRIMES.sub(r"\1 ft \2 inches", text), self.question)
+        own = unit_named(self.unit)
+        assert own
+        mentions = list(_with_units(text, own.base))
+        if not mentions and self.unit_was_asked_for and not cut_short:
+            mentions = list(_bare(text, own))
+        if cut_short:  # "5 m" may be the start of "5 mm".
+            mentions = [one for one in mentions if one.end < len(text)]
+        return settle(text, mentions, question=self.question, cut_short=cut_short)
+
+
+def _with_units(text: str, base: str) -> Iterator[Mention]:
+    last: tuple[Mention, Unit] | None = None
+    for match in _MEASURE.finditer(text):
+        if not (unit := unit_named(match["unit"] or "")) or unit.base != base:
+            continue
+        mention = _mention(text, match, unit)
+        if last and (joined := _as_one(text, last[0], mention, are_parts=(last[1], unit) in _PARTS)):
+            mention = joined
+        elif last:
+            yield last[0]
+        last = mention, unit
+    if last:
+        yield last[0]
+
+
+def _bare(text: str, unit: Unit) -> Iterator[Mention]:
+    """A word after the number may be a unit that is not known here, or the thing that is counted."""
+    for match in _MEASURE.finditer(text):
+        if not match["unit"] and _STANDS_ALONE.match(text, match.end()):
+            yield _mention(text, match, unit)
+
+
+def _mention(text: str, match: re.Match[str], unit: Unit) -> Mention:
+    number, before = _value(match["number"].lower()), text[max(0, match.start() - 20) : match.start()]
+    is_whole = not (_ENDS_SOMETHING_LONGER.search(before) or _GOES_ON.match(text, match.end()))
+    return Mention(*match.span(), unit.times(number) if is_whole and number is not None else None)
+
+
+def _as_one(text: str, first: Mention, second: Mention, *, are_parts: bool) -> Mention | None:
+    """For "5 ft 6 in", and for a conversion in brackets."""
+    if not (isinstance(one := first.answer, Quantity) and isinstance(other := second.answer, Quantity)):
+        return None
+    gap = text[first.end : second.start].strip().lower()
+    if are_parts and gap in ("", "and") and other.value < one.value:
+        return Mention(first.start, second.end, Unit(one.unit, 1).times(one.value + other.value))
+    converts = re.fullmatch(r"(?:[(=]|,? ?or\b) ?(?:about|approximately|roughly|around|~|\u2248)?", gap)
+    if converts and math.isclose(one.value, other.value, rel_tol=_CONVERSION if "(" in gap else 1e-3):
+        return replace(first, end=second.end)
+    return None
+
+
+def _value(number: str) -> float | None:
+    if number.startswith("half"):
+        return 0.5
+    if number[0].isalpha():
+        whole = number.removesuffix(" and a half")
+        first, *more = (NUMBER_WORDS[word] for word in re.split("[ -]", whole))
+        is_one_number = not more or (first >= 20 and 0 < more[0] < 10)
+        return first + sum(more) + (0.5 if whole != number else 0) if is_one_number else None
+    if "/" in number:
+        *wholes, above, below = map(int, re.split("[ /]", number))
+        return sum(wholes) + above / below
+    if re.fullmatch(r"-?[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]+)?", number):
+        return float(number.replace(",", ""))
+    return float(number.replace(",", ".")) if len(re.findall("[.,]", number)) < 2 else None

@@ -1,0 +1,51 @@
+"""Names and numbers as people type them."""
+
+import math
+import re
+from collections.abc import Collection, Iterable
+
+
+def plain_name(name: str) -> str:
+    """A name as people type it, in the one spelling that is compared."""
+    return name.strip().lower().replace("-", "_").replace(" ", "_")
+
+
+def plain_id(value: object) -> str:
+    """A spreadsheet turns the id "2" into 2, 2.0 or 2,0."""
+    text = str(value).strip()
+    return whole[1] if (whole := re.fullmatch("([0-9]+)[.,]0+", text)) else text
+
+
+def decimal_marks(texts: Iterable[str]) -> set[str]:
+    """Those that some number among the texts can only have used for its decimals."""
+    found = (re.match(r"-?[0-9]*[.,][0-9.,]+", text.strip()) for text in texts)
+    readings = (_readings(match[0]) for match in found if match)
+    return {mark for one in readings if len(one) == 1 for mark in one}
+
+
+def number_in(text: str, marks: Collection[str] = ()) -> float:
+    """`marks` are the decimal marks of the file's other numbers. Raises ValueError, with the reason."""
+    readings = _readings(text.strip().replace("\N{MINUS SIGN}", "-"))
+    if len(values := set(readings.values())) == 1 and math.isfinite(value := values.pop()):
+        return value
+    if len(readings) < 2:
+        raise ValueError(f"{text!r} is not a number")
+    if "." in text and "," not in marks:
+        return readings["."]
+    if "," in text and len(marks) == 1:
+        return readings[next(iter(marks))]
+    low, high = sorted(readings.values())
+    raise ValueError(f"{text!r} may be {low:g} or {high:g}. Write it as {low:.4f} or {high:g}")
+
+
+def _readings(text: str) -> dict[str, float]:
+    """Its value under each decimal mark that it fits."""
+    return {
+        mark: float(text.replace(other, "").replace(mark, "."))
+        for mark, other in (".,", ",.")
+        if re.fullmatch(
+            rf"[-+]?(?=[{mark}]?[0-9])(?:[0-9]*|[1-9][0-9]{{0,2}}(?:[{other}][0-9]{{3}})+)(?:[{mark}][0-9]*)?"
+            r"(?:[eE][-+]?[0-9]+)?",
+            text,
+        )
+    }

@@ -1,0 +1,73 @@
+"""Ends a call to a model that does not return."""
+
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import ClassVar
+
+from spatialtests.board import Board, BoardError
+from spatialtests.errors import HungError
+
+GRACE_SECONDS = 10
+HUNG = "hung"
+"""The topic under which a process that had to end itself says why."""
+_SIGNAL = signal.SIGVTALRM
+"""Not SIGALRM, which pytest-timeout and many models use themselves."""
+_BROKEN = 3
+
+
+class _Interrupt(BaseException):
+    """Not an Exception, which a model's own retry loop would swallow."""
+
+
+def overdue(what: str, seconds: int) -> str:
+    return f"{what} took more than {seconds} s, and is taken to hang. If it needs longer, raise --model-timeout."
+
+
+@dataclass(frozen=True)
+class Watchdog:
+    seconds: int
+    board: Board
+    stderr: ClassVar[int] = 2
+    """Where its last words go. pytest points descriptor 2 at a file of its own while a test runs."""
+
+    @contextmanager
+    def watching(self, what: str) -> Iterator[None]:
+        """Raises HungError when the time is up. If native code does not let it, the process ends."""
+        if threading.current_thread() is not threading.main_thread():  # No other can be interrupted.
+            yield
+            return
+        reason, ended = overdue(what, self.seconds), threading.Event()
+
+        def interrupt(*_: object) -> None:
+            if not ended.is_set():
+                raise _Interrupt
+
+        former = signal.signal(_SIGNAL, interrupt)
+        guard = threading.Thread(target=self._guard, args=(ended, reason), name="spatialtests-watchdog", daemon=True)
+        guard.start()
+        try:
+            try:
+                yield
+            finally:
+                ended.set()
+        except _Interrupt:
+            raise HungError(reason) from None
+        finally:
+            guard.join()
+            signal.signal(_SIGNAL, former or signal.SIG_DFL)
+
+    def _guard(self, ended: threading.Event, reason: str) -> None:
+        if ended.wait(min(self.seconds, threading.TIMEOUT_MAX)):
+            return
+        signal.pthread_kill(threading.main_thread().ident or 0, _SIGNAL)
+        if ended.wait(GRACE_SECONDS):
+            return
+        with suppress(BoardError):
+            self.board.post(HUNG, "", reason)
+        with suppress(OSError):
+            os.write(self.stderr, f"\nERROR: {reason} Replies that were cached are kept.\n".encode(errors="replace"))
+        os._exit(_BROKEN)
