@@ -17,8 +17,9 @@ from spatialtests.reporting.failures import failure_text
 from spatialtests.scoring.samples import score_sample
 from tests.support.engine import WATCHER, accuracy, run
 from tests.support.judges import LITERAL, ssr_row, write_ssrbench
-from tests.support.layouts import blink_row, read_lines, sphere_row, write_blink, write_sphere
+from tests.support.layouts import blink_row, sphere_row, write_blink, write_sphere
 from tests.support.own import FIRST, GUESSER, SEER
+from tests.support.recorded_blink import options_in, real_rows
 from tests.support.reports import write_report
 
 GATE = "tabletop/position_easy"
@@ -196,8 +197,8 @@ def test_a_fresh_seed_is_new_each_time_and_touches_no_baseline(tmp_path):
 
 
 def test_real_prompts_can_be_reordered(real_data):
-    rows = read_lines(real_data / "blink/rows.jsonl")
-    assert rows
+    rows = real_rows(real_data)
+    assert len(rows) > 30
     for row in rows:
-        question = Question(row["prompt"], (), Choice(tuple(row["choices"]), lettered=True))
+        question = Question(row["prompt"], (), Choice(tuple(options_in(row["prompt"])), lettered=True))
         assert question.prompt not in [one.prompt for one in reordered(Sample("0", (question,), "A", "")).questions]

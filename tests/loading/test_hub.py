@@ -130,7 +130,7 @@ def test_a_model_that_the_hub_lacks_is_a_usage_error(project, hub):
 def test_a_teams_own_data_sets_from_the_hub(project, hub):
     rows = [{"question": "Is it?", "answer": "yes"}, {"question": "Is it not?", "answer": "no"}]
     table, loose = (hub / name / LATEST for name in OWN)
-    write_parquet(table / "val.parquet", [row | {"image": {"bytes": picture("a"), "path": None}} for row in rows])
+    write_parquet(table / "val.parquet", [row | {"image": picture("a")} for row in rows])
     write_card(table, {"shelves": {"val": "val.parquet"}})
     (loose / "test").mkdir(parents=True)
     (loose / "test/a.png").write_bytes(picture("a"))

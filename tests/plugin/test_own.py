@@ -5,6 +5,7 @@ import tomllib
 
 import pytest
 
+from spatialtests.cli import main
 from tests.support.own import FIRST, FIXTURES, GUESSER, SEER, copy_example
 
 OWN_TESTS = """
@@ -67,13 +68,12 @@ def test_an_entry_point_adds_a_benchmark_and_a_broken_one_troubles_only_those_wh
         (["-k", "says_a"], {}, 0, "pass"),
     ],
 )
-def test_own_tests_count_in_the_verdict(with_own_tests, command, arguments, script, code, outcome):
+def test_own_tests_count_in_the_verdict(with_own_tests, arguments, script, code, outcome):
     assert with_own_tests.run("test_mine.py", *arguments, **script).ret == code
     assert with_own_tests.report["tests"]["test_mine.py::test_says_a"] == outcome
     assert with_own_tests.verdicts == ({} if "-k" in arguments else {"blink/counting": "pass"})
     assert "unrelated" not in json.dumps(with_own_tests.junit)
-    report = with_own_tests.path / "spatialtests-report"
-    assert command("compare", report, report)[0] == code
+    assert main(["compare", "spatialtests-report", "spatialtests-report"]) == code
 
 
 def test_own_tests_that_check_nothing_do_not_pass(with_own_tests):
