@@ -16,6 +16,7 @@ from spatialtests.benchmarks import all_benchmarks
 from spatialtests.errors import UsageError, unknown
 from spatialtests.files import read_text
 from spatialtests.options import DEFAULT_MODEL_TIMEOUT, OPTIONS, Option
+from spatialtests.printable import shortened
 from spatialtests.prompts.profiles import PROFILES
 from spatialtests.prompts.templates import check_judge_template, check_template
 from spatialtests.reading.frames import FRAMES
@@ -237,7 +238,12 @@ def text_setting(value: object, place: str) -> str:
 
 
 def path_setting(value: object, place: str, base: Path) -> Path:
-    return base / user_path(text_setting(value, place).translate(_BACKSLASHED))
+    path = base / user_path(text_setting(value, place).translate(_BACKSLASHED))
+    try:
+        path.exists()
+    except OSError as cause:
+        raise UsageError(f"{place}: cannot use the path {shortened(str(path))}: {cause.strerror}.") from None
+    return path
 
 
 def user_path(text: str) -> Path:
