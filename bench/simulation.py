@@ -1,4 +1,4 @@
-"""Simulates the regression verdict, and prints the tables in docs/statistics.md.
+"""Simulates the regression verdict, and prints the tables in docs/reference/statistics.md.
 
 python bench/simulation.py [RUNS]
 """

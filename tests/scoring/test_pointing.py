@@ -15,7 +15,7 @@ from tests.support.engine import accuracy, replay
 from tests.support.layouts import read_lines, refspatial_row, robospatial_row, write_split
 
 # The official scorers' results on a 200 x 100 mask whose bottom right quarter is on, then ours.
-# docs/pointing.md gives each departure's reason.
+# docs/reference/pointing.md gives each departure's reason.
 OFFICIAL = [
     ("[(0.75, 0.75)]", (1, 1), (1, 1)),
     ("[(0.1, 0.1), (0.75, 0.75)]", (0.5, 1), (0.5, 1)),
@@ -44,7 +44,7 @@ def test_the_official_results_hold_but_for_documented_departures(tmp_path, reque
     assert both_scores(tmp_path, reply) == pytest.approx(ours)
     (row,) = (
         line
-        for line in (request.config.rootpath / "docs/pointing.md").read_text().splitlines()
+        for line in (request.config.rootpath / "docs/reference/pointing.md").read_text().splitlines()
         if f"| `{reply}` |" in line
     )
     assert bool(row.split("|")[-2].strip()) == (official != ours)
