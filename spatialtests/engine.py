@@ -159,7 +159,7 @@ class ModelUnderTest:
             return ask(self._lazy.with_arguments(arguments), requests)
         except RunError:
             raise
-        except Exception as cause:  # A model that raises has not failed the test: the run broke.
+        except (Exception, SystemExit) as cause:  # A model that raises has not failed the test: the run broke.
             raise ModelError(f"the model failed: {explain(cause, arguments)}") from None
 
     def ask(self, prompt: str, *images: Image | Path | str, max_new_tokens: int = 256) -> str:

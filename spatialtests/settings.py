@@ -200,9 +200,14 @@ def _check(option: Option, value: object, place: str, base: Path, own: Collectio
 
 def known_name(key: str, typed: str, place: str) -> str:
     """One of the values that the setting `key` can take, however it is spelt."""
-    by_plain_name = {plain_name(name): name for name in _NAMES[key]}
-    if (name := by_plain_name.get(plain_name(typed).replace(".", "_"))) is None:
-        raise UsageError(f"{place}: {unknown('value', typed, _NAMES[key])}")
+    return one_of(_NAMES[key], typed, place)
+
+
+def one_of(names: Collection[str], value: object, place: str) -> str:
+    typed = text_setting(value, place)
+    by_letters = {re.sub("[^a-z0-9]", "", name): name for name in names}
+    if (name := by_letters.get(re.sub("[^a-z0-9]", "", typed.lower()))) is None:
+        raise UsageError(f"{place}: {unknown('value', typed, names)}")
     return name
 
 

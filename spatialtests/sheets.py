@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from spatialtests.errors import SpatialTestsError, unknown
 from spatialtests.files import parse_json, parse_json_lines, read_text
@@ -16,18 +16,29 @@ from spatialtests.spelling import plain_name
 
 MAX_TITLE_LINES = 20
 MAX_CELL_CHARACTERS = 2**24
-Numbered = list[tuple[int, dict[str, Any]]]
-"""Each row with the line on which it starts."""
 Wanted = Sequence[Collection[str]]
 """The columns that a header must have, each with the names that would do."""
 
 _DELIMITERS = ",;\t|"
 _NEXT_ITEM = re.compile(r"\s*[\[,]\s*")
+_LIKE_A_ROW = re.compile(r"[:=][^,\n]*+, *\w+ *[:=]")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 _TITLE = re.compile(rf"(?:\s*[^\s{{}}\[\]\"][^\n{{}}\"]*\n){{0,{MAX_TITLE_LINES}}}+\s*")
 
 
-def read_rows(path: Path, wanted: Wanted, error: type[SpatialTestsError]) -> Numbered:
+class _Header(NamedTuple):
+    lines_above: int
+    delimiter: str
+    names: list[str]
+
+
+class Sheet(NamedTuple):
+    rows: list[tuple[int, dict[str, Any]]]
+    """Each with the line on which it starts."""
+    delimiter: str | None = None
+
+
+def read_sheet(path: Path, wanted: Wanted, error: type[SpatialTestsError]) -> Sheet:
     """The content decides the format, unless the name says that it is JSON."""
     if path.suffix.lower() in _WORKBOOKS:
         raise error(f"{path} is a workbook. Save it as CSV, in UTF-8.")
@@ -35,15 +46,17 @@ def read_rows(path: Path, wanted: Wanted, error: type[SpatialTestsError]) -> Num
     start = title.end() if (title := _TITLE.match(text)) else 0
     is_json = path.suffix.lower() in (".json", ".jsonl", ".ndjson")
     if not text.strip():
-        return []
+        return Sheet([])
     if path.suffix.lower() in (".csv", ".tsv") or not (is_json or text.startswith(("{", "["), start)):
-        return list(_csv_rows(text, path, wanted, error))
-    if start < len(text):
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
+        header = _header(text, path, wanted, error)
+        return Sheet(list(_csv_rows(text, path, header, error)), header.delimiter)
+    if start < len(text) and not _LIKE_A_ROW.search(text, 0, start):
         text = "\n" * text.count("\n", 0, start) + text[start:]
     if not re.match(r"\s*\[\s*\{", text):
-        return list(parse_json_lines(text, path, error))
+        return Sheet(list(parse_json_lines(text, path, error)))
     parse_json(text, path, error, fix="Mend it there, or put one object on each line.")
-    return list(_items(text, path, error))
+    return Sheet(list(_items(text, path, error)))
 
 
 def _items(text: str, path: Path, error: type[SpatialTestsError]) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -58,15 +71,14 @@ def _items(text: str, path: Path, error: type[SpatialTestsError]) -> Iterator[tu
 
 
 def _csv_rows(
-    text: str, path: Path, wanted: Wanted, error: type[SpatialTestsError]
+    text: str, path: Path, header: _Header, error: type[SpatialTestsError]
 ) -> Iterator[tuple[int, dict[str, Any]]]:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
-    above, delimiter, heads = _header(text, path, wanted, error)
+    above, delimiter, heads = header
     if twice := [head for number, head in enumerate(heads) if head and head in heads[:number]]:
         raise error(f"{path}, line {above + 1}: the column {twice[0]} stands twice. Rename one.")
     body = "".join(text.split("\n", above + 1)[above + 1 :])
     # Spaces after a closing quote are stray, but a strict reader would refuse them.
-    body = re.sub(rf'(?:^|(?<=[{delimiter}]))( *+"(?:[^"]|"")*+") *+(?=[{delimiter}\n]|\Z)', r"\1", body, flags=re.M)
+    body = re.sub(rf'(?:^|(?<=[{delimiter}]))( *+"(?:[^"]++|"")*+") *+(?=[{delimiter}\n]|\Z)', r"\1", body, flags=re.M)
     reader = csv.reader(io.StringIO(body), delimiter=delimiter, skipinitialspace=True, strict=True)
     line = above + 2
     try:
@@ -76,15 +88,15 @@ def _csv_rows(
                     f"{path}, line {line}: it has {len(cells)} cells, and the header has {len(heads)}. "
                     f"Put quotes around any cell that holds a {delimiter!r}."
                 )
-            if any(cell.strip() for cell in cells) and list(map(plain_name, cells)) != heads:
+            if any(cell.strip() for cell in cells) and list(map(plain_name, cells[: len(heads)])) != heads:
                 yield line, {head: cell.strip() for head, cell in zip(heads, cells, strict=False) if head}
             line = above + 2 + reader.line_num
     except csv.Error as cause:
         raise error(f'{path}, line {line}: {cause}. Close each quote, and write one inside a cell as "".') from None
 
 
-def _header(text: str, path: Path, wanted: Wanted, error: type[SpatialTestsError]) -> tuple[int, str, list[str]]:
-    """The lines above it, the delimiter, and its names. It is the first line that has the wanted columns."""
+def _header(text: str, path: Path, wanted: Wanted, error: type[SpatialTestsError]) -> _Header:
+    """The first line that has the wanted columns."""
     filled = (pair for pair in enumerate(io.StringIO(text)) if pair[1].strip(f"{_DELIMITERS} \n"))
     candidates = [
         (number, delimiter, [plain_name(cell) for cell in _cells(line, delimiter)])
@@ -99,7 +111,7 @@ def _header(text: str, path: Path, wanted: Wanted, error: type[SpatialTestsError
     if missing := lacking(heads):
         known = [shortened(head, 40) for head in heads[:50] if head]
         raise error(f"{path}, line {number + 1}: {unknown('column', next(iter(missing[0])), known)}")
-    return number, delimiter, heads
+    return _Header(number, delimiter, heads[: max((at for at, head in enumerate(heads) if head), default=0) + 1])
 
 
 def _cells(line: str, delimiter: str) -> list[str]:

@@ -2,18 +2,31 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Collection, Iterable
 
 
 def plain_name(name: str) -> str:
     """A name as people type it, in the one spelling that is compared."""
-    return name.strip().lower().replace("-", "_").replace(" ", "_")
+    return "_".join(name.lower().split()).replace("-", "_")
 
 
 def plain_id(value: object) -> str:
     """A spreadsheet turns the id "2" into 2, 2.0 or 2,0."""
     text = str(value).strip()
     return whole[1] if (whole := re.fullmatch("([0-9]+)[.,]0+", text)) else text
+
+
+def plain_number(text: str) -> str:
+    """With a point for its decimal comma. Any other text stays as it is."""
+    return re.sub(r"^(-?[0-9]+),([0-9]+)$", r"\1.\2", plain_id(text))
+
+
+def plain_label(text: str) -> str:
+    """A value in a column, such as a slice's, in the one spelling that is compared."""
+    number = plain_number(text)
+    label = number if re.fullmatch(r"-?[0-9.]+", number) else plain_name(unicodedata.normalize("NFC", text))
+    return "".join(char if char.isprintable() and char not in ",=" else "_" for char in label)
 
 
 def decimal_marks(texts: Iterable[str]) -> set[str]:
@@ -23,14 +36,16 @@ def decimal_marks(texts: Iterable[str]) -> set[str]:
     return {mark for one in readings if len(one) == 1 for mark in one}
 
 
-def number_in(text: str, marks: Collection[str] = ()) -> float:
+def number_in(text: str, marks: Collection[str] = (), *, whole: bool = False) -> float:
     """`marks` are the decimal marks of the file's other numbers. Raises ValueError, with the reason."""
-    readings = _readings(text.strip().replace("\N{MINUS SIGN}", "-"))
+    readings = _readings(text)
+    if whole and len(readings) > 1:
+        readings = {mark: value for mark, value in readings.items() if value.is_integer()}
     if len(values := set(readings.values())) == 1 and math.isfinite(value := values.pop()):
         return value
     if len(readings) < 2:
         raise ValueError(f"{text!r} is not a number")
-    if "." in text and "," not in marks:
+    if "." in text and "," not in marks and (marks or not whole):
         return readings["."]
     if "," in text and len(marks) == 1:
         return readings[next(iter(marks))]
@@ -40,6 +55,9 @@ def number_in(text: str, marks: Collection[str] = ()) -> float:
 
 def _readings(text: str) -> dict[str, float]:
     """Its value under each decimal mark that it fits."""
+    text = text.strip().replace("\N{MINUS SIGN}", "-")
+    if re.fullmatch(r"-?[1-9][0-9]{0,2}(?:\s[0-9]{3})+(?:[.,][0-9]+)?", text):
+        text = "".join(text.split())
     return {
         mark: float(text.replace(other, "").replace(mark, "."))
         for mark, other in (".,", ",.")

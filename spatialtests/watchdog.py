@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -40,29 +41,34 @@ class Watchdog:
         if threading.current_thread() is not threading.main_thread():  # No other can be interrupted.
             yield
             return
-        reason, ended = overdue(what, self.seconds), threading.Event()
+        reason, ended, fired = overdue(what, self.seconds), threading.Event(), threading.Event()
 
         def interrupt(*_: object) -> None:
             if not ended.is_set():
                 raise _Interrupt
 
         former = signal.signal(_SIGNAL, interrupt)
-        guard = threading.Thread(target=self._guard, args=(ended, reason), name="spatialtests-watchdog", daemon=True)
+        guard = threading.Thread(target=self._guard, args=(ended, fired, reason), daemon=True)
         guard.start()
         try:
             try:
                 yield
             finally:
                 ended.set()
-        except _Interrupt:
-            raise HungError(reason) from None
+        except (_Interrupt, Exception):
+            if not fired.is_set():
+                raise
         finally:
             guard.join()
             signal.signal(_SIGNAL, former or signal.SIG_DFL)
+        if fired.is_set():  # Even if the model caught the interrupt: what it then returned is no reply.
+            _bound_the_shutdown()
+            raise HungError(reason)
 
-    def _guard(self, ended: threading.Event, reason: str) -> None:
+    def _guard(self, ended: threading.Event, fired: threading.Event, reason: str) -> None:
         if ended.wait(min(self.seconds, threading.TIMEOUT_MAX)):
             return
+        fired.set()
         signal.pthread_kill(threading.main_thread().ident or 0, _SIGNAL)
         if ended.wait(GRACE_SECONDS):
             return
@@ -71,3 +77,16 @@ class Watchdog:
         with suppress(OSError):
             os.write(self.stderr, f"\nERROR: {reason} Replies that were cached are kept.\n".encode(errors="replace"))
         os._exit(_BROKEN)
+
+
+def _bound_the_shutdown() -> None:
+    """Python waits for the model's own threads as it exits, and does so before any ordinary atexit function."""
+    exiting = threading.Event()
+
+    def end_in_time() -> None:
+        exiting.wait()
+        time.sleep(GRACE_SECONDS)
+        os._exit(_BROKEN)
+
+    threading.Thread(target=end_in_time, daemon=True).start()
+    threading._register_atexit(exiting.set)  # type: ignore[attr-defined]

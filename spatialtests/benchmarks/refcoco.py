@@ -8,12 +8,12 @@ import shapely
 from pydantic import Field, FiniteFloat, field_validator
 
 from spatialtests.benchmarks.definition import Benchmark, Pointing, Rows, Source, Subset
-from spatialtests.benchmarks.refspatial import point_out
 from spatialtests.errors import DataError
 from spatialtests.images import LazyImage
 from spatialtests.loading.folders import DataFolder
 from spatialtests.loading.hub import load_from_hub
 from spatialtests.loading.tables import Row
+from spatialtests.prompts.pointing import point_out
 from spatialtests.records import Sample
 from spatialtests.scoring.metrics import Mean, Metric, pool
 from spatialtests.scoring.regions import Shape

@@ -12,6 +12,8 @@ from spatialtests.loading.folders import DataFolder, images_from_files
 from spatialtests.loading.hub import load_from_hub
 from spatialtests.loading.masks import mask_pixels
 from spatialtests.loading.tables import Row, Table, one_of
+from spatialtests.prompts.pointing import SUFFIX
+from spatialtests.prompts.pointing import point_out as point_out  # Released under this module.
 from spatialtests.reading import Places
 from spatialtests.records import Question, Sample
 from spatialtests.scoring.metrics import Mean, Metric, pool
@@ -19,11 +21,6 @@ from spatialtests.scoring.regions import Mask
 from spatialtests.scoring.targets import Target, share_inside
 
 REPOSITORIES = {"refspatial": "BAAI/RefSpatial-Bench", "refspatial_expand": "JingkunAn/RefSpatial-Expand-Bench"}
-SUFFIX = (
-    "Your answer should be formatted as a list of tuples, i.e. [(x1, y1)], where each tuple contains the x and y "
-    "coordinates of a point satisfying the conditions above. The coordinates should be between 0 and 1, indicating "
-    "the normalized pixel locations of the points in the image."
-)
 _STEPS = {"step": ("1", "2", "3", "4", "5")}
 _SCENES = {"scene": ("indoor", "outdoor")}
 
@@ -70,12 +67,6 @@ def _sample(row: RefSpatialRow) -> Sample:
     mask = Mask(row.mask.digest, partial(mask_pixels, row.mask, row.image, channel="first"))
     slices = {"step": str(row.step), **({"scene": row.scene} if row.scene else {})}
     return Sample(str(row.id), (question,), Target(mask, share_inside), row.image.digest, slices)
-
-
-def point_out(phrase: str, image: LazyImage) -> Question:
-    """A question in this benchmark's words, for others that have no prompt of their own."""
-    request = f"Please point out {phrase.rstrip('.')}."
-    return Question(f"{request} {SUFFIX}", (image,), Places(image), {"question": request, "object": phrase})
 
 
 def _benchmark(name: str, sizes: dict[str, int], slices: dict[str, tuple[str, ...]]) -> Benchmark:

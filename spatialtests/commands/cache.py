@@ -1,8 +1,9 @@
 """`spatialtests cache`: shows what the reply cache holds, and prunes it."""
 
+import os
 import re
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
@@ -14,9 +15,9 @@ from spatialtests.commands import say
 from spatialtests.commands.choosing import thresholds_if_any
 from spatialtests.errors import RunError, UsageError, unknown
 from spatialtests.gating.thresholds import load_without_gates
-from spatialtests.printable import shortened
+from spatialtests.printable import listed, shortened
 from spatialtests.reporting.terminal import table_lines
-from spatialtests.running.inventory import DAMAGED, LEFT_OVER, PICTURES, REPLIES, Entry, inventory
+from spatialtests.running.inventory import DAMAGED, LEFT_OVER, REPLIES, Entry, evicted, inventory
 from spatialtests.settings import whole_number
 
 _BYTES = {"b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "tb": 10**12}
@@ -44,16 +45,14 @@ def prune_cache(
     room = None if max_size is None else _bytes(max_size)
     folder = thresholds_if_any(named, options, load_without_gates).settings.answers
     entries = inventory(folder)
-    models = sorted({entry.model for entry in entries if entry.model})
-    if of_model is not None and not any(_is_of(model, of_model) for model in models):
-        raise UsageError(f"--of-model: {unknown('model', of_model, models)} Nothing was removed.")
+    labels = None if of_model is None else _labels_of(of_model, entries)
 
     def is_asked_for(entry: Entry) -> bool:
         is_old = days is None or entry.used < time.time() - days * _DAY
-        is_its = of_model is None or _is_of(entry.model or "", of_model)
+        is_its = labels is None or entry.model in labels
         return is_old and is_its and (days, of_model) != (None, None)
 
-    doomed = _doomed(entries, {one for one in entries if one.kind in (DAMAGED, LEFT_OVER) or is_asked_for(one)}, room)
+    doomed = evicted(entries, {one for one in entries if one.kind in (DAMAGED, LEFT_OVER) or is_asked_for(one)}, room)
     for entry in () if dry_run else doomed:
         try:
             entry.path.unlink(missing_ok=True)
@@ -63,25 +62,15 @@ def prune_cache(
     return 0
 
 
-def _is_of(label: str, model: str) -> bool:
+def _labels_of(typed: str, entries: Sequence[Entry]) -> list[str]:
     """A label is a spec, and perhaps a version. v1 is not v10, and a folder may be named by its last parts."""
-    return bool(model.strip() and re.search(rf"(?:^|[/ ]){re.escape(model.strip().rstrip('/'))}(?: |$)", label))
-
-
-def _doomed(entries: Sequence[Entry], chosen: set[Entry], room: int | None) -> list[Entry]:
-    """The chosen, and then the longest unused until the rest fits. A picture goes with its last reply."""
-    pictures = {entry.path.name: entry for entry in entries if entry.kind == PICTURES}
-    uses, size = Counter(entry.picture for entry in entries), sum(entry.size for entry in entries)
-    doomed = []
-    others = (entry for entry in entries if entry.kind != PICTURES)
-    for entry in sorted(others, key=lambda one: (one not in chosen, one.used)):
-        if entry not in chosen and (room is None or size <= room):
-            break
-        uses[entry.picture] -= 1
-        going = [entry, *([pictures[entry.picture]] if entry.picture in pictures and not uses[entry.picture] else [])]
-        doomed += going
-        size -= sum(one.size for one in going)
-    return doomed
+    labels, name = sorted({entry.model for entry in entries if entry.model}), os.path.normpath(typed.strip())
+    fitting = [label for label in labels if re.search(rf"(?:^|[/ ]){re.escape(name)}(?: |$)", label)]
+    if not fitting:
+        raise UsageError(f"--of-model: {unknown('model', typed, labels)} Nothing was removed.")
+    if name not in fitting and len(fitting) > 1:
+        raise UsageError(f"--of-model={typed} fits {listed(fitting, 5)}. Name one in full. Nothing was removed.")
+    return [name] if name in fitting else fitting
 
 
 def _bytes(typed: str) -> int:

@@ -11,8 +11,7 @@ from spatialtests.commands.choosing import gates_named, thresholds_if_any
 from spatialtests.errors import DataError, UsageError
 from spatialtests.gate import Gate, every_gate, slice_values
 from spatialtests.gating.misses import shown
-from spatialtests.gating.thresholds import ThresholdsFile, load_thresholds
-from spatialtests.gating.toml_text import parse_thresholds
+from spatialtests.gating.thresholds import ThresholdsFile, load_thresholds, tables_in
 from spatialtests.models import ResolvedModel, resolve
 from spatialtests.models.python import PythonFactory
 from spatialtests.own import own_benchmark
@@ -24,7 +23,7 @@ from spatialtests.printable import listed, shortened
 from spatialtests.reading import Choice
 from spatialtests.records import Sample
 from spatialtests.reporting.report import ExitCode
-from spatialtests.settings import entries, user_path, whole_number
+from spatialtests.settings import user_path, whole_number
 from spatialtests.task import Task
 
 _LISTED = 20
@@ -82,7 +81,7 @@ def _gates_of(name: str, thresholds: ThresholdsFile, form: str | None) -> list[G
 
 
 def _naming(path: Path, thresholds: ThresholdsFile) -> Iterator[str]:
-    tables = entries(parse_thresholds(thresholds.path), "") if thresholds.own else {}
+    tables = tables_in(thresholds.path) if thresholds.own else {}
     for name, subsets in declarations_in(tables, thresholds.path).items():
         files = {subset: one.base / one.file for subset, one in subsets.items() if one.file}
         yield from (f"{name}/{subset}" for subset, file in files.items() if file.resolve() == path.resolve())

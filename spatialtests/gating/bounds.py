@@ -8,14 +8,17 @@ from spatialtests.benchmarks import Subset
 from spatialtests.errors import UsageError, unknown
 from spatialtests.gate import CHANGED, CHANGED_SHARE, SAMPLES, SHARES, Gate, Kind, Threshold
 from spatialtests.options import OPTIONS
-from spatialtests.own.cells import label_in
 from spatialtests.own.declaration import KEYS
 from spatialtests.scoring.metrics import Metric
 from spatialtests.settings import entries, fraction, whole_number
-from spatialtests.spelling import plain_name
+from spatialtests.spelling import plain_label, plain_name
 
 BUDGETS = {f"max_{share}": share for share in SHARES} | {"min_samples": SAMPLES}
 CHANGE_KEYS = ("identical", "max_changed")
+_NOT_OFFERED = {
+    "order_agreement": " It needs options that can be reordered.",
+    "mirror_agreement": " Only tabletop can be mirrored.",
+}
 _KINDS: tuple[Kind, ...] = ("min", "max", "max_drop")
 
 
@@ -55,7 +58,8 @@ def read_thresholds(
         else:
             tables = ["settings", "where"] if metrics and not where else []
             known = [*metrics, "max_drop", *CHANGE_KEYS, *BUDGETS, *tables, *other_keys]
-            raise UsageError(f"{place}: {unknown('key', key, known)}")
+            reason = _NOT_OFFERED.get(key, "") if metrics else ""
+            raise UsageError(f"{place}: {unknown('key', key, known)}{reason}")
 
 
 def read_slices(slices: object, place: str, gate: Gate) -> Iterator[Threshold]:
@@ -78,9 +82,13 @@ def read_slice(name: str, place: str, subset: Subset) -> dict[str, str]:
     for condition in name.split(","):
         key, _, value = condition.partition("=")
         is_open = plain_name(key) in open_keys and value.strip()
-        pair = (plain_name(key), label_in(value)) if is_open else by_plain_name.get(condition.replace(" ", "").lower())
+        pair = (
+            (plain_name(key), plain_label(value)) if is_open else by_plain_name.get(condition.replace(" ", "").lower())
+        )
         if pair is None:
-            raise UsageError(f"{place}: {unknown('slice', condition, [*known, *(f'{key}=...' for key in open_keys)])}")
+            choices = [*known, *(f"{key}=..." for key in open_keys)]
+            fix = "" if subset.size else " In your own data, list the column under slices."
+            raise UsageError(f"{place}: {unknown('slice', condition, choices)}{fix}")
         if where.setdefault(*pair) != pair[1]:
             raise UsageError(f"{place}: no sample has two values of {pair[0]}. Give each a table.")
     return where

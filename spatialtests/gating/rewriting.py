@@ -51,8 +51,8 @@ class ThresholdsEditor:
 
     def _tables_of(self, gate: Gate, threshold: Threshold) -> list[Entries]:
         """A slice may stand twice, in different spellings."""
-        subsets = _entry(self._document, gate.benchmark.name)
-        table = next(subsets[label] for label in subsets if _plain_label(label) == _plain_label(gate.label))
+        groups: list[Any] = [one for name, one in self._document.items() if plain_name(name) == gate.benchmark.name]
+        table = next(one[label] for one in groups for label in one if _plain_label(label) == _plain_label(gate.label))
         if not threshold.where:
             return [table]
         slices = _entry(table, "where")

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from spatialtests.benchmarks import Benchmark
+from spatialtests.errors import UsageError
 from spatialtests.gate import Gate
 from spatialtests.gating.bounds import read_thresholds
 from spatialtests.gating.gate_tables import GateReader
@@ -13,8 +14,9 @@ from spatialtests.gating.interfaces import Interfaces
 from spatialtests.gating.toml_text import parse_thresholds, thresholds_text
 from spatialtests.own.tables import own_benchmarks
 from spatialtests.settings import Settings, check_options, check_table, entries
+from spatialtests.spelling import plain_name
 
-__all__ = ["ThresholdsFile", "load_thresholds", "load_without_gates", "thresholds_text"]
+__all__ = ["ThresholdsFile", "load_thresholds", "load_without_gates", "tables_in", "thresholds_text"]
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ def load_thresholds(
     path: Path, options: Mapping[str, Any] | None = None, *, fresh_seed: int | None = None
 ) -> ThresholdsFile:
     """`options` override `[settings]`, and a gate's own settings override both. A worker is given its `fresh_seed`."""
-    tables = entries(parse_thresholds(path), str(path))
+    tables = tables_in(path)
     own = own_benchmarks(tables, path)
     settings = _settings(tables.pop("settings", {}), path, options or {}, own, fresh_seed)
     place = f"{path}, [defaults]"
@@ -45,9 +47,21 @@ def load_thresholds(
 
 def load_without_gates(path: Path, options: Mapping[str, Any]) -> ThresholdsFile:
     """And so without reading their protocols."""
-    tables = entries(parse_thresholds(path), str(path))
+    tables = tables_in(path)
     own = own_benchmarks(tables, path)
     return ThresholdsFile(path, _settings(tables.get("settings", {}), path, options, own), {}, own)
+
+
+def tables_in(path: Path) -> dict[str, Any]:
+    """By their plain names. [Sphere.size_only] and [sphere.overall] are of one benchmark."""
+    tables: dict[str, Any] = {}
+    for name, table in parse_thresholds(path).items():
+        first = tables.setdefault(plain_name(name), table)
+        if first is not table:
+            if not (isinstance(first, dict) and isinstance(table, dict)) or first.keys() & table.keys():
+                raise UsageError(f"{path}: {name} stands twice, in different spellings. Keep one.")
+            first.update(table)
+    return tables
 
 
 def _settings(

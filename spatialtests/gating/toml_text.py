@@ -15,14 +15,18 @@ _TOKEN = re.compile(
     re.MULTILINE,
 )
 _ESCAPES = re.compile(r'(?:[^\\]|\\[btnfr"\\]|\\u[0-9A-Fa-f]{4}|\\U000[0-9A-Fa-f]{5})*+')
-_TITLE = re.compile(r"\A(\s*)(\w[^\n=\[\]]*\n)(?=(?:\s*\#.*\n)*\s*\[)")
+_TITLE = re.compile(r"(?:(?:\w[^\n=:#_\[\]]*+|[ \t]*+(?:\#.*+)?)\n)*+(?=[ \t]*\[)")
+_LONG_KEY = re.compile(r"^[ \t\[]*+(?:[\w\"' -]*+\.){64}", re.MULTILINE)
+"""tomllib takes quadratic time on it."""
 
 
 def thresholds_text(path: Path) -> str:
-    """Valid TOML is never changed, and a mended file keeps its line numbers."""
+    """No-break spaces aside, valid TOML is not changed. A mended file keeps its line numbers."""
     if not path.exists():
         raise UsageError(f"{path} does not exist. Run `spatialtests init` to write one, or pass --thresholds=FILE.")
     text = read_text(path, UsageError, max_megabytes=1).replace("\N{NO-BREAK SPACE}", " ")  # As pasted.
+    if key := _LONG_KEY.search(text):
+        raise UsageError(f"{path}, line {text.count(chr(10), 0, key.end()) + 1}: it has too many dots for a key.")
     try:
         tomllib.loads(text)
     except (ValueError, RecursionError):
@@ -41,9 +45,10 @@ def parse_thresholds(path: Path) -> dict[str, Any]:
 
 
 def _without_title(text: str) -> str:
-    """A line that may be a table's name without its brackets is no title: a gate would be lost."""
-    title = _TITLE.match(text)
-    return _TITLE.sub(r"\1# \2", text) if title and not re.fullmatch(r"\S+\.\S+\s*", title[2]) else text
+    """A line that may be a gate without its brackets, or a threshold without its =, is no title."""
+    if not (title := _TITLE.match(text)) or re.search(r"(?m)^\w[^\n]*?\w\.\w", title[0]):
+        return text
+    return re.sub(r"(?m)^(?=\w)", "# ", title[0]) + text[title.end() :]
 
 
 def _mended(token: re.Match[str]) -> str:

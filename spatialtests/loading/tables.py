@@ -42,6 +42,7 @@ class Table:
     records: Sequence[dict[str, Any]]
     lines: Sequence[int] = ()
     """Where each record starts, in a text file."""
+    delimiter: str | None = None
     class_names: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """For each column that the hub stores as class numbers, what they stand for."""
 

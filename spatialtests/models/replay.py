@@ -16,8 +16,8 @@ from spatialtests.files import read_text
 from spatialtests.models.interface import as_size
 from spatialtests.records import NoReply, Reply, Sample
 from spatialtests.settings import NO_DEPTH, PICTURE, known_name
-from spatialtests.sheets import read_rows
-from spatialtests.spelling import plain_id, plain_name
+from spatialtests.sheets import read_sheet
+from spatialtests.spelling import plain_name, plain_number
 
 _EXAMPLE = '{"gate": "sphere/size_only", "id": "2", "reply": "the blue dress"}'
 _COLUMNS = (("gate",), ("id",), ("reply",))
@@ -138,7 +138,7 @@ class Recording(BaseModel):
     @cached_property
     def _lines(self) -> dict[tuple[str, str], _Line]:
         lines: dict[tuple[str, str], _Line] = {}
-        for number, written in read_rows(self.path, _COLUMNS, UsageError):
+        for number, written in read_sheet(self.path, _COLUMNS, UsageError).rows:
             place = f"{self.path}, line {number}"
             record = _plain_keys(written)
             gate, sample_id = record.get("gate"), record.get("id")
@@ -165,7 +165,7 @@ def _gate_name(gate: str) -> str:
 
 def _as_a_number(sample_id: str) -> str:
     """It makes 7 or 7,0 of 007, and 2,1 of 2.1."""
-    return re.sub(r"^0+(?=[0-9]+$)", "", re.sub(r"^([0-9]+),([0-9]+)$", r"\1.\2", plain_id(sample_id)))
+    return re.sub(r"^0+(?=[0-9]+$)", "", plain_number(sample_id))
 
 
 def _id_text(sample_id: object) -> str:

@@ -8,14 +8,16 @@ from contextlib import suppress
 
 from spatialtests.errors import unknown
 from spatialtests.printable import shortened
+from spatialtests.reading import Measurement
 from spatialtests.reading.units import SYMBOLS, unit_named
 from spatialtests.records import Quantity
-from spatialtests.spelling import number_in, plain_id, plain_name
+from spatialtests.spelling import number_in, plain_id, plain_label
 
 Marks = Collection[str]
 """The decimal marks that the file is seen to use."""
 UNSET = "unset"
 _QUOTED = re.compile(r"""\s*(?:'([^'\\]*)'|"([^"\\]*)"|([0-9.]+))\s*""")
+_FEET_AND_INCHES = re.compile(r"[0-9]+ ?(?:ft|feet|foot|') ?[0-9]+ ?(?:in|inch|inches|\")", re.IGNORECASE)
 _MAX_NESTING = 4
 
 
@@ -38,33 +40,38 @@ def text_in(cell: object) -> str:
 
 
 def label_in(cell: object) -> str:
-    """A slice's value, or one that `only` asks for, in the one spelling that is compared."""
-    if is_empty(cell):
-        return UNSET
-    text = str(cell) if not isinstance(cell, list | dict) else text_in(cell)
-    return "".join(char if char.isprintable() and char not in ",=" else "_" for char in plain_name(plain_id(text)))
+    return UNSET if is_empty(cell) else plain_label(text_in(cell) if isinstance(cell, list | dict) else str(cell))
+
+
+def unpacked(cell: object) -> object:
+    """A spreadsheet's cell holds a list or a table as JSON."""
+    if isinstance(cell, str) and cell.lstrip().startswith(("[", "{")):
+        with suppress(ValueError, RecursionError):
+            return json.loads(cell)
+    return cell
 
 
 def items_in(cell: object) -> list[object]:
-    """A list, a list as JSON or Python writes it, or items with | between them."""
-    if isinstance(cell, list):
-        return cell
-    if not isinstance(cell, str):
-        return [cell]
-    if (text := cell.strip()).startswith("[") and text.endswith("]"):
-        with suppress(ValueError, RecursionError):
-            return list(json.loads(text))
-        if not _QUOTED.sub("", text[1:-1]).strip(","):
-            return ["".join(groups) for groups in _QUOTED.findall(text[1:-1])]
-    return list(text.split("|"))
+    """A list, one in brackets as Python or a person writes it, or items with | between them."""
+    if not isinstance(cell := unpacked(cell), str):
+        return cell if isinstance(cell, list) else [cell]
+    if (text := cell.strip())[:1] + text[-1:] in ("[]", "()") and not _QUOTED.sub("", text[1:-1]).strip(","):
+        return ["".join(groups) for groups in _QUOTED.findall(text[1:-1])]
+    if inside := re.fullmatch(r"\[([^\[\]'\"]*)\]", text):
+        return [*inside[1].split("|" if "|" in text else ",")]
+    return [*text.split("|")]
 
 
-def number_of(cell: object, marks: Marks) -> float:
-    return number_in(text_in(cell), marks if isinstance(cell, str) else ".")
+def number_of(cell: object, marks: Marks, *, whole: bool = False) -> float:
+    return number_in(text_in(cell), marks if isinstance(cell, str) else ".", whole=whole)
 
 
 def quantity_in(cell: object, unit: str | None, marks: Marks) -> Quantity:
     """The cell's own unit wins over `unit`."""
+    if isinstance(cell, str) and _FEET_AND_INCHES.fullmatch(cell.strip()):
+        length = Measurement("m").read(cell)
+        if isinstance(length, Quantity):
+            return length
     parts = re.fullmatch(r"([^A-Za-z°]*(?:[eE][-+]?[0-9]+)?)(.*)", text_in(cell), re.DOTALL)
     assert parts
     number, name = number_of(parts[1] if isinstance(cell, str) else cell, marks), parts[2].strip() or unit
@@ -79,16 +86,16 @@ def quantity_in(cell: object, unit: str | None, marks: Marks) -> Quantity:
 
 def numbers_in(cell: object, marks: Marks, *, count: int | None = None) -> list[float]:
     """In order, however they are nested or set apart. `count` tells a decimal comma from one between numbers."""
-    if not isinstance(cell, str):
+    if not isinstance(cell := unpacked(cell), str):
         return [number_of(one, marks) for one in _flat(cell, _MAX_NESTING)]
+    pairs = re.findall(r"[^()\[\];]*[0-9][^()\[\];]*", cell)
     text = re.sub(r",(?=[\s(\[])|(?<=[)\]]),|[()\[\];|]", " ", cell)
     with_decimals, without = text.split(), text.replace(",", " ").split()
-    if "." in text or len(with_decimals) == 1 or len(without) == count:
+    are_pairs = not count and "(" in cell and all(re.fullmatch(r"[^, ]+,[^, ]+", pair.strip()) for pair in pairs)
+    if "." in text or are_pairs or len(with_decimals) == 1 or len(without) == count:
         return [number_in(one, ".") for one in without]
     if with_decimals == without or len(with_decimals) == count:
         return [number_in(one, "," if "," in text else marks) for one in with_decimals]
-    with suppress(ValueError, RecursionError):
-        return numbers_in(json.loads(cell), marks)
     if count:
         raise ValueError(f"expected {count} numbers, not {shortened(cell, 60)!r}")
     raise ValueError("its commas may mark decimals or stand between numbers. Write it as [[x, y], [x, y], ...]")

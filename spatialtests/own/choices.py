@@ -3,13 +3,13 @@
 import re
 from string import ascii_uppercase
 
-from spatialtests.own.cells import is_empty, items_in, text_in
+from spatialtests.own.cells import is_empty, items_in, text_in, unpacked
 from spatialtests.own.row import OwnRow
 from spatialtests.printable import listed, shortened
 from spatialtests.prompts.choices import lettered_prompt, option_spans
 from spatialtests.reading import Choice
 from spatialtests.records import Question
-from spatialtests.spelling import plain_id
+from spatialtests.spelling import plain_number
 
 _LABEL = re.compile(r"\(?([A-Z])[.):]\s+(.+)", re.DOTALL)
 
@@ -27,7 +27,7 @@ def ask_choice(row: OwnRow) -> tuple[Question, str]:
 
 
 def _options(cell: object) -> tuple[str, ...]:
-    items: list[object] = list(cell.values()) if isinstance(cell, dict) else items_in(cell)
+    items = _by_key(cell) if isinstance(cell := unpacked(cell), dict) else items_in(cell)
     if len(items) == 1 and isinstance(cell, str):
         items = [*cell.split(";" if ";" in cell else "\n")]
     while items and is_empty(items[-1]):
@@ -37,12 +37,21 @@ def _options(cell: object) -> tuple[str, ...]:
     options = tuple(map(text_in, items))
     if not 2 <= len(options) <= len(ascii_uppercase):
         raise ValueError(f"it needs 2 to 26 options, and has {len(options)}. Write them as left|right")
-    labelled = [match for option in options if (match := _LABEL.fullmatch(option))]
-    if "".join(match[1] for match in labelled) == ascii_uppercase[: len(options)]:
-        options = tuple(match[2] for match in labelled)
+    labelled = dict(sorted((match[1], match[2]) for option in options if (match := _LABEL.fullmatch(option))))
+    if "".join(labelled) == ascii_uppercase[: len(options)]:
+        options = tuple(labelled.values())
     if len(set(map(_plain, options))) < len(options):
         raise ValueError(f"two of its options are the same: {listed(options, 8)}")
     return options
+
+
+def _by_key(options: dict[str, object]) -> list[object]:
+    """The answer names a key, so the keys decide the order."""
+    keyed = {key.strip("(). ").upper(): option for key, option in options.items()}
+    for keys in (ascii_uppercase, "0123456789", "123456789"):
+        if sorted(keyed) == list(keys[: len(options)]):
+            return [keyed[key] for key in sorted(keyed)]
+    raise ValueError(f"its keys are {listed(list(options), 8)}. Call them A, B, C and so on, or give a list")
 
 
 def _index(cell: object, options: tuple[str, ...], answer_is: str | None) -> int:
@@ -71,4 +80,4 @@ def _index(cell: object, options: tuple[str, ...], answer_is: str | None) -> int
 
 
 def _plain(text: str) -> str:
-    return plain_id(" ".join(text.casefold().split()).removesuffix("."))
+    return plain_number(" ".join(text.casefold().split()).removesuffix("."))

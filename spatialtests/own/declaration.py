@@ -1,7 +1,9 @@
 """Checks the keys that describe a team's own data."""
 
+import difflib
 import re
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,7 @@ from spatialtests.reading.frames import FRAMES
 from spatialtests.reading.units import SYMBOLS, unit_named
 from spatialtests.records import Quantity
 from spatialtests.scoring.quantities import DEFAULT_TOLERANCE
-from spatialtests.settings import entries, fraction, path_setting, text_setting
+from spatialtests.settings import entries, fraction, one_of, path_setting, text_setting
 from spatialtests.spelling import plain_name
 
 _OF_EVERY_FORM = ("file", "hub", "config", "split", "revision", "form", "columns", "images", "slices", "only")
@@ -72,15 +74,19 @@ class Declaration:
 
 
 def names_data(table: object) -> bool:
-    return isinstance(table, dict) and any(plain_name(key) in ("file", "hub") for key in table)
+    return isinstance(table, dict) and any(plain_name(key) in ("file", "hub", "form") for key in table)
 
 
 def read_declaration(table: Mapping[str, Any], place: str, base: Path) -> Declaration:
     """Of a table's entries, those among `KEYS`."""
     given = {key: value for key, value in table.items() if key in KEYS}
+    if not given.keys() & {"file", "hub"}:
+        near = [key for key in table if difflib.get_close_matches(key, ["file", "hub"])]
+        hint = f" Is {near[0]} misspelt?" if near else " A variant has its subset's form."
+        raise UsageError(f"{place}: it has a form, and no file or hub.{hint}")
     if "form" not in given:
         raise UsageError(f"{place}: say what its answers are. Set form to one of: {', '.join(FORM_NAMES)}.")
-    form = _one_of("form", given["form"], f"{place}, form")
+    form = one_of(FORM_NAMES, given["form"], f"{place}, form")
     keys, roles = _KEYS_AND_ROLES[form]
     if strays := [key for key in given if key not in (*_OF_EVERY_FORM, *keys)]:
         raise UsageError(f"{place}: the form {form} takes no {strays[0]}. Leave it out.")
@@ -92,6 +98,8 @@ def read_declaration(table: Mapping[str, Any], place: str, base: Path) -> Declar
     declared = Declaration(
         base=base, **{key: _checked(key, value, f"{place}, {key}", known_roles) for key, value in given.items()}
     )
+    if declared.unit and isinstance(bare := given.get("tolerance"), int | float) and bare:
+        raise UsageError(f'{place}, tolerance: write "{bare:g} {declared.unit}" for a distance, or a share as "10%".')
     if declared.options and "options" in declared.columns:
         raise UsageError(f"{place}: options stands both in columns and beside it. Keep one.")
     for role in ("box",) if form == "box" else declared.columns:
@@ -107,7 +115,7 @@ def _checked(key: str, value: object, place: str, roles: Collection[str]) -> Any
         case "columns":
             return {role: _columns(role, names, place, roles) for role, names in entries(value, place).items()}
         case "slices":
-            return tuple(dict.fromkeys(map(plain_name, _texts(value, place))))
+            return tuple(dict.fromkeys(map(plain_name, _texts(value, place) if value != [] else ())))
         case "only":
             return {column: _texts(wanted, f"{place}, {column}") for column, wanted in entries(value, place).items()}
         case "options":
@@ -118,15 +126,7 @@ def _checked(key: str, value: object, place: str, roles: Collection[str]) -> Any
             raise UsageError(f"{place}: {unknown('unit', str(value), SYMBOLS)}")
         case "hub" if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", text_setting(value, place)):
             raise UsageError(f'{place}: expected a data set on the hub, as "OWNER/NAME". For a path, use file.')
-    return _one_of(key, value, place) if key in _CHOICES else text_setting(value, place)
-
-
-def _one_of(key: str, value: object, place: str) -> str:
-    typed = text_setting(value, place)
-    by_letters = {re.sub("[^a-z0-9]", "", name): name for name in _CHOICES[key]}
-    if (name := by_letters.get(re.sub("[^a-z0-9]", "", typed.lower()))) is None:
-        raise UsageError(f"{place}: {unknown('value', typed, _CHOICES[key])}")
-    return name
+    return one_of(_CHOICES[key], value, place) if key in _CHOICES else text_setting(value, place)
 
 
 def _columns(role: str, names: object, place: str, roles: Collection[str]) -> tuple[str, ...]:
@@ -145,7 +145,10 @@ def _texts(value: object, place: str) -> tuple[str, ...]:
 
 def _tolerance(value: object, place: str) -> float | Quantity:
     if not (isinstance(value, str) and re.search("[A-Za-z°]", value)):
-        return fraction(value, place)
+        with suppress(UsageError):
+            if (share := fraction(value, place)) < 1:
+                return share
+        raise UsageError(f'{place}: expected a share below 100% such as "10%", or a distance such as "5 cm".')
     try:
         distance = quantity_in(value, None, ())
     except ValueError as error:

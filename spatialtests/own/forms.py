@@ -56,7 +56,7 @@ def _ask_yes_no(row: OwnRow) -> tuple[Question, str]:
 def _ask_count(row: OwnRow) -> tuple[Question, int]:
     def truth(cell: object) -> int:
         text = text_in(cell).lower()
-        count = NUMBER_WORDS[text] if text in NUMBER_WORDS else number_of(cell, row.marks)
+        count = NUMBER_WORDS[text] if text in NUMBER_WORDS else number_of(cell, row.marks, whole=True)
         if count % 1 or not 0 <= count < 10**9:
             raise ValueError(f"{text!r} is not a count")
         return int(count)

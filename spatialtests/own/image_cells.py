@@ -1,7 +1,8 @@
-"""Finds the images that a team's rows name or hold. No path leads out of their folder."""
+"""Finds the images that a team's rows name or hold. A path may leave their folder only through a link in it."""
 
 import os
 import re
+import unicodedata
 from functools import cache
 from pathlib import Path
 
@@ -59,7 +60,7 @@ class ImageFolder:
         """In any letter case, unless two files would do."""
         path = self._root
         for part in parts:
-            alike = self._listing(path).get(part.casefold(), [])
+            alike = self._listing(path).get(_folded(part), [])
             if part not in alike and len(alike) > 1:
                 raise ValueError(f"{part} may be {' or '.join(sorted(alike))}. Write it in the file's own letter case")
             if not alike:
@@ -72,9 +73,14 @@ def _names_in(folder: Path) -> dict[str, list[str]]:
     names: dict[str, list[str]] = {}
     try:
         for path in folder.iterdir():
-            names.setdefault(path.name.casefold(), []).append(path.name)
+            names.setdefault(_folded(path.name), []).append(path.name)
     except PermissionError as cause:
         raise DataError(f"cannot list {folder}: {cause.strerror}") from cause
     except OSError:
         return {}
     return names
+
+
+def _folded(name: str) -> str:
+    """macOS stores an accent apart from its letter."""
+    return unicodedata.normalize("NFC", name).casefold()

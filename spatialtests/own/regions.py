@@ -4,10 +4,10 @@ from functools import partial
 
 import shapely
 
-from spatialtests.benchmarks.refspatial import SUFFIX, point_out
 from spatialtests.loading.masks import mask_pixels
-from spatialtests.own.cells import numbers_in, text_in
+from spatialtests.own.cells import numbers_in, text_in, unpacked
 from spatialtests.own.row import OwnRow
+from spatialtests.prompts.pointing import SUFFIX, point_out
 from spatialtests.reading import Places
 from spatialtests.reading.frames import FRAMES
 from spatialtests.records import Point, Question
@@ -67,6 +67,7 @@ def _box(row: OwnRow, cell: object) -> Shape:
 
 
 def _polygon(row: OwnRow, cell: object) -> Shape:
+    cell = unpacked(cell)
     if isinstance(cell, list) and all(isinstance(one, dict) and one.keys() >= {"x", "y"} for one in cell):
         y_first = FRAMES[str(row.declared.truth_coordinates)].y_first
         cell = [[one[axis] for axis in ("yx" if y_first else "xy")] for one in cell]

@@ -71,6 +71,7 @@ def _rows_of(table: Table, declared: Declaration, wanted: Wanted, folder: ImageF
     numeric = [*declared.columns_of("answer"), *(names if len(names := declared.columns_of("box")) > 1 else ())]
     cells = (cells.get(column) for cells in records.values() for column in numeric)
     marks = decimal_marks(cell for cell in cells if isinstance(cell, str))
+    marks = marks or ({","} if table.delimiter == ";" else set())  # As spreadsheets pair the two.
     return (OwnRow(one, f"{table.origin}, {place}", declared, folder, marks) for place, one in records.items())
 
 

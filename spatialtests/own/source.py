@@ -10,7 +10,7 @@ from spatialtests.loading.hub import download_repository, load_from_hub
 from spatialtests.loading.parquet import read_parquet
 from spatialtests.loading.tables import Table
 from spatialtests.own.declaration import Declaration
-from spatialtests.sheets import Wanted, read_rows
+from spatialtests.sheets import Wanted, read_sheet
 
 _SUFFIXES = ("parquet", "jsonl", "csv")
 
@@ -66,5 +66,5 @@ def _in_any_case(path: Path) -> Path:
 def _read(path: Path, wanted: Wanted) -> Table:
     if path.suffix.lower() == ".parquet":
         return read_parquet(path, keep_paths=True)
-    rows = read_rows(path, wanted, DataError)
-    return Table(str(path), None, [record for _, record in rows], [line for line, _ in rows])
+    rows, delimiter = read_sheet(path, wanted, DataError)
+    return Table(str(path), None, [record for _, record in rows], [line for line, _ in rows], delimiter)

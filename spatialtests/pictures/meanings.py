@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from spatialtests.pictures.colours import COLOUR_NAMES
+from spatialtests.reading.units import UNITS
 from spatialtests.reading.words import NUMBER_WORDS, words
 
 
@@ -57,23 +58,8 @@ _DIRECTION_WORDS = {
     "overlapping": "overlapping",
 }
 _GLUE = frozenset({"and", "to", "the", "in", "on", "of", "at", "side", "it", "them", "facing", "from"})
-_UNITS = {
-    "mm": 0.1,
-    "cm": 1,
-    "m": 100,
-    "in": 2.54,
-    "inch": 2.54,
-    "inches": 2.54,
-    "ft": 30.48,
-    "foot": 30.48,
-    "feet": 30.48,
-}
-_UNITS |= {
-    f"{prefix}met{end}{s}": scale
-    for prefix, scale in (("milli", 0.1), ("centi", 1), ("", 100))
-    for end in ("er", "re")
-    for s in ("", "s")
-}
+_UNITS = {name: 100 * unit.factor for name, unit in UNITS.items() if unit.base == "m"}
+"""In centimetres."""
 _LENGTH = re.compile(rf"(?<![\w.,])(\d{{1,6}}(?:[.,]\d{{1,2}}|\.\d+)?) ?({'|'.join(_UNITS)})\b", re.IGNORECASE)
 
 

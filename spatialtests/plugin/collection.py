@@ -63,11 +63,13 @@ class GateCollection:
         report.result = [*modules, *report.result]
         return report
 
+    @pytest.hookimpl(tryfirst=True)
     def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
-        """A test that does not use the model has no say in whether it ships."""
-        if others := [item for item in items if "spatial_model" not in getattr(item, "fixturenames", ())]:
-            config.hook.pytest_deselected(items=others)
-            items[:] = [item for item in items if item not in others]
+        """A path none of whose tests uses the model was named by mistake, and the controller refuses it."""
+        own = [item for item in items if item.nodeid not in self.by_test_id]
+        if own and not any("spatial_model" in getattr(item, "fixturenames", ()) for item in own):
+            config.hook.pytest_deselected(items=own)
+            items[:] = [item for item in items if item.nodeid in self.by_test_id]
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
         if marker := metafunc.definition.get_closest_marker("gate"):

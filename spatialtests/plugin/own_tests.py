@@ -33,11 +33,14 @@ class OwnTests:
     def enter_collection(self, report: pytest.CollectReport) -> None:
         if report.failed:
             self.outcomes[report.nodeid], self.uncollectable = "error", True
+        elif report.skipped:
+            self.outcomes[report.nodeid] = "skipped"
 
     def enter(self, report: pytest.TestReport) -> None:
-        if report.failed:
-            is_verdict = report.when == "call" and not getattr(report, RUN_BROKE, False)
-            self.outcomes[report.nodeid] = "fail" if is_verdict else "error"
+        if getattr(report, RUN_BROKE, False):  # Even where a failure is expected.
+            self.outcomes[report.nodeid] = "error"
+        elif report.failed:
+            self.outcomes[report.nodeid] = "fail" if report.when == "call" else "error"
         elif self.outcomes.get(report.nodeid) in ("fail", "error"):  # A subtest's failure stands.
             return
         elif report.skipped or (report.passed and report.when == "call"):

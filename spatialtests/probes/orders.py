@@ -3,11 +3,13 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from spatialtests.errors import DataError
 from spatialtests.prompts.choices import option_spans
 from spatialtests.reading import Choice
 from spatialtests.records import Answer, Question, Sample, Score
+from spatialtests.scoring.samples import order_agreement
 
 _ABOUT_THE_OTHERS = re.compile(r"(?i:\b(?:none|all|both|neither) of (?:the|these)\b)|\b[A-Z] (?:and|or|nor) [A-Z]\b")
 
@@ -29,17 +31,15 @@ def reordered(sample: Sample) -> Sample:
     question = sample.questions[0]
     if not (isinstance(form := question.form, Choice) and option_spans(question.prompt, form)):
         raise DataError(f"the prompt of sample {sample.id} does not list its options, so they cannot be reordered.")
-    places = [place for place, option in enumerate(form.options) if not _ABOUT_THE_OTHERS.search(option)]
-    places = places if len(places) > 1 else list(range(len(form.options)))
+    last = sum(1 for _ in takewhile(_ABOUT_THE_OTHERS.search, reversed(form.options)))
+    places = list(range(count - last if (count := len(form.options)) - last > 1 else count))
     moves = (dict(zip(places, places[step:] + places[:step], strict=True)) for step in range(1, len(places)))
     orders = ([move.get(place, place) for place in range(len(form.options))] for move in moves)
     return replace(sample, questions=tuple(_in_order(question, form, order) for order in orders))
 
 
 def agreement(first: Score, others: Score) -> float:
-    """1 if every order got the same option, right or wrong."""
-    answers = {reading.answer for reading in (*first.readings, *others.readings)}
-    return float(len(answers) == 1 and None not in answers)
+    return order_agreement(replace(first, readings=(*first.readings, *others.readings))) or 0.0
 
 
 def _in_order(question: Question, form: Choice, order: Sequence[int]) -> Question:

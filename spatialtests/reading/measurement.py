@@ -28,8 +28,12 @@ _ENDS_SOMETHING_LONGER = re.compile(
     r"\b(?:hundred|thousand|point)(?: and)?|[<>\u2264\u2265]) ?$",
     re.IGNORECASE,
 )
-_GOES_ON = re.compile(r" (?:and a (?:half|quarter)|per)\b| ?(?:-|\u2013|\u2014|to |x|\u00d7|by ) ?[0-9]", re.IGNORECASE)
-_STANDS_ALONE = re.compile(r"[.!)]?(?:\n|$)")
+_GOES_ON = re.compile(
+    r" (?:and a (?:half|quarter)|per)\b| ?(?:-|\u2013|\u2014|to |x|\u00d7|by ) ?[0-9]| [0-9]+\.?$", re.IGNORECASE
+)
+_ROUGHLY = r"(?:about|approximately|roughly|around|~|\u2248)"
+_LEADS_TO_THE_ANSWER = re.compile(rf"(?:^|\n|\b(?:is|are|be)|[:=]|'s) ?(?:{_ROUGHLY} ?)?$", re.IGNORECASE)
+_UNIT_WORD = re.compile(rf"(?<![\w'])(?!in\b)(?:{ANY_UNIT})(?!\w)", re.IGNORECASE | re.ASCII)
 _PARTS = {(UNITS["ft"], UNITS["in"]), (UNITS["m"], UNITS["cm"]), (UNITS["lb"], UNITS["oz"])}
 _CONVERSION = 0.05
 """How far "1.5 m (about 5 ft)" may differ, and still be one answer."""
@@ -49,7 +53,7 @@ class Measurement:
             raise DataError(unknown("unit", self.unit, SYMBOLS))
 
     def read(self, text: str, *, cut_short: bool = False) -> Answer | None:
-        text = own_words(_PRIMES.sub(r"\1 ft \2 inches", text), self.question)
+        text = own_words(_respelt(text), self.question)
         own = unit_named(self.unit)
         assert own
         mentions = list(_with_units(text, own.base))
@@ -58,6 +62,15 @@ class Measurement:
         if cut_short:  # "5 m" may be the start of "5 mm".
             mentions = [one for one in mentions if one.end < len(text)]
         return settle(text, mentions, question=self.question, cut_short=cut_short)
+
+
+def _respelt(text: str) -> str:
+    """What taking off the markup would lose or garble."""
+    text = _PRIMES.sub(r"\1 ft \2 inches", text).replace("\N{MINUS SIGN}", "-")
+    for mark, unit in (('"', "inches"), ("'", "ft")):
+        if text.count(mark) % 2:  # One closes no quotation.
+            text = re.sub(rf"(?<=[0-9]){mark}(?!\w)", f" {unit}", text)
+    return re.sub(r"(?<=[0-9])(?=[\u00bc-\u00be\u2150-\u215e])|\\[,;: ]", " ", text)
 
 
 def _with_units(text: str, base: str) -> Iterator[Mention]:
@@ -76,9 +89,12 @@ def _with_units(text: str, base: str) -> Iterator[Mention]:
 
 
 def _bare(text: str, unit: Unit) -> Iterator[Mention]:
-    """A word after the number may be a unit that is not known here, or the thing that is counted."""
+    """Only one that ends the reply as its answer, where no other unit is spoken of."""
+    if any(unit_named(name) != unit for name in _UNIT_WORD.findall(text)):
+        return
     for match in _MEASURE.finditer(text):
-        if not match["unit"] and _STANDS_ALONE.match(text, match.end()):
+        is_last = not match["unit"] and text[match.end() : match.end() + 2] in ("", ".")
+        if is_last and _LEADS_TO_THE_ANSWER.search(text[max(0, match.start() - 40) : match.start()]):
             yield _mention(text, match, unit)
 
 
@@ -95,8 +111,8 @@ def _as_one(text: str, first: Mention, second: Mention, *, are_parts: bool) -> M
     gap = text[first.end : second.start].strip().lower()
     if are_parts and gap in ("", "and") and other.value < one.value:
         return Mention(first.start, second.end, Unit(one.unit, 1).times(one.value + other.value))
-    converts = re.fullmatch(r"(?:[(=]|,? ?or\b) ?(?:about|approximately|roughly|around|~|\u2248)?", gap)
-    if converts and math.isclose(one.value, other.value, rel_tol=_CONVERSION if "(" in gap else 1e-3):
+    converts = re.fullmatch(rf"(?:[(=]|,? ?or\b) ?({_ROUGHLY})?", gap)
+    if converts and math.isclose(one.value, other.value, rel_tol=_CONVERSION if "(" in gap or converts[1] else 1e-3):
         return replace(first, end=second.end)
     return None
 

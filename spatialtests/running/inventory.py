@@ -4,7 +4,8 @@ import json
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,6 +13,8 @@ from pathlib import Path
 from spatialtests.running.cache import FORMAT, ReplyCache
 
 REPLIES, PICTURES, DAMAGED, LEFT_OVER = "replies", "pictures", "damaged replies", "left over"
+UNREAD = "unread replies"
+"""Another user's, or a later release's. They may need any picture."""
 _KINDS = {
     REPLIES: REPLIES,
     PICTURES: PICTURES,
@@ -40,6 +43,8 @@ class Entry:
 def inventory(folder: Path) -> list[Entry]:
     entries = [_described(entry, folder) if entry.kind == REPLIES else entry for entry in _files(folder)]
     needed, settled = {entry.picture for entry in entries}, time.time() - _IN_USE_SECONDS
+    if any(entry.kind == UNREAD for entry in entries):
+        needed |= {entry.path.name for entry in entries}
     return [
         replace(entry, kind=LEFT_OVER)
         if entry.kind == PICTURES and entry.path.name not in needed and entry.used < settled
@@ -47,6 +52,22 @@ def inventory(folder: Path) -> list[Entry]:
         for entry in entries
         if entry.kind != LEFT_OVER or entry.used < settled
     ]
+
+
+def evicted(entries: Sequence[Entry], chosen: set[Entry], room: int | None) -> list[Entry]:
+    """The chosen, and then the longest unused until the rest fits. A picture goes with its last reply."""
+    pictures = {entry.path.name: entry for entry in entries if entry.kind == PICTURES}
+    uses, size = Counter(entry.picture for entry in entries), sum(entry.size for entry in entries)
+    doomed = []
+    others = (entry for entry in entries if entry.kind != PICTURES)
+    for entry in sorted(others, key=lambda one: (one not in chosen, one.used)):
+        if entry not in chosen and (room is None or size <= room):
+            break
+        uses[entry.picture] -= 1
+        going = [entry, *([pictures[entry.picture]] if entry.picture in pictures and not uses[entry.picture] else [])]
+        doomed += going
+        size -= sum(one.size for one in going)
+    return doomed
 
 
 def _files(folder: Path) -> Iterator[Entry]:
@@ -62,10 +83,10 @@ def _described(entry: Entry, folder: Path) -> Entry:
     try:
         content = json.loads(entry.path.read_bytes())
         if isinstance(content, dict) and isinstance(version := content.get("format"), int) and version > FORMAT:
-            return entry  # A later release's, and not ours to call damaged.
+            return replace(entry, kind=UNREAD)
         reply = ReplyCache(folder).reply_in(content, entry.path.stem)
-    except OSError:  # Another user's, or just pruned.
-        return entry
+    except OSError:
+        return replace(entry, kind=UNREAD)
     except (ValueError, RecursionError):
         reply = None
     if reply is None:

@@ -138,6 +138,8 @@ def test_an_option_about_the_others_stays_last():
     question = Question("Is it a cup?\n(A) cup\n(B) cup holder\n(C) None of the above", (), form)
     (other,) = reordered(Sample("0", (question,), "A", "")).questions
     assert other.prompt == "Is it a cup?\n(A) cup holder\n(B) cup\n(C) None of the above"
+    first = Question("(A) none of the cups (B) a (C) b", (), Choice(("none of the cups", "a", "b"), lettered=True))
+    assert [one.form.read("A") for one in reordered(Sample("0", (first,), "A", "")).questions] == ["B", "C"]
     assert [other.form.read(reply) for reply in ("A", "B", "C", "the cup holder", "?")] == ["B", "A", "C", "B", None]
 
 

@@ -80,6 +80,8 @@ def test_parquet_with_images_of_every_kind_and_class_numbers(tmp_path):
     [
         (CLEAN.replace("1.5", '"1,500"').replace("0.125", "2"), "line 2, column answer: '1,500' may be 1.5 or 1500"),
         (SEMICOLONS.replace("1,5", "1.500"), "line 2, column answer: '1.500' may be 1.5 or 1500"),
+        (SEMICOLONS.replace("1,5", "1.500").replace("0,125", "850"), "'1.500' may be 1.5 or 1500"),
+        ("image,question,site,answer,\nimg/a.png,How far?,north,1,5", "line 2: it has 5 cells"),
         (CLEAN.replace("1.5", "1,5"), "line 2: it has 6 cells, and the header has 5"),
         (CLEAN.replace('roughly?"', "roughly?"), "line 2: unexpected end of data"),
         (CLEAN.replace("8,", "7.0,"), "line 2 has the id '7' too"),
@@ -146,7 +148,7 @@ def thresholds(folder, text):
 )
 def test_ways_to_write_a_floor(tmp_path, value):
     (floor,) = (
-        thresholds(tmp_path, f"Release gates\n\n[blink.counting]\naccuracy = {value}")
+        thresholds(tmp_path, f"Release gates\nfor v7\n\n[blink.counting]\naccuracy = {value}")
         .gates["blink/counting"]
         .thresholds
     )
@@ -161,8 +163,17 @@ def test_a_windows_path_in_double_quotes(tmp_path, path):
 
 @pytest.mark.parametrize(
     "text",
-    ["[blink.counting]\nmin_samples = 1,000", "blink.counting\n[blink.jigsaw]", "[blink.counting]\naccuracy 0.5"],
+    [
+        "[blink.counting]\nmin_samples = 1,000",
+        "blink.counting # new\n[blink.jigsaw]",
+        "max_unparsed: 0\n[blink.jigsaw]",
+        "[blink.counting]\naccuracy 0.5",
+    ],
 )
 def test_a_slip_that_could_lose_a_check_is_not_mended(tmp_path, text):
     with pytest.raises(UsageError, match=r"not valid TOML.*line [12]"):
         thresholds(tmp_path, text)
+
+
+def test_one_benchmark_in_two_spellings(tmp_path):
+    assert list(thresholds(tmp_path, "[Blink.Counting]\n[blink.jigsaw]").gates) == ["blink/counting", "blink/jigsaw"]

@@ -94,7 +94,9 @@ def test_two_runs_share_one_cache_and_damaged_entries_are_asked_again(gated):
     assert (gated.report["asked"], gated.accuracy("blink/counting")) == (3, 0.75)
 
 
-@pytest.mark.parametrize(("workers", "script"), [("0", {}), ("0", {"deaf": 1}), ("2", {"deaf": 1})])
+@pytest.mark.parametrize(
+    ("workers", "script"), [("0", {}), ("0", {"pooled": 1}), ("0", {"deaf": 1}), ("2", {"deaf": 1})]
+)
 def test_a_model_that_hangs_breaks_the_run_and_the_next_resumes(gated, workers, script):
     gated.pytester.makeconftest(SHORT_GRACE)
     script = {"hang_on": "counting_15", **script}

@@ -1,6 +1,5 @@
 """A team's own benchmarks and tests, through pytest."""
 
-import json
 import tomllib
 
 import pytest
@@ -11,8 +10,8 @@ from tests.support.own import FIRST, FIXTURES, GUESSER, SEER, copy_example
 OWN_TESTS = """
 import pytest
 
-def test_unrelated():
-    assert False
+def test_unrelated(snapshot):
+    assert snapshot == 1
 
 def test_says_a(model):
     assert model.ask("Which?") == "A"
@@ -20,6 +19,7 @@ def test_says_a(model):
 def test_skipped(model):
     pytest.skip("not today")
 """
+STORED = "# serializer version: 1\n# name: test_unrelated\n  1\n# ---\n"
 
 
 @pytest.fixture
@@ -27,6 +27,7 @@ def with_own_tests(project):
     project.blink("counting", "AAAA")
     project.thresholds("[blink.counting]\naccuracy = 0")
     project.pytester.makepyfile(test_mine=OWN_TESTS)
+    (project.pytester.mkdir("__snapshots__") / "test_mine.ambr").write_text(STORED)
     return project
 
 
@@ -72,20 +73,23 @@ def test_own_tests_count_in_the_verdict(with_own_tests, arguments, script, code,
     assert with_own_tests.run("test_mine.py", *arguments, **script).ret == code
     assert with_own_tests.report["tests"]["test_mine.py::test_says_a"] == outcome
     assert with_own_tests.verdicts == ({} if "-k" in arguments else {"blink/counting": "pass"})
-    assert "unrelated" not in json.dumps(with_own_tests.junit)
     assert main(["compare", "spatialtests-report", "spatialtests-report"]) == code
 
 
 def test_own_tests_that_check_nothing_do_not_pass(with_own_tests):
     assert with_own_tests.run("test_mine.py", "-k", "skipped").ret == 5
-    assert with_own_tests.run("test_mine.py::test_unrelated").ret == 4
+    assert with_own_tests.run("test_mine.py::test_unrelated", "--snapshot-update").ret == 4
+    assert with_own_tests.run("test_mine.py", "--snapshot-update").ret == 0
+    assert (with_own_tests.path / "__snapshots__/test_mine.ambr").read_text() == STORED
+    with_own_tests.pytester.makepyfile(test_x="import pytest\n@pytest.mark.xfail\ndef test(model): model.ask('Boom')")
+    assert with_own_tests.run("test_x.py", raise_on="Boom").ret == 3
     with_own_tests.pytester.makepyfile(test_broken="import no_such_module")
     assert with_own_tests.run("test_broken.py").ret == with_own_tests.run("test_broken.py", "-n", "1").ret == 3
 
 
 def test_without_a_model_they_are_skipped_and_another_plugins_fixture_is_left_alone(with_own_tests):
     pytester = with_own_tests.pytester
-    pytester.runpytest_subprocess("test_mine.py").assert_outcomes(failed=1, skipped=2)
+    pytester.runpytest_subprocess("test_mine.py").assert_outcomes(passed=1, skipped=2)
     pytester.makepyfile(
         theirs="import pytest\n@pytest.fixture\ndef model(): return 7", test_it="def test(model): assert model == 7"
     )

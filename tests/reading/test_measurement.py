@@ -23,6 +23,11 @@ LENGTH = Measurement("m", "How far is the 2 m pole from the door?")
         ("12 in.", 0.3048),
         ("1 1/2 inches", 0.0381),
         ("Half a meter.", 0.5),
+        ("1½ m", 1.5),
+        ('12"', 0.3048),
+        ("3 m, or about 10 feet", 3),
+        (r"$3\,\text{m}$", 3),
+        ("\N{MINUS SIGN}3 m", -3),
         ("twenty-five centimetres", 0.25),
         ("one and a half meters", 1.5),
         ("1.5 m (about 5 feet)", 1.5),
@@ -43,7 +48,7 @@ def test_a_length_in_any_unit(reply, metres):
         *("1.5", "1-2 m", "1 to 2 m", "between 1 and 2 m", "1 m or 2 m", "1 or 2 meters", "between 1 m and 2 m"),
         *("1 m to 2 m", "1 m - 2 m", "2 x 3 m", "3 m x 2 m", "more than 2 m", "< 2 m", "at least 2 m", "5 kg"),
         *("3 m2", "3 square meters", "4 m/s", "2 in the box", "one hundred twenty cm", "1e3 mm", "1.2.3 m"),
-        *("two meters and a half", "1 m (100 feet)", "I cannot tell."),
+        *("two meters and a half", "1 m (100 feet)", "2 m 30", "I cannot tell."),
     ],
 )
 def test_what_is_no_single_length_is_not_read(reply):
@@ -52,7 +57,11 @@ def test_what_is_no_single_length_is_not_read(reply):
 
 @pytest.mark.parametrize(
     ("reply", "metres"),
-    [("150", 1.5), ("Answer: 20.", 0.2), ("2 m", 2), ("3 furlongs", None), ("5 kg", None), ("10-20", None)],
+    [
+        *(("150", 1.5), ("Answer: 20.", 0.2), ('{"distance": "20"}', 0.2), ("In cm, it is about 30.", 0.3), ("2 m", 2)),
+        *(("3 furlongs", None), ("5 kg", None), ("10-20", None), ("Distance (mm): 30", None), ("Image 1", None)),
+        *(("1.\nunknown", None), ("I cannot tell. Error 404", None)),
+    ],
 )
 def test_a_bare_number_is_in_the_unit_that_was_asked_for(reply, metres):
     answer = Measurement("cm", unit_was_asked_for=True).read(reply)

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import ClassVar
@@ -62,6 +63,10 @@ class Scripted:
         """A `deaf` one is like native code, which no signal interrupts."""
         if "deaf" in self._script:
             signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGVTALRM])
+        if "pooled" in self._script:  # It also swallows the interrupt, and goes on to reply.
+            with suppress(BaseException):
+                ThreadPoolExecutor().submit(time.sleep, 600).result()
+            return
         while True:
             with suppress(Exception):
                 time.sleep(600)

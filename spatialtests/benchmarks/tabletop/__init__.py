@@ -11,7 +11,6 @@ import numpy as np
 
 from spatialtests.benchmarks.definition import Benchmark, Pointing, Rows, Source, Subset
 from spatialtests.benchmarks.reconstruction import ask_for_scene, reconstruction
-from spatialtests.benchmarks.refspatial import point_out
 from spatialtests.benchmarks.tabletop import puzzles, rebuilding
 from spatialtests.benchmarks.tabletop.pointing import SEEKERS, Sought, sought_places
 from spatialtests.benchmarks.tabletop.puzzles import Puzzle
@@ -21,6 +20,7 @@ from spatialtests.depth_maps import DepthMap
 from spatialtests.hashing import digest_of
 from spatialtests.images import Header, LazyImage
 from spatialtests.prompts.choices import lettered_prompt
+from spatialtests.prompts.pointing import point_out
 from spatialtests.reading import Choice, Count
 from spatialtests.records import Answer, AnswerForm, Question, Sample, Size
 from spatialtests.scoring.metrics import Mean, Metric, pool
