@@ -11,7 +11,8 @@ from spatialtests.files import read_text
 _TOKEN = re.compile(
     r"""(?P<kept>\#.*|\"\"\"[\s\S]*?\"\"\"|\'\'\'[\s\S]*?\'\'\'|'[^'\n]*')"""
     r"""|(?P<text>"(?:[^"\\\n]|\\.)*+"|"[^"\n]*\\"(?=[ \t]*(?:[,}\#]|$)))"""
-    r"|(?<==)(?P<space>[ \t]*+)(?P<value>(?:[0-9]*+[.,])?[0-9]++[ \t]*+%?|(?i:true|false))(?=[ \t]*+(?:[,}\#]|$))",
+    r"|(?<==)(?P<space>[ \t]*+)(?P<value>(?:[0-9]*+[.,])?[0-9]++[ \t]*+%?|(?i:true|false))(?=[ \t]*+(?:[,}\#]|$))"
+    r'|".*',  # A quote that is never closed.
     re.MULTILINE,
 )
 _ESCAPES = re.compile(r'(?:[^\\]|\\[btnfr"\\]|\\u[0-9A-Fa-f]{4}|\\U000[0-9A-Fa-f]{5})*+')

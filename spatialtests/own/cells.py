@@ -88,7 +88,7 @@ def numbers_in(cell: object, marks: Marks, *, count: int | None = None) -> list[
     """In order, however they are nested or set apart. `count` tells a decimal comma from one between numbers."""
     if not isinstance(cell := unpacked(cell), str):
         return [number_of(one, marks) for one in _flat(cell, _MAX_NESTING)]
-    pairs = re.findall(r"[^()\[\];]*[0-9][^()\[\];]*", cell)
+    pairs = [part for part in re.split(r"[()\[\];]", cell) if re.search("[0-9]", part)]
     text = re.sub(r",(?=[\s(\[])|(?<=[)\]]),|[()\[\];|]", " ", cell)
     with_decimals, without = text.split(), text.replace(",", " ").split()
     are_pairs = not count and "(" in cell and all(re.fullmatch(r"[^, ]+,[^, ]+", pair.strip()) for pair in pairs)

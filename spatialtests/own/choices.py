@@ -1,6 +1,7 @@
 """A team's multiple-choice rows: their options, and which one is right."""
 
 import re
+from itertools import dropwhile
 from string import ascii_uppercase
 
 from spatialtests.own.cells import is_empty, items_in, text_in, unpacked
@@ -30,8 +31,7 @@ def _options(cell: object) -> tuple[str, ...]:
     items = _by_key(cell) if isinstance(cell := unpacked(cell), dict) else items_in(cell)
     if len(items) == 1 and isinstance(cell, str):
         items = [*cell.split(";" if ";" in cell else "\n")]
-    while items and is_empty(items[-1]):
-        items = items[:-1]
+    items = list(dropwhile(is_empty, reversed(items)))[::-1]
     if any(map(is_empty, items)):
         raise ValueError("an option is empty, which would shift the letters of those after it")
     options = tuple(map(text_in, items))

@@ -47,9 +47,7 @@ def test_the_example_passes_a_model_that_looks_and_no_other(project):
 def test_an_entry_point_adds_a_benchmark_and_a_broken_one_troubles_only_those_who_name_it(project):
     entries = tomllib.loads((FIXTURES / "dials/pyproject.toml").read_text())["project"]["entry-points"]
     ((group, names),) = entries.items()
-    info = project.pytester.mkdir("dials-1.0.dist-info")
-    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: dials\nVersion: 1.0\n")
-    (info / "entry_points.txt").write_text(f"[{group}]\ndials = {names['dials']}\ngauges = gone:X\nblink = dials:DIALS")
+    project.install("dials", group, {**names, "gauges": "gone:X", "blink": "dials:DIALS"})
     (project.path / "dials.py").write_text((FIXTURES / "dials/dials.py").read_text())
     project.thresholds("[dials.needle]\naccuracy = 0.25\norder_agreement = 1\n[dials.overall]")
     assert project.run("-m", "dials", reply="Up.").ret == 0

@@ -23,6 +23,13 @@ class Project:
         rows = [blink_row(f"{subset}_{number}", answer=f"({answer})") for number, answer in enumerate(answers)]
         write_blink(self.path / "data", subset, rows)
 
+    def install(self, package, group, entries):
+        """All that pip would leave of its entry points."""
+        info = self.pytester.mkdir(f"{package}-1.0.dist-info")
+        (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {package}\nVersion: 1.0\n")
+        lines = [f"[{group}]", *(f"{name} = {target}" for name, target in entries.items())]
+        (info / "entry_points.txt").write_text("\n".join(lines))
+
     def arguments(self, *arguments, **model_arguments):
         model = [] if any(str(one).startswith("--model=") for one in arguments) else [SCRIPTED]
         pairs = [part for key, value in model_arguments.items() for part in ("--model-arg", f"{key}={value}")]

@@ -1,0 +1,92 @@
+"""The manual's examples and links."""
+
+import json
+import re
+import shlex
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from spatialtests.benchmarks.tabletop.rebuilding import CAMERA
+from spatialtests.builder.plans import Plan
+from spatialtests.cli import main
+from spatialtests.gating.thresholds import load_thresholds
+from spatialtests.models import Recording
+from spatialtests.options import OPTIONS
+from spatialtests.reading import SceneForm
+from tests.support.own import SEER, copy_example
+
+ROOT = Path(__file__).parents[1]
+PAGES = {
+    str(path.relative_to(ROOT)): path.read_text() for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))
+}
+
+
+def blocks(language, page=None):
+    texts = PAGES.values() if page is None else [PAGES[f"docs/{page}.md"]]
+    return [block for text in texts for block in re.findall(rf"(?ms)^```{language}\n(.*?)^```", text)]
+
+
+def anchors(text):
+    heads = re.findall(r"(?m)^#+ (.*)", re.sub(r"(?s)```.*?```", "", text))
+    return {re.sub(r"[^\w -]", "", head.lower()).replace(" ", "-") for head in heads}
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_every_link_leads_somewhere(page):
+    for name, _, anchor in (link.partition("#") for link in re.findall(r"\]\(([^)\s]+)\)", PAGES[page])):
+        target = (ROOT / page).parent / name if name else ROOT / page
+        assert target.exists(), name
+        assert not anchor or anchor in anchors(target.read_text()), f"{name}#{anchor}"
+
+
+def test_every_option_is_described():
+    assert [one.name for one in OPTIONS if not re.search(f"`--{one.name}[= ]", PAGES["docs/thresholds.md"])] == []
+
+
+@pytest.mark.parametrize(
+    "example", [one for one in blocks("toml") if "entry-points" not in one], ids=lambda one: one[:30]
+)
+def test_every_configuration_loads(tmp_path, example):
+    (tmp_path / "thresholds.toml").write_text(example)
+    assert load_thresholds(tmp_path / "thresholds.toml").gates
+
+
+def test_the_json_examples_are_read(tmp_path):
+    (line,), (plan,), (scene,) = (blocks("json", page) for page in ("models", "reference/builder", "benchmarks/ir3d"))
+    (tmp_path / "replies.jsonl").write_text(line)
+    assert not Recording.find(tmp_path / "replies.jsonl", version=None).draws("sphere/size_only")
+    assert Plan.model_validate(json.loads(plan)).decision == "build"
+    assert SceneForm(CAMERA).read(scene).objects
+
+
+def test_the_python_examples_run_with_their_commands(project):
+    copy_example(project.path)
+    table, entry = blocks("toml", "own-benchmarks")
+    for code in (*blocks("python", "own-benchmarks"), *blocks("python", "models")):
+        (project.path / code.partition("\n")[0].removeprefix("# ")).write_text(code)
+    ((group, names),) = tomllib.loads(entry)["project"]["entry-points"].items()
+    project.install("dials", group, names)
+    project.thresholds(f"{table}\n[dials.needle]")
+
+    assert project.run(f"--model={SEER}", "test_robot.py").ret == 0
+    assert (project.verdicts, list(project.report["tests"].values())) == (
+        {"lab/sides": "pass", "dials/needle": "measured"},
+        ["pass"],
+    )
+    (command,) = (one for one in blocks("sh", "models") if "robot_vlm" in one)
+    assert project.run(*shlex.split(command)[1:]).ret == 1
+    assert project.accuracy("dials/needle") == 0.5
+    (program,) = blocks("python", "how-it-works")
+    result = project.pytester.runpython_c(program.replace("checkpoints/v7", SEER))
+    result.stdout.fnmatch_lines(["{'lab/sides': 'pass', *"])
+
+
+@pytest.mark.parametrize("page", ["own-benchmarks", "how-it-works"])
+def test_the_commands_that_need_no_model(tmp_path, monkeypatch, page):
+    copy_example(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    commands = [shlex.split(line, comments=True)[1:] for line in blocks("sh", page)[0].splitlines()]
+    cache = ["--answers=cache"] if page == "how-it-works" else []  # Never the real one.
+    assert {main([*command, *cache]) for command in commands} == {0}
