@@ -25,7 +25,11 @@ def plain_number(text: str) -> str:
 def plain_label(text: str) -> str:
     """A value in a column, such as a slice's, in the one spelling that is compared."""
     number = plain_number(text)
-    label = number if re.fullmatch(r"-?[0-9.]+", number) else plain_name(unicodedata.normalize("NFC", text))
+    label = (
+        number
+        if re.fullmatch(r"-?[0-9.]+", number)
+        else plain_name(unicodedata.normalize("NFKC", text).strip().rstrip("."))
+    )
     return "".join(char if char.isprintable() and char not in ",=" else "_" for char in label)
 
 

@@ -201,8 +201,8 @@ def _reply(entry: Mapping[str, Any], place: str) -> Reply | NoReply | Path:
         return NoReply(f"{place} records no reply. Ask the model again.")
     if "reply" not in entry or type(text) not in (str, int, float, type(None)):
         raise UsageError(f'{place}: it needs a "reply" that is text, as in {_EXAMPLE}, or {{"picture": PATH}}.')
-    truncated = outcome == "truncated" or entry.get("truncated") is True
+    truncated = outcome == "truncated" or str(entry.get("truncated")).strip().lower() == "true"
     size = as_size(entry.get("input_size"))
-    if size is None and entry.get("input_size") is not None:
+    if size is None and entry.get("input_size") not in (None, ""):
         raise UsageError(f'{place}: "input_size" must be [width, height], in whole pixels.')
     return Reply("" if text is None else str(text), truncated, outcome == "refused", size)

@@ -74,6 +74,8 @@ def quantity_in(cell: object, unit: str | None, marks: Marks) -> Quantity:
             return length
     parts = re.fullmatch(r"([^A-Za-z°]*(?:[eE][-+]?[0-9]+)?)(.*)", text_in(cell), re.DOTALL)
     assert parts
+    if not re.search("[0-9]", parts[1]):
+        raise ValueError(f"{shortened(parts[0], 60)!r} does not begin with a number")
     number, name = number_of(parts[1] if isinstance(cell, str) else cell, marks), parts[2].strip() or unit
     if name is None:
         raise ValueError(f'{parts[0]!r} has no unit. Write it as "1.5 m", or set unit in the table')

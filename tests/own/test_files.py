@@ -46,7 +46,7 @@ def essence(samples):
         ("semicolons.csv", SEMICOLONS),
         ("sep.csv", f"sep=;\n{SEMICOLONS}"),
         ("title.csv", f'Our "best" shelves, 2026,,,\n,,,,\n\n{CLEAN}\n,,,,\n  \n'),
-        ("case.CSV", CLEAN.replace("id,image,question", "ID , Image,QUESTION").replace("north", "North ")),
+        ("case.CSV", CLEAN.replace("id,image,question", "ID , Image,QUESTION").replace("north", "North. ")),
         ("spaces.csv", CLEAN.replace(',"How far, roughly?",', ' , "How far, roughly?" , ')),
         ("windows.csv", CLEAN.replace("img/a.png", r".\IMG\A.PNG")),
         ("drive.csv", CLEAN.replace("img/", "C:\\Users\\me\\shop\\img\\")),
