@@ -2,57 +2,43 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing, suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from PIL.Image import Image
 
 from spatialtests.baselines.folder import BaselineFolder
-from spatialtests.baselines.likeness import Conditions, Subject
-from spatialtests.baselines.snapshot import pictures_of, snapshot_text
 from spatialtests.board import Board, BoardError
-from spatialtests.drawings import remove_all_but
+from spatialtests.concluding import Concluder, Store
 from spatialtests.errors import ModelError, RunError, UsageError
 from spatialtests.files import write_atomically
 from spatialtests.gate import Gate
 from spatialtests.gating.depth_gain import add_depth_gains
-from spatialtests.gating.diagnosis import better_frame
-from spatialtests.gating.provenance import provenance_of
 from spatialtests.gating.results import GateResult
 from spatialtests.gating.thresholds import ThresholdsFile
-from spatialtests.gating.verdict import judge
 from spatialtests.grading.breakage import breakage
 from spatialtests.grading.graders import Graders
 from spatialtests.images import LazyImage
-from spatialtests.models import Recording, ResolvedModel, facts_of, resolve
+from spatialtests.models import Recording, ResolvedModel, resolve
 from spatialtests.models.interface import ask
 from spatialtests.planning import Planner
 from spatialtests.posing.convention import convention_for
 from spatialtests.posing.poser import Poser
 from spatialtests.printable import printable
-from spatialtests.probes import folded
-from spatialtests.provenance import Provenance
 from spatialtests.reading import read_reply
 from spatialtests.records import Reply, Request, Score
 from spatialtests.reporting.gallery import Curator
 from spatialtests.reporting.ledger import Ledger, Plan
-from spatialtests.reporting.samples import extra_keys
 from spatialtests.running.cache import ReplyCache
 from spatialtests.running.cluster import Cluster
 from spatialtests.running.dispatcher import StoppedError
 from spatialtests.running.hosting import host_for
 from spatialtests.running.lazy_model import Host, explain
 from spatialtests.running.replies import LiveReplies, RecordedReplies, Replies, ReplySource
-from spatialtests.scoring.chance import chance_levels
-from spatialtests.scoring.changes import Baseline
 from spatialtests.scoring.metrics import Scores
 from spatialtests.scoring.samples import score_sample
 from spatialtests.settings import Settings
 from spatialtests.task import Task
-
-Store = Callable[[Path, str], None]
-"""Writes a snapshot's text to its file, or raises OSError."""
 
 
 def run_gates(thresholds: ThresholdsFile, *, update_baseline: bool = False) -> dict[str, GateResult]:
@@ -110,13 +96,12 @@ class ModelUnderTest:
         with_gallery: bool = False,
     ) -> None:
         self._model, self._gates, self._settings, self._ledger = model, list(gates), settings, Ledger(board)
-        self._subject = Subject.model_validate(facts_of(model))
         self._poser = Poser(model, cache=settings.answers, board=board)
         self._baselines = BaselineFolder(settings.baseline, updating=update_baseline)
         # A run that keeps no replies leaves nothing else in the cache either.
         keeps_replies = not isinstance(model, Recording) and model.identity(settings.model_arg)
         thumbnails = settings.answers if keeps_replies else board.folder
-        self._curator = Curator(self._gates, cache=thumbnails) if with_gallery else None
+        curator = Curator(self._gates, cache=thumbnails) if with_gallery else None
         self._lazy: Host | None = None
         self._source: ReplySource
         if isinstance(model, Recording):
@@ -127,6 +112,7 @@ class ModelUnderTest:
             self._source = LiveReplies(self._lazy, cache=cache, board=board, should_stop=should_stop)
         self._graders = Graders(cache=settings.answers, board=board, should_stop=should_stop)
         self._planner = Planner(self._poser, self._source, self._baselines, self._graders, should_stop)
+        self._concluder = Concluder(model, self._planner, self._ledger, curator)
         self._planned = False
         self._ungraded: dict[str, Scores] | None = None
 
@@ -137,7 +123,7 @@ class ModelUnderTest:
             result = GateResult(name=gate.name, verdict="error", error="\n".join(problems))
         else:
             try:
-                result = self._conclude(gate, self._graded(gate), store)
+                result = self._concluder.conclude(gate, self._graded(gate), store)
             except RunError as error:
                 result = GateResult(name=gate.name, verdict="error", error=printable(str(error)))
         self._ledger.enter_result(result)
@@ -213,72 +199,3 @@ class ModelUnderTest:
             pairs = zip(orders, sample.questions, strict=True)
             scores.append(score_sample(sample, [read_reply(reply, question.form) for reply, question in pairs]))
         return scores
-
-    def _conclude(self, gate: Gate, parts: Scores, store: Store) -> GateResult:
-        """`parts` has the scores of the gate's probes too."""
-        used = {task.name: self._provenance(gate, task, parts[task.part]) for task in gate.all_tasks}
-        conditions = {task.part: Conditions.of(used[task.name]) for task in gate.all_tasks}
-        broken_probes = breakage({task.part: parts[task.part] for task in gate.probes})
-        scores = folded(replace(gate, probes=()) if broken_probes else gate, parts)
-        baseline = self._baselines.baseline(gate, self._subject, {part: conditions[part] for part in scores}, scores)
-        judged = gate.without_baseline() if self._baselines.updating else gate
-        result = judge(judged, scores, total=self._total(gate), baseline=baseline)
-        if broken_probes and not breakage(scores):
-            result = GateResult(name=gate.name, verdict="error", n=result.n, total=result.total, error=broken_probes)
-        result.provenance = {task.name: used[task.name] for task in gate.tasks}
-        result.probes = {task.name: used[task.name] for task in gate.probes}
-        result.frame_hints = [hint for task in gate.tasks if (hint := better_frame(task.name, scores[task.subset]))]
-        if reason := self._baselines.why_passed_over(gate):
-            result.warnings.append(printable(f"{gate.name}: {reason}"))
-        self._enter_samples(gate, result, {**parts, **scores}, None if result.error else baseline)
-        if result.error:
-            return result
-        result.chance = chance_levels({name: gate.definition.metrics[name] for name in result.metrics}, scores)
-        is_stored = self._baselines.updating and not gate.is_fresh
-        return self._stored(gate, result, conditions, parts, store) if is_stored else result
-
-    def _stored(
-        self, gate: Gate, result: GateResult, conditions: Mapping[str, Conditions], scores: Scores, store: Store
-    ) -> GateResult:
-        if result.blocks:  # Or a broken model would become what every later one is measured by.
-            result.warnings.append(
-                f"{gate.name} failed, so it was not stored as the baseline. To accept it anyway, lower its thresholds, "
-                "or run `spatialtests calibrate --accept-failed` on this report, and update again."
-            )
-            return result
-        path = self._baselines.path(gate)
-        pictures = [picture for part in scores.values() for score in part for picture in score.pictures]
-        try:
-            for picture in pictures:
-                picture.keep_in(pictures_of(path))
-            store(path.resolve(), snapshot_text(gate.name, self._subject, conditions, scores))
-        except OSError as cause:
-            problem = f"cannot write the snapshot {path}: {cause.strerror}. Any earlier one is as it was."
-            return GateResult(name=gate.name, verdict="error", error=problem, provenance=result.provenance)
-        remove_all_but({picture.name for picture in pictures}, pictures_of(path))
-        result.snapshot = str(path)
-        if result.baseline and (drop := result.baseline.drops.get("accuracy")) and drop.low > 0:
-            result.warnings.append(
-                f"{gate.name}: the new baseline scores {drop.value:.3f} less than the one it replaces."
-            )
-        return result
-
-    def _provenance(self, gate: Gate, task: Task, scores: Sequence[Score]) -> Provenance:
-        rows, weights = self._planner.material[task.name].rows, self._poser.depth.weights(task)
-        provenance = provenance_of(task, rows, scores, model=self._model, depth_weights=weights)
-        return self._graders.sign(provenance, gate, task, scores)
-
-    def _total(self, gate: Gate) -> int:
-        """The published size, or the data's if that is more."""
-        surplus = (len(self._planner.material[task.name].ids) - task.definition.size for task in gate.tasks)
-        return gate.definition.size + sum(max(count, 0) for count in surplus)
-
-    def _enter_samples(self, gate: Gate, result: GateResult, scores: Scores, baseline: Baseline | None) -> None:
-        for task in gate.tasks:
-            part, before = scores[task.subset], baseline.scores[task.subset] if baseline else None
-            labels, extras = self._poser.labels(task), extra_keys(task, part, before)
-            self._ledger.enter_samples(task.name, part, labels, extras=extras, for_overall=gate.is_overall)
-            if self._curator and (exhibit := self._curator.exhibit(task, result, part, before)):
-                self._ledger.enter_exhibit(exhibit)
-        for task in gate.probes:
-            self._ledger.enter_samples(task.name, scores[task.part], self._poser.labels(task))

@@ -14,7 +14,7 @@ def say(*lines: str) -> None:
 def thresholds_path(named: str | None, *, of_report: str | None = None) -> Path:
     """Unless one is named: the report's own if it lies in this project, and else the one in this folder."""
     if named:
-        from spatialtests.settings import user_path
+        from spatialtests.values import user_path
 
         return user_path(named).absolute()
     here = Path.cwd() / DEFAULT_THRESHOLDS

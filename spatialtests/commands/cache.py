@@ -18,7 +18,7 @@ from spatialtests.gating.thresholds import load_without_gates
 from spatialtests.printable import listed, shortened
 from spatialtests.reporting.terminal import table_lines
 from spatialtests.running.inventory import DAMAGED, LEFT_OVER, REPLIES, Entry, evicted, inventory
-from spatialtests.settings import whole_number
+from spatialtests.values import whole_number
 
 _BYTES = {"b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "tb": 10**12}
 _DAY = 86_400

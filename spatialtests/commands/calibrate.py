@@ -14,7 +14,8 @@ from spatialtests.gating.thresholds import load_thresholds
 from spatialtests.printable import listed
 from spatialtests.reporting.rows import worded
 from spatialtests.reporting.stored import read_run
-from spatialtests.settings import BLOCK, IN_THE_GATE, fraction
+from spatialtests.settings import BLOCK, IN_THE_GATE
+from spatialtests.values import fraction
 
 _NAMED = 5
 

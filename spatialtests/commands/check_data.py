@@ -15,7 +15,8 @@ from spatialtests.gating.thresholds import ThresholdsFile, load_thresholds, tabl
 from spatialtests.models import ResolvedModel, resolve
 from spatialtests.models.python import PythonFactory
 from spatialtests.own import own_benchmark
-from spatialtests.own.declaration import FORM_NAMES, read_declaration
+from spatialtests.own.forms import FORMS
+from spatialtests.own.keys import read_declaration
 from spatialtests.own.tables import declarations_in
 from spatialtests.planning import check_slices
 from spatialtests.posing.poser import Poser
@@ -23,8 +24,8 @@ from spatialtests.printable import listed, shortened
 from spatialtests.reading import Choice
 from spatialtests.records import Sample
 from spatialtests.reporting.report import ExitCode
-from spatialtests.settings import user_path, whole_number
 from spatialtests.task import Task
+from spatialtests.values import user_path, whole_number
 
 _LISTED = 20
 _ANY_MODEL = PythonFactory(module="any", factory="model", version=None)
@@ -74,7 +75,7 @@ def _gates_of(name: str, thresholds: ThresholdsFile, form: str | None) -> list[G
         return declaring
     if not form:
         raise UsageError(
-            f"no table in {thresholds.path} names {path}. Add one, or pass --form with one of: {', '.join(FORM_NAMES)}."
+            f"no table in {thresholds.path} names {path}. Add one, or pass --form with one of: {', '.join(FORMS)}."
         )
     benchmark = own_benchmark("file", {"rows": read_declaration({"file": path, "form": form}, "--form", Path.cwd())})
     return [gate for gate in every_gate(thresholds.settings, own=[benchmark]) if gate.name == "file/rows"]

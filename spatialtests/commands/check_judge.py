@@ -25,7 +25,7 @@ from spatialtests.reporting.rows import interval
 from spatialtests.reporting.terminal import table_lines
 from spatialtests.running.insisting import UNREADABLE
 from spatialtests.scoring.metrics import Term
-from spatialtests.settings import fraction
+from spatialtests.values import fraction
 
 _LISTED = 10
 

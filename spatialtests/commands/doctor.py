@@ -19,7 +19,7 @@ from spatialtests.records import Reply, Request
 from spatialtests.reporting.report import ExitCode
 from spatialtests.reporting.terminal import table_lines
 from spatialtests.running.lazy_model import LazyModel, explain
-from spatialtests.settings import fraction, whole_number
+from spatialtests.values import fraction, whole_number
 
 REQUESTS = 48
 _LISTED = 5

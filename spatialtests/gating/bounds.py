@@ -8,10 +8,10 @@ from spatialtests.benchmarks import Subset
 from spatialtests.errors import UsageError, unknown
 from spatialtests.gate import CHANGED, CHANGED_SHARE, SAMPLES, SHARES, Gate, Kind, Threshold
 from spatialtests.options import OPTIONS
-from spatialtests.own.declaration import KEYS
+from spatialtests.own.keys import KEYS
 from spatialtests.scoring.metrics import Metric
-from spatialtests.settings import entries, fraction, whole_number
 from spatialtests.spelling import plain_label, plain_name
+from spatialtests.values import entries, fraction, whole_number
 
 BUDGETS = {f"max_{share}": share for share in SHARES} | {"min_samples": SAMPLES}
 CHANGE_KEYS = ("identical", "max_changed")

@@ -11,11 +11,12 @@ from spatialtests.errors import UsageError, unknown
 from spatialtests.gate import CHANGES, Gate, Threshold
 from spatialtests.gating.bounds import CHANGE_KEYS, read_slices, read_thresholds
 from spatialtests.gating.interfaces import Interfaces
-from spatialtests.own.declaration import KEYS, names_data
+from spatialtests.own.keys import KEYS, names_data
 from spatialtests.scoring.metrics import Probe
-from spatialtests.settings import IN_THE_GATE, Settings, check_table, entries
+from spatialtests.settings import IN_THE_GATE, Settings, check_table
 from spatialtests.spelling import plain_name
 from spatialtests.task import Task
+from spatialtests.values import entries
 
 
 @dataclass(frozen=True)

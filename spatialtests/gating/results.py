@@ -7,6 +7,8 @@ from pydantic import BaseModel, computed_field
 
 from spatialtests.gate import Kind, Threshold, slice_name
 from spatialtests.pictures.faults import Failure
+from spatialtests.provenance import Coordinates as Coordinates  # Released under this module.
+from spatialtests.provenance import JudgeIdentity as JudgeIdentity  # Released under this module.
 from spatialtests.provenance import Provenance, Tokens
 from spatialtests.records import Outcome
 from spatialtests.settings import NO_DEPTH

@@ -13,8 +13,9 @@ from spatialtests.gating.gate_tables import GateReader
 from spatialtests.gating.interfaces import Interfaces
 from spatialtests.gating.toml_text import parse_thresholds, thresholds_text
 from spatialtests.own.tables import own_benchmarks
-from spatialtests.settings import Settings, check_options, check_table, entries
+from spatialtests.settings import Settings, check_options, check_table
 from spatialtests.spelling import plain_name
+from spatialtests.values import entries
 
 __all__ = ["ThresholdsFile", "load_thresholds", "load_without_gates", "tables_in", "thresholds_text"]
 

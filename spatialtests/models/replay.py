@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -13,32 +12,12 @@ from pydantic import BaseModel
 from spatialtests.drawings import Drawing
 from spatialtests.errors import DataError, UsageError
 from spatialtests.files import read_text
-from spatialtests.models.interface import as_size
+from spatialtests.models.replay_lines import POINTING_KEYS, Line, as_a_number, gate_name, read_lines
 from spatialtests.records import NoReply, Reply, Sample
-from spatialtests.settings import NO_DEPTH, PICTURE, known_name
-from spatialtests.sheets import read_sheet
-from spatialtests.spelling import plain_name, plain_number
+from spatialtests.settings import NO_DEPTH, known_name
+from spatialtests.spelling import plain_name
 
-_EXAMPLE = '{"gate": "sphere/size_only", "id": "2", "reply": "the blue dress"}'
-_COLUMNS = (("gate",), ("id",), ("reply",))
-_POINTING_KEYS = ("coordinates", "profile", "ask_for")
 _SIGN_OF_PICTURES = re.compile(r'"\s*(?:picture|interface)\s*"\s*:', re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class _Line:
-    number: int
-    replies: tuple[Reply | NoReply | Path, ...]
-    """A path is a picture's, relative to the file."""
-    serves_every_order: bool
-    pointing: tuple[tuple[str, str], ...]
-    depth: str | None
-    """None where the line does not say."""
-    is_ours: bool
-    """Whether it comes from a run's samples.jsonl."""
-    judge_replies: tuple[str | None, ...]
-    drawn: bool
-    protocol: str | None
 
 
 class Recording(BaseModel):
@@ -61,12 +40,12 @@ class Recording(BaseModel):
 
     def pointing(self, gate: str) -> dict[str, str]:
         """The settings under which the gate's points were asked and read, where its lines name them."""
-        wanted = _gate_name(gate)
+        wanted = gate_name(gate)
         lines = {line.pointing: line for (name, _), line in self._lines.items() if name == wanted}
         if len(lines) > 1:
             numbers = " and ".join(str(line.number) for line in list(lines.values())[:2])
             raise UsageError(
-                f"{self.path}, lines {numbers}: they differ in one of {', '.join(_POINTING_KEYS)}. "
+                f"{self.path}, lines {numbers}: they differ in one of {', '.join(POINTING_KEYS)}. "
                 f"Give all lines of {gate} the same, or none."
             )
         named = ((key, value, line.number) for line in lines.values() for key, value in line.pointing)
@@ -74,7 +53,7 @@ class Recording(BaseModel):
 
     def draws(self, gate: str) -> bool:
         """Whether the gate's replies were asked for as pictures."""
-        return _gate_name(gate) in self._drawn_gates
+        return gate_name(gate) in self._drawn_gates
 
     def replies(
         self, gate: str, sample: Sample, *, depth: str = NO_DEPTH, protocol: str | None = None
@@ -110,18 +89,18 @@ class Recording(BaseModel):
             return NoReply(f"{self.path}, line {line.number}, records no verdict on this reply. Use a live judge.")
         return Reply(said)
 
-    def _line_of(self, gate: str, sample: Sample) -> _Line | None:
-        name, sample_id = _gate_name(gate), sample.id.lower()
-        return self._lines.get((name, sample_id)) or self._by_number.get((name, _as_a_number(sample_id)))
+    def _line_of(self, gate: str, sample: Sample) -> Line | None:
+        name, sample_id = gate_name(gate), sample.id.lower()
+        return self._lines.get((name, sample_id)) or self._by_number.get((name, as_a_number(sample_id)))
 
     @cached_property
-    def _by_number(self) -> dict[tuple[str, str], _Line]:
+    def _by_number(self) -> dict[tuple[str, str], Line]:
         """For ids that a spreadsheet has rewritten. One that two lines could mean is left out."""
-        keys = {(gate, sample_id): (gate, _as_a_number(sample_id)) for gate, sample_id in self._lines}
+        keys = {(gate, sample_id): (gate, as_a_number(sample_id)) for gate, sample_id in self._lines}
         counts = Counter(keys.values())
         return {key: self._lines[written] for written, key in keys.items() if counts[key] == 1}
 
-    def _reply(self, line: _Line, order: int) -> Reply | NoReply:
+    def _reply(self, line: Line, order: int) -> Reply | NoReply:
         if not isinstance(reply := line.replies[order], Path):
             return reply
         try:
@@ -136,73 +115,9 @@ class Recording(BaseModel):
         return {gate for (gate, _), line in self._lines.items() if line.drawn}
 
     @cached_property
-    def _lines(self) -> dict[tuple[str, str], _Line]:
-        lines: dict[tuple[str, str], _Line] = {}
-        for number, written in read_sheet(self.path, _COLUMNS, UsageError).rows:
-            place = f"{self.path}, line {number}"
-            record = _plain_keys(written)
-            gate, sample_id = record.get("gate"), record.get("id")
-            if not isinstance(gate, str) or type(sample_id) not in (str, int, float):
-                raise UsageError(f'{place}: it needs a "gate" and an "id", as in {_EXAMPLE}.')
-            line = _line(record, number, place)
-            earlier = lines.setdefault((_gate_name(gate), _id_text(sample_id)), line)
-            if earlier.replies != line.replies:
-                raise UsageError(f"{place}: line {earlier.number} has another reply for this gate and id. Keep one.")
-        return lines
+    def _lines(self) -> dict[tuple[str, str], Line]:
+        return read_lines(self.path)
 
 
 def _content(reply: Reply) -> Drawing | str:
     return reply.picture or reply.text
-
-
-def _plain_keys(record: Mapping[str, Any]) -> dict[str, Any]:
-    return {plain_name(key): value for key, value in record.items()}
-
-
-def _gate_name(gate: str) -> str:
-    return plain_name(re.sub(r"\s*([/@+])\s*", r"\1", gate.replace("\\", "/")))
-
-
-def _as_a_number(sample_id: str) -> str:
-    """It makes 7 or 7,0 of 007, and 2,1 of 2.1."""
-    return re.sub(r"^0+(?=[0-9]+$)", "", plain_number(sample_id))
-
-
-def _id_text(sample_id: object) -> str:
-    """A spreadsheet turns the id "2" into 2 or 2.0."""
-    return str(sample_id).removesuffix(".0") if isinstance(sample_id, float) else str(sample_id).strip().lower()
-
-
-def _line(record: Mapping[str, Any], number: int, place: str) -> _Line:
-    orders = record.get("replies")
-    if not isinstance(orders, list | None):
-        raise UsageError(f'{place}: "replies" must be a list, with an item per option order.')
-    entries = [_plain_keys(entry) if isinstance(entry, dict) else {"reply": entry} for entry in orders or ()]
-    entries = [{"reply": entry} if entry.keys() == {"picture"} else entry for entry in entries]
-    entries = [dict(record)] if orders is None else entries
-    replies = tuple(_reply(entry, place) for entry in entries)
-    texts = {key: value.strip() for key, value in record.items() if isinstance(value, str) and value.strip()}
-    pointing = tuple((key, plain_name(texts[key])) for key in _POINTING_KEYS if key in texts)
-    said = (entry.get("judge_reply", record.get("judge_reply") if len(entries) == 1 else None) for entry in entries)
-    verdicts = tuple(one.strip() if isinstance(one, str) else None for one in said)
-    # Only in a run's own lines: another tool's may mean a distance by depth.
-    depth, protocol = (texts.get(key) if "format" in record else None for key in ("depth", "protocol"))
-    drawn = texts.get("interface", "").lower() == PICTURE or any(isinstance(reply, Path) for reply in replies)
-    return _Line(number, replies, orders is None, pointing, depth, "format" in record, verdicts, drawn, protocol)
-
-
-def _reply(entry: Mapping[str, Any], place: str) -> Reply | NoReply | Path:
-    outcome, text = str(entry.get("outcome")).strip().lower(), entry.get("reply")
-    if isinstance(text, dict) and isinstance(picture := _plain_keys(text).get("picture"), str):
-        return Path(picture.strip().replace("\\", "/"))
-    if (outcome == "error" and "judge_error" not in entry) or (
-        text is None and "reply" in entry and outcome not in ("truncated", "refused")
-    ):
-        return NoReply(f"{place} records no reply. Ask the model again.")
-    if "reply" not in entry or type(text) not in (str, int, float, type(None)):
-        raise UsageError(f'{place}: it needs a "reply" that is text, as in {_EXAMPLE}, or {{"picture": PATH}}.')
-    truncated = outcome == "truncated" or str(entry.get("truncated")).strip().lower() == "true"
-    size = as_size(entry.get("input_size"))
-    if size is None and entry.get("input_size") not in (None, ""):
-        raise UsageError(f'{place}: "input_size" must be [width, height], in whole pixels.')
-    return Reply("" if text is None else str(text), truncated, outcome == "refused", size)

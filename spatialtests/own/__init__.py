@@ -14,6 +14,6 @@ def own_benchmark(name: str, declarations: Mapping[str, Declaration]) -> Benchma
     def load(subset: str, source: Source) -> Rows:
         return load_rows(declarations[subset], source, benchmark=name)
 
-    subsets = {subset: FORMS[one.form].subset(one) for subset, one in declarations.items()}
+    subsets = {subset: FORMS[one.form].subset_of(one) for subset, one in declarations.items()}
     has_depth = any("depth" in one.columns for one in declarations.values())
     return Benchmark.of(name, subsets, load, has_depth=has_depth)

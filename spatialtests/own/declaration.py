@@ -1,43 +1,18 @@
-"""Checks the keys that describe a team's own data."""
+"""What a table in thresholds.toml says about a team's own data."""
 
-import difflib
-import re
-from collections.abc import Collection, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from spatialtests.errors import UsageError, unknown
-from spatialtests.own.cells import quantity_in
 from spatialtests.reading.frames import FRAMES
-from spatialtests.reading.units import SYMBOLS, unit_named
 from spatialtests.records import Quantity
 from spatialtests.scoring.quantities import DEFAULT_TOLERANCE
-from spatialtests.settings import entries, fraction, one_of, path_setting, text_setting
-from spatialtests.spelling import plain_name
 
-_OF_EVERY_FORM = ("file", "hub", "config", "split", "revision", "form", "columns", "images", "slices", "only")
-_ROLES_OF_EVERY_FORM = ("image", "question", "id", "cluster", "depth")
-_KEYS_AND_ROLES = {
-    "choice": (("options", "answer_is"), ("answer", "options")),
-    "yes_no": ((), ("answer",)),
-    "count": ((), ("answer",)),
-    "measurement": (("unit", "tolerance"), ("answer", "unit")),
-    "point": (("truth_coordinates", "box_format"), ("mask", "polygon", "box", "object")),
-    "box": (("truth_coordinates", "box_format"), ("box", "object")),
-    "text": ((), ("answer",)),
-}
-FORM_NAMES = tuple(_KEYS_AND_ROLES)
-KEYS = (*_OF_EVERY_FORM, *dict.fromkeys(key for keys, _ in _KEYS_AND_ROLES.values() for key in keys))
-_CHOICES = {
-    "form": FORM_NAMES,
+CHOICES = {
     "answer_is": ("text", "letter", "index_from_0", "index_from_1"),
     "truth_coordinates": tuple(name for name, frame in FRAMES.items() if frame.scale != "resized"),
     "box_format": ("xyxy", "xywh", "cxcywh"),
 }
-_SPREAD_ROLES = ("image", "options", "box")
-"""Those that several columns may share."""
 
 
 @dataclass(frozen=True)
@@ -69,90 +44,5 @@ class Declaration:
         """What must be declared before a box or a polygon can be read. Neither is ever told from the numbers."""
         for key in {"box": ("truth_coordinates", "box_format"), "polygon": ("truth_coordinates",)}.get(role, ()):
             if getattr(self, key) is None:
-                return f"say how the {role} is written. Set {key} to one of: {', '.join(_CHOICES[key])}"
+                return f"say how the {role} is written. Set {key} to one of: {', '.join(CHOICES[key])}"
         return None
-
-
-def names_data(table: object) -> bool:
-    return isinstance(table, dict) and any(plain_name(key) in ("file", "hub", "form") for key in table)
-
-
-def read_declaration(table: Mapping[str, Any], place: str, base: Path) -> Declaration:
-    """Of a table's entries, those among `KEYS`."""
-    given = {key: value for key, value in table.items() if key in KEYS}
-    if not given.keys() & {"file", "hub"}:
-        near = [key for key in table if difflib.get_close_matches(key, ["file", "hub"])]
-        hint = f" Is {near[0]} misspelt?" if near else " A variant has its subset's form."
-        raise UsageError(f"{place}: it has a form, and no file or hub.{hint}")
-    if "form" not in given:
-        raise UsageError(f"{place}: say what its answers are. Set form to one of: {', '.join(FORM_NAMES)}.")
-    form = one_of(FORM_NAMES, given["form"], f"{place}, form")
-    keys, roles = _KEYS_AND_ROLES[form]
-    if strays := [key for key in given if key not in (*_OF_EVERY_FORM, *keys)]:
-        raise UsageError(f"{place}: the form {form} takes no {strays[0]}. Leave it out.")
-    for key, needs_no_file in (("config", True), ("split", True), ("revision", False)):
-        if key in given and ("hub" not in given or (needs_no_file and "file" in given)):
-            raise UsageError(f"{place}: {key} is for a hub data set, and has no meaning for a file. Leave it out.")
-
-    known_roles = (*_ROLES_OF_EVERY_FORM, *roles)
-    declared = Declaration(
-        base=base, **{key: _checked(key, value, f"{place}, {key}", known_roles) for key, value in given.items()}
-    )
-    if declared.unit and isinstance(bare := given.get("tolerance"), int | float) and bare:
-        raise UsageError(f'{place}, tolerance: write "{bare:g} {declared.unit}" for a distance, or a share as "10%".')
-    if declared.options and "options" in declared.columns:
-        raise UsageError(f"{place}: options stands both in columns and beside it. Keep one.")
-    for role in ("box",) if form == "box" else declared.columns:
-        if problem := declared.lacks_for(role):
-            raise UsageError(f"{place}: {problem}.")
-    return declared
-
-
-def _checked(key: str, value: object, place: str, roles: Collection[str]) -> Any:
-    match key:
-        case "file" | "images":
-            return path_setting(value, place, Path())
-        case "columns":
-            return {role: _columns(role, names, place, roles) for role, names in entries(value, place).items()}
-        case "slices":
-            return tuple(dict.fromkeys(map(plain_name, _texts(value, place) if value != [] else ())))
-        case "only":
-            return {column: _texts(wanted, f"{place}, {column}") for column, wanted in entries(value, place).items()}
-        case "options":
-            return _texts(value, place)
-        case "tolerance":
-            return _tolerance(value, place)
-        case "unit" if unit_named(text_setting(value, place)) is None:
-            raise UsageError(f"{place}: {unknown('unit', str(value), SYMBOLS)}")
-        case "hub" if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", text_setting(value, place)):
-            raise UsageError(f'{place}: expected a data set on the hub, as "OWNER/NAME". For a path, use file.')
-    return one_of(_CHOICES[key], value, place) if key in _CHOICES else text_setting(value, place)
-
-
-def _columns(role: str, names: object, place: str, roles: Collection[str]) -> tuple[str, ...]:
-    if role not in roles:
-        raise UsageError(f'{place}: {unknown("role", role, roles)} Write each as role = "your column".')
-    columns = tuple(map(plain_name, _texts(names, f"{place}, {role}")))
-    if len(columns) > 1 and role not in _SPREAD_ROLES:
-        raise UsageError(f"{place}, {role}: name one column. Only {', '.join(_SPREAD_ROLES)} may have several.")
-    return columns
-
-
-def _texts(value: object, place: str) -> tuple[str, ...]:
-    items = value if isinstance(value, list) and value else [value]
-    return tuple(text_setting(str(one) if isinstance(one, int | float) else one, place) for one in items)
-
-
-def _tolerance(value: object, place: str) -> float | Quantity:
-    if not (isinstance(value, str) and re.search("[A-Za-z°]", value)):
-        with suppress(UsageError):
-            if (share := fraction(value, place)) < 1:
-                return share
-        raise UsageError(f'{place}: expected a share below 100% such as "10%", or a distance such as "5 cm".')
-    try:
-        distance = quantity_in(value, None, ())
-    except ValueError as error:
-        raise UsageError(f'{place}: {error}. Give a share such as "10%", or a distance such as "5 cm".') from None
-    if distance.value < 0:
-        raise UsageError(f"{place}: no answer is nearer than 0. Leave the minus out.")
-    return distance

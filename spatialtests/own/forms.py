@@ -1,7 +1,7 @@
 """The answer forms of a team's data: how a row is asked, what its truth is, and what can be gated."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 from spatialtests.benchmarks import Pointing, Subset
 from spatialtests.own.cells import number_of, quantity_in, text_in
@@ -25,23 +25,22 @@ _YES_OR_NO = dict.fromkeys(("yes", "y", "true", "1"), "yes") | dict.fromkeys(("n
 @dataclass(frozen=True)
 class Form:
     ask: Callable[[OwnRow], tuple[Question, Truth]]
-    roles: tuple[tuple[str, ...], ...] = (("question",), ("answer",))
-    """Those that it cannot do without, each with the others that would do."""
-    metrics: Mapping[str, Metric] = field(default_factory=dict)
-    max_new_tokens: int | None = None
+    needs: tuple[tuple[str, ...], ...] = (("question",), ("answer",))
+    """The roles that it cannot do without, each with the others that would do."""
+    keys: tuple[str, ...] = ()
+    """Those that not every form takes."""
+    optional_roles: tuple[str, ...] = ()
+    subset: Subset = field(default_factory=Subset)
 
-    def subset(self, declared: Declaration) -> Subset:
-        is_box = declared.form == "box"
-        parts = ("question", "object") if is_box or "object" in declared.columns else ("question",)
-        return Subset(
-            slices=dict.fromkeys(declared.slices, ()),
-            metrics={"accuracy": Metric(), **self.metrics},
-            pointing=Pointing(parts, has_boxes=is_box, always_box=is_box)
-            if is_box or declared.form == "point"
-            else None,
-            max_new_tokens=self.max_new_tokens,
-            has_options=declared.form == "choice",
-        )
+    @property
+    def roles(self) -> tuple[str, ...]:
+        return (*(role for roles in self.needs for role in roles if role != "question"), *self.optional_roles)
+
+    def subset_of(self, declared: Declaration) -> Subset:
+        pointing = self.subset.pointing
+        if pointing and "object" in declared.columns:
+            pointing = replace(pointing, parts=("question", "object"))
+        return replace(self.subset, slices=dict.fromkeys(declared.slices, ()), pointing=pointing)
 
 
 def _ask_yes_no(row: OwnRow) -> tuple[Question, str]:
@@ -85,14 +84,31 @@ def _ask_text(row: OwnRow) -> tuple[Question, str]:
 
 
 _JUDGED = {"accuracy": Metric(needs="judge"), "judge_score": Metric(of_sample=measure("judge_score"), needs="judge")}
+_MEASURED = {"accuracy": Metric(), "relative_error": Metric(of_sample=measure("relative_error"), lower_is_better=True)}
+_OF_SHAPES = ("truth_coordinates", "box_format")
 FORMS = {
-    "choice": Form(ask_choice, (("question",), ("answer",), ("options",))),
+    "choice": Form(
+        ask_choice,
+        (("question",), ("answer",), ("options",)),
+        ("options", "answer_is"),
+        subset=Subset(has_options=True),
+    ),
     "yes_no": Form(_ask_yes_no),
     "count": Form(_ask_count),
     "measurement": Form(
-        _ask_measurement, metrics={"relative_error": Metric(of_sample=measure("relative_error"), lower_is_better=True)}
+        _ask_measurement, keys=("unit", "tolerance"), optional_roles=("unit",), subset=Subset(metrics=_MEASURED)
     ),
-    "point": Form(ask_point, (("question", "object"), REGIONS), max_new_tokens=512),
-    "box": Form(ask_box, (("object", "question"), ("box",))),
-    "text": Form(_ask_text, metrics=_JUDGED, max_new_tokens=512),
+    "point": Form(
+        ask_point,
+        (("question", "object"), REGIONS),
+        _OF_SHAPES,
+        subset=Subset(pointing=Pointing(parts=("question",)), max_new_tokens=512),
+    ),
+    "box": Form(
+        ask_box,
+        (("object", "question"), ("box",)),
+        _OF_SHAPES,
+        subset=Subset(pointing=Pointing(has_boxes=True, always_box=True)),
+    ),
+    "text": Form(_ask_text, subset=Subset(metrics=_JUDGED, max_new_tokens=512)),
 }

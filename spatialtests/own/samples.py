@@ -48,7 +48,7 @@ def load_rows(declared: Declaration, source: Source, *, benchmark: str) -> Rows:
 
 
 def _wanted_columns(declared: Declaration) -> Wanted:
-    roles = [("image",), *(one for one in FORMS[declared.form].roles if one != ("options",) or not declared.options)]
+    roles = [("image",), *(one for one in FORMS[declared.form].needs if one != ("options",) or not declared.options)]
     named = [*(name for names in declared.columns.values() for name in names), *declared.slices, *declared.only]
     return [*([name] for name in named), *(one for one in roles if not declared.columns.keys() & set(one))]
 

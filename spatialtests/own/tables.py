@@ -8,9 +8,10 @@ from spatialtests.benchmarks import Benchmark, all_benchmarks
 from spatialtests.benchmarks.installed import fault_in_names
 from spatialtests.errors import UsageError
 from spatialtests.own import own_benchmark
-from spatialtests.own.declaration import Declaration, names_data, read_declaration
-from spatialtests.settings import entries
+from spatialtests.own.declaration import Declaration
+from spatialtests.own.keys import names_data, read_declaration
 from spatialtests.spelling import plain_name
+from spatialtests.values import entries
 
 
 def own_benchmarks(tables: Mapping[str, Any], path: Path) -> dict[str, Benchmark]:

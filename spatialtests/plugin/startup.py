@@ -20,7 +20,8 @@ from spatialtests.plugin.pulse import beat
 from spatialtests.plugin.runner import Runner
 from spatialtests.plugin.workers import HANDOVER, Workers
 from spatialtests.running.devices import gpu_groups
-from spatialtests.settings import Settings, user_path
+from spatialtests.settings import Settings
+from spatialtests.values import user_path
 from spatialtests.watchdog import Watchdog
 
 
