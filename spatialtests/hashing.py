@@ -10,6 +10,11 @@ def digest_of(*values: object) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
 
 
+def short_digest(value: object) -> str:
+    """For the lines of a stored file."""
+    return digest_of(value)[:10]
+
+
 def digest_of_file(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -7,11 +7,11 @@ from typing import Any, Self
 from pydantic import BaseModel
 
 from spatialtests.errors import BaselineError
-from spatialtests.hashing import digest_of
+from spatialtests.hashing import short_digest
 from spatialtests.printable import listed, printable, shortened
 from spatialtests.provenance import JudgeIdentity, ProtocolUsed, Provenance
 from spatialtests.records import Sample
-from spatialtests.scoring.samples import stored_truth
+from spatialtests.scoring.samples import images_hash, question_hash, stored_truth
 from spatialtests.settings import NO_DEPTH, TEXT
 
 _NAMED = 3
@@ -84,16 +84,15 @@ class Facts(BaseModel):
 
     @classmethod
     def of(cls, sample: Sample) -> Self:
-        questions = (sample.unposed or sample).questions
         return cls(
             truth=json.loads(json.dumps(stored_truth(sample))),  # With lists for tuples, as when it is read back.
-            images_hash=_short_digest([image.digest for image in questions[0].images]),
-            question_hash=_short_digest([*(question.prompt for question in questions), *questions[0].anchors.items()]),
+            images_hash=images_hash(sample),
+            question_hash=question_hash(sample),
         )
 
 
 def prompt_digest(sample: Sample) -> str:
-    return _short_digest([question.prompt for question in sample.questions])
+    return short_digest([question.prompt for question in sample.questions])
 
 
 def other_prompts(before: Sequence[str], after: Sequence[str]) -> Iterator[str]:
@@ -144,7 +143,3 @@ def _differ(old: str | None, new: str | None) -> bool:
 
 def _some(samples: Sequence[str]) -> str:
     return f"{len(samples)} sample{'s' * (len(samples) > 1)} ({listed(samples, _NAMED)})"
-
-
-def _short_digest(value: object) -> str:
-    return digest_of(value)[:10]

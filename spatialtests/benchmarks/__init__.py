@@ -17,8 +17,9 @@ def all_benchmarks() -> dict[str, Benchmark]:
 
 
 def why_unusable(name: str) -> str | None:
-    """For a name that some package has claimed. Its fault troubles only those who ask for it."""
-    return found if isinstance(found := _installed().get(name), str) else None
+    """For a name that some package has claimed, or meant to. Its fault troubles only those who ask for it."""
+    faults = {claimed: fault for claimed, fault in _installed().items() if isinstance(fault, str)}
+    return faults.get(name) or next((fault for fault in faults.values() if f"is called {name}," in fault), None)
 
 
 @cache

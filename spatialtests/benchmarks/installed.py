@@ -5,6 +5,7 @@ from collections.abc import Collection
 from importlib.metadata import EntryPoint, entry_points
 
 from spatialtests.benchmarks.definition import OVERALL, Benchmark
+from spatialtests.benchmarks.vetting import vetted
 from spatialtests.errors import describe
 from spatialtests.spelling import plain_name
 
@@ -43,8 +44,10 @@ def _loaded(name: str, entry: EntryPoint) -> Benchmark | str:
         benchmark = entry.load()
     except (Exception, SystemExit) as error:
         return f"{entry.value} cannot be imported: {describe(error)}"
-    if not isinstance(benchmark, Benchmark) or benchmark.name != name:
-        return f"{entry.value} must be a spatialtests.Benchmark with its entry point's name, {name}."
+    if not isinstance(benchmark, Benchmark):
+        return f"{entry.value} must be a spatialtests.Benchmark."
+    if benchmark.name != name:
+        return f"{entry.value} is called {benchmark.name}, and its entry point {name}. Give both one name."
     if any("accuracy" not in subset.metrics for subset in (*benchmark.subsets.values(), benchmark.overall)):
-        return f"{entry.value}: each subset needs a metric called accuracy."
-    return f"{entry.value}: {fault}" if (fault := fault_in_names(name, benchmark.subsets)) else benchmark
+        return f'{entry.value}: each subset needs a metric called accuracy. Add "accuracy": Metric().'
+    return f"{entry.value}: {fault}" if (fault := fault_in_names(name, benchmark.subsets)) else vetted(benchmark)

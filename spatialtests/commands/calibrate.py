@@ -31,7 +31,9 @@ def calibrate(report: Path, named: str | None, *, flip_rate: object = None, acce
     if broken := [gate.name for gate in gates if not run.has_scores(gate)]:
         raise UsageError(f"{run.folder} has no score for {listed(broken, _NAMED)}. Mend that, or deselect it with -k.")
     # The folder holds whichever run came last, and that may be the very model that the gates are to stop.
-    if (failed := [gate.name for gate in gates if run.report.gates[gate.name].blocks]) and not accept_failed:
+    failed = [gate.name for gate in gates if run.report.gates[gate.name].blocks]
+    failed += [test for test, outcome in run.report.tests.items() if outcome == "fail"]
+    if failed and not accept_failed:
         raise UsageError(
             f"{run.model} did not pass {listed(failed, _NAMED)}, so calibrating would lower the bar to its level. "
             "If you accept that model, pass --accept-failed. Nothing was changed."

@@ -25,7 +25,7 @@ from spatialtests.reading import Choice
 from spatialtests.records import Sample
 from spatialtests.reporting.report import ExitCode
 from spatialtests.task import Task
-from spatialtests.values import user_path, whole_number
+from spatialtests.values import one_of, user_path, whole_number
 
 _LISTED = 20
 _ANY_MODEL = PythonFactory(module="any", factory="model", version=None)
@@ -77,7 +77,9 @@ def _gates_of(name: str, thresholds: ThresholdsFile, form: str | None) -> list[G
         raise UsageError(
             f"no table in {thresholds.path} names {path}. Add one, or pass --form with one of: {', '.join(FORMS)}."
         )
-    benchmark = own_benchmark("file", {"rows": read_declaration({"file": path, "form": form}, "--form", Path.cwd())})
+    place = f"--form={form} is not enough for {path.name}. Give it a table in thresholds.toml, and there"
+    form = one_of(FORMS, form, "--form")
+    benchmark = own_benchmark("file", {"rows": read_declaration({"file": path, "form": form}, place, Path.cwd())})
     return [gate for gate in every_gate(thresholds.settings, own=[benchmark]) if gate.name == "file/rows"]
 
 

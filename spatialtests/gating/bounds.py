@@ -1,5 +1,6 @@
 """Reads the thresholds in one table of thresholds.toml."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -79,7 +80,7 @@ def read_slice(name: str, place: str, subset: Subset) -> dict[str, str]:
     by_plain_name = {spelling.lower(): pair for spelling, pair in known.items()}
     open_keys = [key for key, values in subset.slices.items() if not values]
     where: dict[str, str] = {}
-    for condition in name.split(","):
+    for condition in re.split(r",(?![0-9]+\s*(?:,|$))", name):  # Not at a decimal comma.
         key, _, value = condition.partition("=")
         is_open = plain_name(key) in open_keys and value.strip()
         pair = (

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from spatialtests.benchmarks import OVERALL, Benchmark, all_benchmarks, why_unusable
 from spatialtests.errors import UsageError, unknown
@@ -12,6 +12,7 @@ from spatialtests.gate import CHANGES, Gate, Threshold
 from spatialtests.gating.bounds import CHANGE_KEYS, read_slices, read_thresholds
 from spatialtests.gating.interfaces import Interfaces
 from spatialtests.own.keys import KEYS, names_data
+from spatialtests.scoring.looking import LOOKING
 from spatialtests.scoring.metrics import Probe
 from spatialtests.settings import IN_THE_GATE, Settings, check_table
 from spatialtests.spelling import plain_name
@@ -91,6 +92,8 @@ class GateReader:
         inherited = [default for default in self.defaults if (default.figure, default.kind) not in overridden]
         if gate.is_fresh and "tabletop_seed" in own:  # It could never be run otherwise.
             inherited = [default for default in inherited if not default.needs_baseline]
+        if idle := sorted(set(own.get("measure", ())) & set(get_args(Probe)) - _offered(gate)):
+            raise UsageError(f"{place}, settings: this gate has no {idle[0]}_agreement. Take it out of measure.")
         return replace(gate, thresholds=(*whole, *inherited, *sliced)), own
 
     def _task(self, gate: Gate, own_settings: Mapping[str, Any], subset: str, gates: Mapping[str, Gate]) -> Task:
@@ -108,6 +111,10 @@ class GateReader:
                 "RGB with RGB-D. Set the same depth in the settings of both, or put them under different variants."
             )
         return self.interfaces.settled(replace(task, settings=settings))
+
+
+def _offered(gate: Gate) -> set[str]:
+    return {str(metric.probe) for name, metric in LOOKING.items() if name in gate.definition.metrics}
 
 
 def _of(gate: Gate, task: Task) -> set[Probe]:

@@ -22,6 +22,7 @@ def provenance_of(
     adaptations = sorted({adaptation for receipt in receipts for adaptation in receipt.adaptations})
     refusals = [f"Requests were adapted to what the server takes: {'; '.join(adaptations)}."] if adaptations else []
     obstacles = sorted({receipt.plain_because for receipt in receipts if receipt.plain_because})
+    fresh = [f"The seed was fresh. To repeat it, set tabletop_seed to {task.settings.tabletop_seed}."] * task.is_fresh
     provenance = Provenance(
         data_origin=rows.origin,
         data_revision=rows.revision,
@@ -38,7 +39,7 @@ def provenance_of(
         depth_weights=depth_weights,
         tokens=Tokens.sum_of(receipts),
         fingerprints=sorted({receipt.fingerprint for receipt in receipts if receipt.fingerprint}),
-        notes=[*rows.notes, *refusals, *(f"Requests took the slower, plain path: {one}." for one in obstacles)],
+        notes=[*rows.notes, *fresh, *refusals, *(f"Requests took the slower, plain path: {one}." for one in obstacles)],
     )
     if task.draws:
         from spatialtests.gating.protocol_use import with_protocol

@@ -56,7 +56,7 @@ class Recording(BaseModel):
         return gate_name(gate) in self._drawn_gates
 
     def replies(
-        self, gate: str, sample: Sample, *, depth: str = NO_DEPTH, protocol: str | None = None
+        self, gate: str, sample: Sample, *, depth: str = NO_DEPTH, protocol: str | None = None, prompt_version: int = 1
     ) -> tuple[Reply | NoReply, ...]:
         """One for each of the sample's questions."""
         orders = len(sample.questions)
@@ -68,6 +68,9 @@ class Recording(BaseModel):
             return (NoReply(f"{self.path} {problem}"),) * orders
         if line.protocol and protocol and line.protocol != protocol:
             problem = f"was drawn under the protocol {line.protocol}, and this gate has {protocol}. Pass --protocols."
+            return (NoReply(f"{self.path} {problem}"),) * orders
+        if other := line.other_data(sample, prompt_version):
+            problem = f"holds the reply to {other}. Use the data or the seed of that run, or ask the model again."
             return (NoReply(f"{self.path} {problem}"),) * orders
         if line.serves_every_order:
             return (self._reply(line, 0),) * orders

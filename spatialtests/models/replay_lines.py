@@ -8,12 +8,14 @@ from typing import Any
 
 from spatialtests.errors import UsageError
 from spatialtests.models.interface import as_size
-from spatialtests.records import NoReply, Reply
+from spatialtests.records import NoReply, Reply, Sample
+from spatialtests.scoring.samples import images_hash, question_hash
 from spatialtests.settings import PICTURE
 from spatialtests.sheets import read_sheet
 from spatialtests.spelling import plain_name, plain_number
 
 _EXAMPLE = '{"gate": "sphere/size_only", "id": "2", "reply": "the blue dress"}'
+_OF_THE_DATA = ("images_hash", "question_hash", "prompt_version")
 _COLUMNS = (("gate",), ("id",), ("reply",))
 POINTING_KEYS = ("coordinates", "profile", "ask_for")
 
@@ -32,6 +34,15 @@ class Line:
     judge_replies: tuple[str | None, ...]
     drawn: bool
     protocol: str | None
+    asked: Mapping[str, Any]
+    """What a run's own line says of its sample's images and question."""
+
+    def other_data(self, sample: Sample, prompt_version: int) -> str | None:
+        """Under another prompt version, the wording that changed is ours."""
+        if "images_hash" in self.asked and self.asked["images_hash"] != images_hash(sample):
+            return "other images"
+        is_comparable = "question_hash" in self.asked and self.asked.get("prompt_version", 1) == prompt_version
+        return "another question" if is_comparable and self.asked["question_hash"] != question_hash(sample) else None
 
 
 def read_lines(path: Path) -> dict[tuple[str, str], Line]:
@@ -83,7 +94,8 @@ def _line(record: Mapping[str, Any], number: int, place: str) -> Line:
     # Only in a run's own lines: another tool's may mean a distance by depth.
     depth, protocol = (texts.get(key) if "format" in record else None for key in ("depth", "protocol"))
     drawn = texts.get("interface", "").lower() == PICTURE or any(isinstance(reply, Path) for reply in replies)
-    return Line(number, replies, orders is None, pointing, depth, "format" in record, verdicts, drawn, protocol)
+    asked = {key: record[key] for key in _OF_THE_DATA if "format" in record and record.get(key)}
+    return Line(number, replies, orders is None, pointing, depth, "format" in record, verdicts, drawn, protocol, asked)
 
 
 def _reply(entry: Mapping[str, Any], place: str) -> Reply | NoReply | Path:

@@ -19,7 +19,10 @@ from spatialtests.scoring.quantities import TrueQuantity
 from spatialtests.scoring.samples import Truth, measure
 from spatialtests.spelling import plain_id
 
-_YES_OR_NO = dict.fromkeys(("yes", "y", "true", "1"), "yes") | dict.fromkeys(("no", "n", "false", "0"), "no")
+_YES_OR_NO = {  # A spreadsheet writes true and false in its own language.
+    **dict.fromkeys(("yes", "y", "true", "1", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"), "yes"),
+    **dict.fromkeys(("no", "n", "false", "0", "falsch", "faux", "falso", "onwaar"), "no"),
+}
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,9 @@ class Form:
 def _ask_yes_no(row: OwnRow) -> tuple[Question, str]:
     def truth(cell: object) -> str:
         if (answer := _YES_OR_NO.get(plain_id(text_in(cell)).lower().removesuffix("."))) is None:
-            raise ValueError(f"{shortened(text_in(cell), 60)!r} is neither yes nor no")
+            raise ValueError(
+                f"{shortened(text_in(cell), 60)!r} is neither yes nor no. Write yes, no, true, false, 1 or 0"
+            )
         return answer
 
     return Question(f"{row.question} Answer yes or no.", row.photos, YesNo(row.question)), row.read("answer", truth)

@@ -66,6 +66,7 @@ def _rows_of(table: Table, declared: Declaration, wanted: Wanted, folder: ImageF
     columns = list(dict.fromkeys(name for cells in records.values() for name in cells))
     if records and (missing := [names for names in wanted if not set(names) & set(columns)]):
         fix = 'Name yours in the table, as in columns = { question = "prompt" }.'
+        fix += ' If all rows have the same, set options = ["left", "right"].' * ("options" in missing[0])
         raise DataError(f"{table.origin}: {unknown('column', next(iter(missing[0])), columns[:50])} {fix}")
 
     numeric = [*declared.columns_of("answer"), *(names if len(names := declared.columns_of("box")) > 1 else ())]

@@ -153,7 +153,10 @@ class Controller:
     def _demand_verdict(self, test_id: str) -> None:
         """A gate that was skipped, or lost with its worker, is an error: pytest alone would exit 0."""
         name = self._gates[test_id].name if test_id in self._gates else test_id
-        cause = self._board.note(HUNG) or "it was skipped, or its workers died. Run it again."
+        cause = (
+            self._board.note(HUNG)
+            or "it was skipped, or its workers died. Run it again, and if they die again, without -n to see why."
+        )
         reason = f"{name} has no verdict: {'a test module cannot be imported.' if self._own.uncollectable else cause}"
         location = (test_id.partition("::")[0], None, test_id.partition("::")[2])
         report = pytest.TestReport(test_id, location, {}, "failed", reason, "setup")

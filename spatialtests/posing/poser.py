@@ -32,12 +32,13 @@ class Poser:
             with suppress(RunError):  # An outage is the error of that gate alone, when its turn comes.
                 self.depth.check(task)
 
-    def labels(self, task: Task) -> dict[str, str]:
+    def labels(self, task: Task) -> dict[str, object]:
         """What a replay must know to read the task's replies as this run does."""
         found = convention_for(task, self._model)
         pointing = {"coordinates": str(found.frame), "profile": found.profile, "ask_for": found.wanted} if found else {}
         drawing = {"interface": PICTURE, "protocol": task.protocol.name} if task.protocol else {}
-        return {"depth": task.settings.depth, **pointing, **drawing}
+        versions = {"prompt_version": task.benchmark.prompt_version}
+        return {"depth": task.settings.depth, **versions, **pointing, **drawing}
 
     def pose(self, task: Task, samples: Sequence[Sample]) -> list[Sample]:
         convention = convention_for(task, self._model)

@@ -37,7 +37,7 @@ class Ledger:
         self,
         task: str,
         scores: Sequence[Score],
-        labels: Mapping[str, str] | None = None,
+        labels: Mapping[str, object] | None = None,
         *,
         extras: Iterable[Mapping[str, object]] | None = None,
         for_overall: bool = False,

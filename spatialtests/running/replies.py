@@ -108,7 +108,9 @@ class RecordedReplies:
             samples = self._samples[task.name]
             look_up = partial(self._recording.replies, task.name, depth=task.settings.depth)
             protocol = task.protocol.name if task.protocol else None
-            replies[task.name] = [look_up(sample, protocol=protocol) for sample in samples]
+            replies[task.name] = [
+                look_up(sample, protocol=protocol, prompt_version=task.benchmark.prompt_version) for sample in samples
+            ]
             requests = sum(len(sample.questions) for sample in samples)
             self._board.log("asked", (f"{task.name}:{number}" for number in range(requests)))
         return replies

@@ -21,6 +21,8 @@ class TrueQuantity:
         """`within` is a share of the value."""
         if (known := unit_named(unit)) is None:
             raise DataError(unknown("unit", unit, SYMBOLS))
+        if not 0 <= within < 1:
+            raise DataError(f"within is a share of the value, such as 0.1 for 10%, and {within} is none below 1.")
         return cls(known.times(value), abs(known.times(value).value) * within)
 
     def score(self, answer: Answer | None) -> float:

@@ -6,6 +6,7 @@ from functools import cache
 from statistics import fmean
 from typing import Any
 
+from spatialtests.hashing import short_digest
 from spatialtests.reading import FreeText, Places
 from spatialtests.records import Answer, Area, PictureForm, Quantity, Reading, Sample, Scene, Score
 from spatialtests.scoring.paths import TruePath
@@ -63,6 +64,16 @@ def stored_truth(sample: Sample) -> Any:
     if isinstance(sample.truth, TruePath):
         return {"path": sample.truth.points}
     return sample.truth.region.stored if isinstance(sample.truth, Target) else sample.truth
+
+
+def images_hash(sample: Sample) -> str:
+    """Of those that the benchmark has, however the sample was posed."""
+    return short_digest([image.digest for image in (sample.unposed or sample).questions[0].images])
+
+
+def question_hash(sample: Sample) -> str:
+    questions = (sample.unposed or sample).questions
+    return short_digest([*(question.prompt for question in questions), *questions[0].anchors.items()])
 
 
 def stored_answer(answer: Answer | None) -> Any:

@@ -10,6 +10,7 @@ from tests.support.engine import WATCHER, accuracy, replay, run
 from tests.support.judges import LITERAL
 from tests.support.layouts import write_lines
 from tests.support.own import loaded, write_photos
+from tests.support.reports import write_report
 
 PIXELS = 'truth_coordinates = "pixel"\nbox_format = "xywh"'
 
@@ -212,3 +213,15 @@ def test_a_table_that_does_not_fit_is_a_usage_error(tmp_path, table, message):
     with pytest.raises(UsageError, match=r"thresholds\.toml") as error:
         loaded(tmp_path, table)
     assert message in str(error.value)
+
+
+def test_a_runs_own_lines_do_not_answer_other_questions(tmp_path):
+    (tmp_path / "rows.csv").write_text("image,question,answer\na.png,How many cups?,2")
+    text = '[shop.shelves]\nfile = "rows.csv"\nform = "count"\naccuracy = 0'
+    (tmp_path / "thresholds.toml").write_text(text)
+    recording = f"replay:{write_report(tmp_path, 'old', WATCHER) / 'samples.jsonl'}"
+    for row, problem in (("a.png,How many cats?", "another question"), ("b.png,How many cups?", "other images")):
+        (tmp_path / "rows.csv").write_text(f"image,question,answer\n{row},2")
+        assert problem in run(tmp_path, text, recording)["shop/shelves"].error
+    (tmp_path / "rows.csv").write_text("image,question,answer\na.png,How many cups?,3")
+    assert run(tmp_path, text, recording)["shop/shelves"].verdict == "pass"

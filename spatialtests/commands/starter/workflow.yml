@@ -29,7 +29,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.12"
+          python-version: "3.11"
       - name: Install
         run: python -m pip install "${SOURCE:?set the variable SPATIALTESTS_SOURCE}"
       - name: Fetch the data
