@@ -27,12 +27,14 @@ class Runner:
         self._collection, self._resolved, self._board = collection, model, board
         self._controller_pid = os.getppid() if hasattr(config, "workerinput") else None
         self._updating = updates_snapshots(config)
-        self._gates: list[Gate] = []
+        self._gates: list[Gate] | None = None
         config.stash[RUNNER] = self
         self._config = config
 
     @cached_property
     def model(self) -> ModelUnderTest:
+        if self._gates is None:  # pytest 8 reads every attribute of a plugin as it looks for fixtures.
+            raise AttributeError("the model is made once the gates are collected")
         model = ModelUnderTest(
             self._resolved,
             self._gates,

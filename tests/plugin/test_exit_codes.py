@@ -149,7 +149,7 @@ def test_3_when_the_cache_takes_nothing(project):
         (["--model=replay:thresholds.toml"], "*thresholds.toml, line 1: not JSON*"),
         (["--model=carrier:pigeon"], "*names no back end*"),
         (["--report=thresholds.toml/out"], "*--report takes a folder*"),
-        (["--snapshot-update-new-only"], "*Use --snapshot-update, and -k*"),
+        (["--snapshot-update-new-only"], "*--snapshot-update-new-only*"),
         (["data"], "*data names no gate*"),
         (["spatialtests/gates/test_blink.py::test_blink[jigsaw]"], "*unknown gate*"),
     ],

@@ -122,6 +122,12 @@ def test_a_models_errors_are_shown_as_in_a_local_run_and_without_secrets(project
     assert "hush-hush" not in result.stdout.str() + result.stderr.str()
 
 
+def test_an_actor_that_hangs_breaks_the_run(project, ray):
+    result = project.run(ray, "--model-timeout=6", "-k", "jigsaw", hang_on="jigsaw")
+    assert result.ret == 3
+    result.stdout.fnmatch_lines(["*an actor took more than 6 s*"])
+
+
 def test_a_lost_node_costs_only_its_unfinished_batch(project, monkeypatch):
     with loopback_cluster(gpus_per_node=1) as cluster:
         run = start(project, joining(cluster, monkeypatch), meet=2, wait_on="?")

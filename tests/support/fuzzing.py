@@ -17,7 +17,7 @@ from spatialtests.models import Recording
 from spatialtests.own.declaration import Declaration
 from spatialtests.own.samples import load_rows
 from spatialtests.reading import Choice, Count, Measurement, Places, SceneForm, YesNo, read_reply
-from spatialtests.records import Reply, Sample
+from spatialtests.records import Question, Reply, Sample
 from spatialtests.reporting.stored import read_run
 from spatialtests.running.cache import ReplyCache
 from tests.support.layouts import picture
@@ -75,7 +75,7 @@ def _rows(content, folder):
 def _recording(content, folder):
     recording = Recording.find(_file(folder / "replies.txt", content), version=None)
     recording.pointing("lab/sides"), recording.draws("lab/sides")
-    recording.replies("lab/sides", Sample("a", (None,), "A", ""))
+    recording.replies("lab/sides", Sample("a", (Question("Where?", (), Count()),), "A", ""))
 
 
 def _report(name):
