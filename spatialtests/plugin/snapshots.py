@@ -13,6 +13,7 @@ from syrupy.location import PyTestLocation
 from spatialtests.files import replacing
 
 _PATH: pytest.StashKey[Path] = pytest.StashKey()
+_FAILED_WRITES: list[OSError] = []
 
 
 class AnswersExtension(SingleFileSnapshotExtension):
@@ -30,8 +31,11 @@ class AnswersExtension(SingleFileSnapshotExtension):
         """Not every syrupy replaces a file whole, or leaves it readable to others."""
         (snapshot,) = snapshot_collection
         assert isinstance(snapshot.data, bytes)
-        with replacing(Path(snapshot_collection.location)) as draft:
-            draft.write_bytes(snapshot.data)
+        try:
+            with replacing(Path(snapshot_collection.location)) as draft:
+                draft.write_bytes(snapshot.data)
+        except OSError as error:  # If it were raised, syrupy 5 would try again after the gate has its verdict.
+            _FAILED_WRITES.append(error)
 
 
 def store_snapshot(item: pytest.Item, path: Path, text: str) -> None:
@@ -47,3 +51,5 @@ def store_snapshot(item: pytest.Item, path: Path, text: str) -> None:
         if not snapshot == text.encode():
             raise snapshot.executions[0].exception or OSError(0, "syrupy did not store it")
         session.flush_snapshot_write_queue()
+    if _FAILED_WRITES:
+        raise _FAILED_WRITES.pop()

@@ -31,7 +31,7 @@ def test_from_no_baseline_to_a_regression(project, releases, monkeypatch):
 
     result = run(project, releases, answers(), "--snapshot-update", "-n", 2, "-W", "error")
     assert (result.ret, set(project.verdicts.values())) == (0, {"measured"})
-    result.stdout.fnmatch_lines(["BASELINE STORED*", "2 snapshots generated."])
+    result.stdout.fnmatch_lines(["BASELINE STORED*2 stored as the baseline*"])
     before = stored(project)
 
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(job := project.path / "job.md"))
