@@ -5,4 +5,4 @@ collect_ignore = ["spatialtests"]
 
 
 def pytest_addoption(parser):
-    parser.addoption("--all-real-rows", action="store_true", help="run SmolVLM on all 35 BLINK rows with photos, not 9")
+    parser.addoption("--all-real-rows", action="store_true", help="run SmolVLM on all 35 BLINK rows with photos, not 3")

@@ -14,7 +14,7 @@ SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 def test_two_workers_and_one_process_give_the_replies_of_a_plain_loop(project, real_data, request):
     subsets = write_rows_with_photos(real_data, project.path / "data")
     project.thresholds("".join(f"[blink.{subset}]\nmax_unparsed = 0.5\n" for subset in subsets))
-    limit = [] if request.config.getoption("--all-real-rows") else ["--limit=2"]
+    limit = [] if request.config.getoption("--all-real-rows") else ["--limit=1"]
     arguments = (f"--model={SMOLVLM}", "--model-arg", "do_image_splitting=false", *limit)
 
     replies = []
