@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from spatialtests.baselines.likeness import Conditions, Subject
@@ -38,7 +39,7 @@ class Concluder:
     ledger: Ledger
     curator: Curator | None
 
-    @property
+    @cached_property
     def _subject(self) -> Subject:
         return Subject.model_validate(facts_of(self.model))
 

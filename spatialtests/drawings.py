@@ -1,6 +1,5 @@
 """The pictures that models reply with, as files that are named by their content."""
 
-import io
 import re
 from collections.abc import Collection
 from contextlib import suppress
@@ -13,7 +12,7 @@ from PIL import Image
 from spatialtests.errors import DataError
 from spatialtests.files import MEGABYTE, replacing
 from spatialtests.hashing import digest_of_file
-from spatialtests.images import LazyImage
+from spatialtests.images import LazyImage, as_png
 
 MAX_MEGABYTES = 64
 FOLDER = "pictures"
@@ -29,9 +28,8 @@ class Drawing:
 
     @classmethod
     def of(cls, image: Image.Image) -> "Drawing":
-        file = io.BytesIO()
-        LazyImage("that the model returned", "", lambda: image).decode().save(file, "PNG", compress_level=3)
-        return cls(f"{sha256(file.getvalue()).hexdigest()}.png", file.getvalue())
+        content = as_png(image, "that the model returned")
+        return cls(f"{sha256(content).hexdigest()}.png", content)
 
     @classmethod
     def from_content(cls, content: bytes, origin: str) -> "Drawing":

@@ -18,7 +18,7 @@ from spatialtests.gating.results import GateResult
 from spatialtests.gating.thresholds import ThresholdsFile
 from spatialtests.grading.breakage import breakage
 from spatialtests.grading.graders import Graders
-from spatialtests.images import LazyImage
+from spatialtests.images import LazyImage, as_shown
 from spatialtests.models import Recording, ResolvedModel, resolve
 from spatialtests.models.interface import ask
 from spatialtests.planning import Planner
@@ -150,8 +150,11 @@ class ModelUnderTest:
 
     def ask(self, prompt: str, *images: Image | Path | str, max_new_tokens: int = 256) -> str:
         """The text of the model's reply to one prompt, past the cache. An image may be a file's path."""
-        lazy = (LazyImage.from_image(one) if isinstance(one, Image) else LazyImage.from_file(one) for one in images)
-        return self.generate([Request(prompt, [image.decode() for image in lazy], max_new_tokens)])[0].text
+        shown = [
+            as_shown(one, "made in Python") if isinstance(one, Image) else LazyImage.from_file(one).decode()
+            for one in images
+        ]
+        return self.generate([Request(prompt, shown, max_new_tokens)])[0].text
 
     def close(self) -> None:
         """Let go of the model, and of any actors that run it."""

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from spatialtests.benchmarks import OVERALL, Benchmark, all_benchmarks
-from spatialtests.records import Sample
 from spatialtests.scoring.metrics import Aid, Metric, Probe
 from spatialtests.settings import Settings
 from spatialtests.task import Task
@@ -20,10 +19,6 @@ Kind = Literal["min", "max", "max_drop"]
 
 def slice_name(where: Mapping[str, str]) -> str:
     return ",".join(f"{key}={value}" for key, value in sorted(where.items()))
-
-
-def slice_values(samples: Iterable[Sample], key: str) -> list[str]:
-    return sorted({sample.slices[key] for sample in samples if key in sample.slices})
 
 
 @dataclass(frozen=True)

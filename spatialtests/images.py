@@ -64,9 +64,8 @@ class LazyImage:
     @classmethod
     def from_image(cls, image: Image.Image, name: str = "made in Python") -> "LazyImage":
         """Its pixels as they are now. They stay in memory, compressed."""
-        file = io.BytesIO()
-        cls(name, "", lambda: image).decode().save(file, "PNG", compress_level=3)
-        return cls.from_content(name, file.getvalue(), file.getvalue)
+        content = as_png(image, name)
+        return cls.from_content(name, content, lambda: content)
 
     @classmethod
     def from_content(cls, name: str, content: bytes, fetch: Callable[[], bytes]) -> "LazyImage":
@@ -127,6 +126,17 @@ class LazyImage:
             raise DataError(f"the image {self.name} is not one of {', '.join(_FORMATS)}. Replace it.") from None
         except Exception as cause:  # Pillow's decoders raise many types.
             raise DataError(f"cannot decode the image {self.name}: {describe(cause)}. Replace it.") from cause
+
+
+def as_shown(image: Image.Image, name: str) -> Image.Image:
+    """An image that is in memory, as `LazyImage.decode` would give it."""
+    return LazyImage(name, "", lambda: image).decode()
+
+
+def as_png(image: Image.Image, name: str) -> bytes:
+    file = io.BytesIO()
+    as_shown(image, name).save(file, "PNG", compress_level=3)
+    return file.getvalue()
 
 
 def _open(content: bytes) -> Image.Image:

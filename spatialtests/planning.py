@@ -7,8 +7,9 @@ from functools import partial
 
 from spatialtests.baselines.folder import BaselineFolder
 from spatialtests.benchmarks import Rows
+from spatialtests.benchmarks.definition import slice_values
 from spatialtests.errors import DataError, describe, unknown
-from spatialtests.gate import Gate, slice_values
+from spatialtests.gate import Gate
 from spatialtests.grading.graders import Graders
 from spatialtests.posing.poser import Poser
 from spatialtests.printable import printable

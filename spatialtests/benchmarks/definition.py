@@ -1,7 +1,7 @@
 """What a benchmark must say about itself."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -161,6 +161,10 @@ class Benchmark:
             return [gate]
         pools = [pool for metric in self.overall.metrics.values() for pool, _ in metric.average.pools()]
         return [name for name in self.subsets if any(name in (pool.subsets or self.subsets) for pool in pools)]
+
+
+def slice_values(samples: Iterable[Sample], key: str) -> list[str]:
+    return sorted({sample.slices[key] for sample in samples if key in sample.slices})
 
 
 def _with_looking(subset: Subset) -> Subset:

@@ -10,7 +10,7 @@ from spatialtests.errors import DataError, SpatialTestsError, describe
 from spatialtests.images import LazyImage
 from spatialtests.printable import shortened
 from spatialtests.reading import Choice, Count, FreeText, Measurement, Places, YesNo
-from spatialtests.reading.units import unit_named
+from spatialtests.reading.units import known_unit
 from spatialtests.records import Question, Sample, Score
 from spatialtests.scoring.metrics import Metric
 from spatialtests.scoring.paths import TruePath
@@ -110,8 +110,7 @@ def _truth_wanted(form: object, truth: object) -> str | None:
         case Count():
             fits, wanted = type(truth) is int and truth >= 0, "an int"
         case Measurement():
-            unit = unit_named(form.unit)
-            fits = isinstance(truth, TrueQuantity) and bool(unit and unit.base == truth.quantity.unit)
+            fits = isinstance(truth, TrueQuantity) and known_unit(form.unit).base == truth.quantity.unit
             wanted = f'TrueQuantity.of(value, "{form.unit}")'
         case Places():
             fits = isinstance(truth, TruePath) or (isinstance(truth, Target) and isinstance(truth.region, Mask | Shape))

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from spatialtests.benchmarks.definition import slice_values
 from spatialtests.board import Board
-from spatialtests.commands import say, thresholds_path
-from spatialtests.commands.choosing import gates_named, thresholds_if_any
+from spatialtests.commands import say
+from spatialtests.commands.choosing import gates_named, thresholds_for
 from spatialtests.errors import DataError, UsageError
-from spatialtests.gate import Gate, every_gate, slice_values
+from spatialtests.gate import Gate, every_gate
 from spatialtests.gating.misses import shown
-from spatialtests.gating.thresholds import ThresholdsFile, load_thresholds, tables_in
+from spatialtests.gating.thresholds import ThresholdsFile, tables_in
 from spatialtests.models import ResolvedModel, resolve
 from spatialtests.models.python import PythonFactory
 from spatialtests.own import own_benchmark
@@ -37,7 +38,7 @@ def check_data(
 ) -> int:
     """`names` are benchmarks, gates or files. Without any, the thresholds file's benchmarks that are not ours."""
     count = 3 if show is None else whole_number(show, "--show", least=0)
-    thresholds = thresholds_if_any(named, options) if names else load_thresholds(thresholds_path(named), options)
+    thresholds = thresholds_for(names, named, options)
     gates = [gate for name in names for gate in _gates_of(name, thresholds, form)] or _own_gates(thresholds)
     settings, broken = thresholds.settings, 0
     model: ResolvedModel = _ANY_MODEL

@@ -22,11 +22,16 @@ def thresholds_if_any(
     return ThresholdsFile(path, Settings().overridden_by(check_options(options)), {})
 
 
+def thresholds_for(names: Sequence[str], named: str | None, options: Mapping[str, Any]) -> ThresholdsFile:
+    """The file is needed only where no `names` say what to work on."""
+    return thresholds_if_any(named, options) if names else load_thresholds(thresholds_path(named), options)
+
+
 def gates_and_settings(
     names: Sequence[str], named: str | None, options: Mapping[str, Any]
 ) -> tuple[list[Gate], Settings]:
     """Benchmarks or gates, which need no thresholds file. Without `names`, the gates of the file."""
-    thresholds = thresholds_if_any(named, options) if names else load_thresholds(thresholds_path(named), options)
+    thresholds = thresholds_for(names, named, options)
     gates = [gate for name in names or thresholds.gates for gate in gates_named(name, thresholds)]
     if not gates:
         raise UsageError(f"{thresholds.path} lists no gate. Add one, or name a benchmark.")

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
-from spatialtests.gate import SHARES, Gate, slice_name, slice_values
+from spatialtests.benchmarks.definition import slice_values
+from spatialtests.gate import SHARES, Gate, slice_name
 from spatialtests.gating.paired import Drop
 from spatialtests.gating.results import Estimate, Figures
 from spatialtests.gating.statistics import estimate

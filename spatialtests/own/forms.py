@@ -11,7 +11,7 @@ from spatialtests.own.regions import REGIONS, ask_box, ask_point
 from spatialtests.own.row import OwnRow
 from spatialtests.printable import shortened
 from spatialtests.reading import Count, FreeText, Measurement, YesNo
-from spatialtests.reading.units import unit_named
+from spatialtests.reading.units import known_unit
 from spatialtests.reading.words import NUMBER_WORDS
 from spatialtests.records import Quantity, Question
 from spatialtests.scoring.metrics import Metric
@@ -74,7 +74,7 @@ def _ask_measurement(row: OwnRow) -> tuple[Question, TrueQuantity]:
     asked_in, tolerance = row.declared.unit, row.declared.tolerance
     unit = row.read("unit", text_in) if row.has("unit") else asked_in
     truth = row.read("answer", lambda cell: quantity_in(cell, unit, row.marks))
-    if asked_in and (known := unit_named(asked_in)) and known.base != truth.unit:
+    if asked_in and known_unit(asked_in).base != truth.unit:
         raise row.problem(f"{truth} cannot be given in {asked_in}, the table's unit", "answer")
     if isinstance(tolerance, Quantity) and tolerance.unit != truth.unit:
         raise row.problem(f"{truth} is of another kind than the tolerance, {tolerance}", "answer")

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from spatialtests.benchmarks import Rows, Source
+from spatialtests.benchmarks.definition import slice_values
 from spatialtests.depth_maps import DepthMap
 from spatialtests.errors import DataError, unknown
 from spatialtests.loading.tables import Table
@@ -119,7 +120,7 @@ def _sample(sample_id: str, row: OwnRow, *, with_depth: bool) -> Sample:
 
 def _check_slices(samples: Sequence[Sample], names: Sequence[str], origin: str) -> None:
     for name in names:
-        if len(values := sorted({sample.slices[name] for sample in samples})) > MAX_SLICE_VALUES:
+        if len(values := slice_values(samples, name)) > MAX_SLICE_VALUES:
             raise DataError(
                 f"{origin}: the column {name} has more than {MAX_SLICE_VALUES} values ({listed(values, 3)}). "
                 "Take it out of slices."

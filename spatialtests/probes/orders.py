@@ -32,9 +32,9 @@ def reordered(sample: Sample) -> Sample:
     if not (isinstance(form := question.form, Choice) and option_spans(question.prompt, form)):
         raise DataError(f"the prompt of sample {sample.id} does not list its options, so they cannot be reordered.")
     last = sum(1 for _ in takewhile(_ABOUT_THE_OTHERS.search, reversed(form.options)))
-    places = list(range(count - last if (count := len(form.options)) - last > 1 else count))
-    moves = (dict(zip(places, places[step:] + places[:step], strict=True)) for step in range(1, len(places)))
-    orders = ([move.get(place, place) for place in range(len(form.options))] for move in moves)
+    count = len(form.options)
+    moving = count - last if count - last > 1 else count
+    orders = ([*range(step, moving), *range(step), *range(moving, count)] for step in range(1, moving))
     return replace(sample, questions=tuple(_in_order(question, form, order) for order in orders))
 
 

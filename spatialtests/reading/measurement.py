@@ -4,11 +4,11 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 
-from spatialtests.errors import DataError, unknown
 from spatialtests.reading.claims import Mention
 from spatialtests.reading.settling import settle
-from spatialtests.reading.units import ANY_UNIT, SYMBOLS, UNITS, Unit, unit_named
+from spatialtests.reading.units import ANY_UNIT, UNITS, Unit, known_unit, unit_named
 from spatialtests.reading.words import NUMBER_WORDS, own_words
 from spatialtests.records import Answer, Quantity
 
@@ -19,9 +19,6 @@ _NUMBER = (
 )
 # "In" is a unit in "5 in." and "5 in wide", but not in "2 in the box".
 _UNIT = rf"(?!in (?!wide|long|tall|high|deep|apart|away|squared)\w)(?:{ANY_UNIT})(?![\w/])"
-_MEASURE = re.compile(
-    rf"(?<![\w.,/^])(?P<number>{_NUMBER})(?:[ -]?(?P<unit>{_UNIT})|(?![\w%/]|[.,][0-9]))", re.IGNORECASE | re.ASCII
-)
 _PRIMES = re.compile(r"(?<![\w'\"])([0-9]{1,3})['\u2019\u2032] ?([0-9]{1,2})[\"\u201d\u2033]")
 _ENDS_SOMETHING_LONGER = re.compile(
     rf"(?:(?:[0-9]|\b(?:{_WORD})) ?(?:-|\u2013|\u2014|to|or|and|x|\u00d7|by|\u00b1|\+/-|e|e-)?|"
@@ -33,7 +30,6 @@ _GOES_ON = re.compile(
 )
 _ROUGHLY = r"(?:about|approximately|roughly|around|~|\u2248)"
 _LEADS_TO_THE_ANSWER = re.compile(rf"(?:^|\n|\b(?:is|are|be)|[:=]|'s) ?(?:{_ROUGHLY} ?)?$", re.IGNORECASE)
-_UNIT_WORD = re.compile(rf"(?<![\w'])(?!in\b)(?:{ANY_UNIT})(?!\w)", re.IGNORECASE | re.ASCII)
 _PARTS = {(UNITS["ft"], UNITS["in"]), (UNITS["m"], UNITS["cm"]), (UNITS["lb"], UNITS["oz"])}
 _CONVERSION = 0.05
 """How far "1.5 m (about 5 ft)" may differ, and still be one answer."""
@@ -49,19 +45,30 @@ class Measurement:
     """Whether the prompt names the `unit`, so that a bare number is in it."""
 
     def __post_init__(self) -> None:
-        if unit_named(self.unit) is None:
-            raise DataError(unknown("unit", self.unit, SYMBOLS))
+        known_unit(self.unit)
 
     def read(self, text: str, *, cut_short: bool = False) -> Answer | None:
         text = own_words(_respelt(text), self.question)
-        own = unit_named(self.unit)
-        assert own
+        own = known_unit(self.unit)
         mentions = list(_with_units(text, own.base))
         if not mentions and self.unit_was_asked_for and not cut_short:
             mentions = list(_bare(text, own))
         if cut_short:  # "5 m" may be the start of "5 mm".
             mentions = [one for one in mentions if one.end < len(text)]
         return settle(text, mentions, question=self.question, cut_short=cut_short)
+
+
+@cache
+def _measure() -> re.Pattern[str]:
+    """This and the next list every unit, and most runs should not pay for compiling them."""
+    return re.compile(
+        rf"(?<![\w.,/^])(?P<number>{_NUMBER})(?:[ -]?(?P<unit>{_UNIT})|(?![\w%/]|[.,][0-9]))", re.IGNORECASE | re.ASCII
+    )
+
+
+@cache
+def _unit_word() -> re.Pattern[str]:
+    return re.compile(rf"(?<![\w'])(?!in\b)(?:{ANY_UNIT})(?!\w)", re.IGNORECASE | re.ASCII)
 
 
 def _respelt(text: str) -> str:
@@ -75,7 +82,7 @@ def _respelt(text: str) -> str:
 
 def _with_units(text: str, base: str) -> Iterator[Mention]:
     last: tuple[Mention, Unit] | None = None
-    for match in _MEASURE.finditer(text):
+    for match in _measure().finditer(text):
         if not (unit := unit_named(match["unit"] or "")) or unit.base != base:
             continue
         mention = _mention(text, match, unit)
@@ -90,9 +97,9 @@ def _with_units(text: str, base: str) -> Iterator[Mention]:
 
 def _bare(text: str, unit: Unit) -> Iterator[Mention]:
     """Only one that ends the reply as its answer, where no other unit is spoken of."""
-    if any(unit_named(name) != unit for name in _UNIT_WORD.findall(text)):
+    if any(unit_named(name) != unit for name in _unit_word().findall(text)):
         return
-    for match in _MEASURE.finditer(text):
+    for match in _measure().finditer(text):
         is_last = not match["unit"] and text[match.end() : match.end() + 2] in ("", ".")
         if is_last and _LEADS_TO_THE_ANSWER.search(text[max(0, match.start() - 40) : match.start()]):
             yield _mention(text, match, unit)

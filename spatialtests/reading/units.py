@@ -4,6 +4,7 @@ import math
 import re
 from typing import NamedTuple
 
+from spatialtests.errors import DataError, unknown
 from spatialtests.records import Quantity
 
 _LENGTHS = {
@@ -61,3 +62,9 @@ ANY_UNIT = "|".join(map(re.escape, sorted(UNITS, key=len, reverse=True)))
 
 def unit_named(name: str) -> Unit | None:
     return UNITS.get(" ".join(name.lower().replace("²", "2").replace("³", "3").split()).removesuffix("."))
+
+
+def known_unit(name: str) -> Unit:
+    if (unit := unit_named(name)) is None:
+        raise DataError(unknown("unit", name, SYMBOLS))
+    return unit

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from spatialtests.errors import DataError, unknown
-from spatialtests.reading.units import SYMBOLS, unit_named
+from spatialtests.errors import DataError
+from spatialtests.reading.units import known_unit
 from spatialtests.records import Answer, Quantity
 
 DEFAULT_TOLERANCE = 0.1
@@ -19,11 +19,10 @@ class TrueQuantity:
     @classmethod
     def of(cls, value: float, unit: str, *, within: float = DEFAULT_TOLERANCE) -> "TrueQuantity":
         """`within` is a share of the value."""
-        if (known := unit_named(unit)) is None:
-            raise DataError(unknown("unit", unit, SYMBOLS))
+        quantity = known_unit(unit).times(value)
         if not 0 <= within < 1:
             raise DataError(f"within is a share of the value, such as 0.1 for 10%, and {within} is none below 1.")
-        return cls(known.times(value), abs(known.times(value).value) * within)
+        return cls(quantity, abs(quantity.value) * within)
 
     def score(self, answer: Answer | None) -> float:
         error = self._error(answer)
