@@ -1,10 +1,7 @@
 """A pytest suite that decides whether a vision-language model's spatial skills are good enough to ship."""
 
 import importlib
-import sys
 from typing import TYPE_CHECKING
-
-from spatialtests._moved import Forwarder
 
 if TYPE_CHECKING:
     from spatialtests.benchmarks import Benchmark, Pointing, Rows, Source, Subset
@@ -26,8 +23,6 @@ _HOMES = (
     *("records", "images", "reading"),
     *("scoring.metrics", "scoring.quantities", "scoring.regions", "scoring.targets", "benchmarks"),
 )
-
-sys.meta_path.append(Forwarder())
 
 
 def __getattr__(name: str) -> object:

@@ -15,6 +15,9 @@ from spatialtests.errors import RunError
 from spatialtests.files import write_atomically
 from spatialtests.hashing import digest_of
 
+WRITE_FAILED = "a write failed"
+"""Claimed once a file of the run could not be written. A claim is an empty file, which even a full disk may take."""
+
 
 class BoardError(RunError):
     """The processes of the run cannot leave word for one another."""
@@ -66,6 +69,13 @@ class Board:
             self.path("claim", name).touch(exist_ok=False)
             return True
         return False
+
+    def is_claimed(self, name: str) -> bool:
+        return self.path("claim", name).exists()
+
+    def note_failed_write(self) -> None:
+        with suppress(BoardError):
+            self.claim(WRITE_FAILED)
 
     def post(self, topic: str, name: str, note: Any) -> None:
         self.write(topic, name, [json.dumps(note)])

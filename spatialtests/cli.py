@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from spatialtests.errors import RunError, UsageError
-from spatialtests.options import OPTIONS
+from spatialtests.options import ONE_ONLY, OPTIONS
 from spatialtests.printable import printable
 
 _BROKEN, _USAGE = 3, 4
@@ -25,6 +25,15 @@ class _Parser(argparse.ArgumentParser):
         """argparse's own exit code, 2, means that a run was interrupted."""
         self.print_usage(sys.stderr)
         self.exit(_USAGE, f"ERROR: {message}\n")
+
+
+class _Once(argparse.Action):
+    """Stores a value, and refuses a second where the result would be taken to cover both."""
+
+    def __call__(self, parser: argparse.ArgumentParser, given: argparse.Namespace, value: Any, _: Any = None) -> None:
+        if self.dest in ONE_ONLY and (first := getattr(given, self.dest)) not in (None, value):
+            parser.error(f"--{self.dest} is given twice, as {first} and {value}. Run the command once for each.")
+        setattr(given, self.dest, value)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -53,7 +62,7 @@ def _parser() -> argparse.ArgumentParser:
     def command(name: str, purpose: str, *options: str) -> argparse.ArgumentParser:
         added = commands.add_parser(name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.")
         for option in (option for option in OPTIONS if option.name in options):
-            action = "append" if option.takes_pairs else "store"
+            action: Any = "append" if option.is_repeatable else _Once
             added.add_argument(f"--{option.name}", action=action, metavar=option.metavar, help=option.help)
         return added
 
@@ -63,7 +72,7 @@ def _parser() -> argparse.ArgumentParser:
     calibrate = command("calibrate", "set the thresholds from a run that you accept", "thresholds")
     calibrate.add_argument("accepted", metavar="REPORT", type=Path, help="its report folder")
     calibrate.add_argument(
-        "--flip-rate", metavar="SHARE", help="how many answers differ between equally good models (default: 0.1)"
+        "--flip-rate", metavar="SHARE", help="how many answers differ between equally good models (default: 0.3)"
     )
 
     calibrate.add_argument("--accept-failed", action="store_true", help="even if that run failed some gates")
@@ -72,6 +81,7 @@ def _parser() -> argparse.ArgumentParser:
         "compare",
         "judge one report against another, or show text beside pictures",
         "thresholds",
+        "changed",
         "inconclusive",
         "false-alarm-rate",
     )

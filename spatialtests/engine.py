@@ -7,12 +7,15 @@ from pathlib import Path
 
 from PIL.Image import Image
 
+from spatialtests.accepting import accept
 from spatialtests.baselines.folder import BaselineFolder
+from spatialtests.baselines.update import BaselineUpdate
+from spatialtests.benchmarks import Rows
 from spatialtests.board import Board, BoardError
-from spatialtests.concluding import Concluder, Store
+from spatialtests.concluding import Concluder, Evidence
 from spatialtests.errors import ModelError, RunError, UsageError
-from spatialtests.files import write_atomically
-from spatialtests.gate import Gate
+from spatialtests.exit_guard import guarding_exit
+from spatialtests.gate import Gate, members_of
 from spatialtests.gating.depth_gain import add_depth_gains
 from spatialtests.gating.results import GateResult
 from spatialtests.gating.thresholds import ThresholdsFile
@@ -29,6 +32,7 @@ from spatialtests.reading import read_reply
 from spatialtests.records import Reply, Request, Score
 from spatialtests.reporting.gallery import Curator
 from spatialtests.reporting.ledger import Ledger, Plan
+from spatialtests.reporting.report import exit_code_for
 from spatialtests.running.cache import ReplyCache
 from spatialtests.running.cluster import Cluster
 from spatialtests.running.dispatcher import StoppedError
@@ -41,22 +45,25 @@ from spatialtests.settings import Settings
 from spatialtests.task import Task
 
 
-def run_gates(thresholds: ThresholdsFile, *, update_baseline: bool = False) -> dict[str, GateResult]:
-    """Judge every gate in this process, without pytest. `update_baseline` is `--snapshot-update`."""
+def run_gates(
+    thresholds: ThresholdsFile, *, update_baseline: bool = False, force_update: bool = False
+) -> dict[str, GateResult]:
+    """Judge every gate in this process, without pytest. The options are `--snapshot-update` and `--force-update`."""
     if not thresholds.gates:
         raise UsageError(f"{thresholds.path} lists no gate. Add one, such as [tabletop.size_easy].")
     gates, settings = thresholds.gates, thresholds.settings
-    BaselineFolder(settings.baseline, updating=update_baseline).check(gates.values())
+    baselines = BaselineFolder(settings.baseline, updating=update_baseline, forcing=force_update)
+    baselines.recover()
     model = resolve_model(thresholds)
-    with Board.create() as board:
-        Poser(model, cache=settings.answers, board=board).check(task for gate in gates.values() for task in gate.tasks)
-        Graders(cache=settings.answers, board=board).check(list(gates.values()))
-        under_test = ModelUnderTest(
-            model, gates.values(), settings=settings, board=board, update_baseline=update_baseline
-        )
-        with closing(under_test):
-            results = {name: under_test.judge(gate) for name, gate in gates.items()}
+    with Board.create() as board, guarding_exit():
+        check_gates(list(gates.values()), model, settings=settings, baselines=baselines, board=board)
+        with closing(ModelUnderTest(model, gates.values(), settings=settings, board=board, baselines=baselines)) as run:
+            results = {name: run.judge(gate) for name, gate in gates.items()}
         add_depth_gains(results, gates, Ledger(board).scores_of)
+        if update_baseline:
+            _, warnings = accept(results, gates, exit_code_for(results.values()), baselines=baselines, board=board)
+            for result in results.values():
+                result.warnings += warnings
         return results
 
 
@@ -65,8 +72,8 @@ def resolve_model(thresholds: ThresholdsFile) -> ResolvedModel:
     settings = thresholds.settings
     if settings.model is None:
         raise UsageError("no model to gate. Pass --model=SPEC, or set model under [settings].")
-    model = resolve(settings.model, version=settings.model_version, cache=settings.answers)
     set_ups = [settings.model_arg, *(gate.settings.model_arg for gate in thresholds.gates.values())]
+    model = resolve(settings.model, version=settings.model_version, cache=settings.answers, set_ups=set_ups)
     for arguments in set_ups:
         model.settings(arguments)
     for task in (task for gate in thresholds.gates.values() for task in gate.tasks):
@@ -74,8 +81,13 @@ def resolve_model(thresholds: ThresholdsFile) -> ResolvedModel:
     return cluster.adopted(model, set_ups) if (cluster := Cluster.of(settings)) else model
 
 
-def _write(path: Path, text: str) -> None:
-    write_atomically(path, [text])
+def check_gates(
+    gates: Sequence[Gate], model: ResolvedModel, *, settings: Settings, baselines: BaselineFolder, board: Board
+) -> None:
+    """Refuse selected gates that lack a baseline or a judge, or whose settings do not fit. No data is read."""
+    baselines.check(gates)
+    Poser(model, cache=settings.answers, board=board).check(task for gate in gates for task in gate.tasks)
+    Graders(cache=settings.answers, board=board).check(members_of(gates))
 
 
 class ModelUnderTest:
@@ -91,13 +103,13 @@ class ModelUnderTest:
         *,
         settings: Settings,
         board: Board,
+        baselines: BaselineFolder,
         should_stop: Callable[[], bool] = lambda: False,
-        update_baseline: bool = False,
         with_gallery: bool = False,
     ) -> None:
         self._model, self._gates, self._settings, self._ledger = model, list(gates), settings, Ledger(board)
         self._poser = Poser(model, cache=settings.answers, board=board)
-        self._baselines = BaselineFolder(settings.baseline, updating=update_baseline)
+        self._baselines = baselines
         # A run that keeps no replies leaves nothing else in the cache either.
         keeps_replies = not isinstance(model, Recording) and model.identity(settings.model_arg)
         thumbnails = settings.answers if keeps_replies else board.folder
@@ -112,26 +124,36 @@ class ModelUnderTest:
             self._source = LiveReplies(self._lazy, cache=cache, board=board, should_stop=should_stop)
         self._graders = Graders(cache=settings.answers, board=board, should_stop=should_stop)
         self._planner = Planner(self._poser, self._source, self._baselines, self._graders, should_stop)
-        self._concluder = Concluder(model, self._planner, self._ledger, curator)
+        self._concluder = Concluder(model, self._planner, self._ledger, curator, BaselineUpdate(baselines, board))
         self._planned = False
         self._ungraded: dict[str, Scores] | None = None
+        self._pooled = {member.name for gate in self._gates if gate.is_pooled for member in gate.members}
+        self._kept: dict[str, Evidence] = {}
 
-    def judge(self, gate: Gate, *, store: Store = _write) -> GateResult:
+    def judge(self, gate: Gate) -> GateResult:
         """Ask what the gate needs, score it, and enter the result in the run's ledger."""
         self._plan()
         if problems := self._planner.problems(gate):
             result = GateResult(name=gate.name, verdict="error", error="\n".join(problems))
         else:
             try:
-                result = self._concluder.conclude(gate, self._graded(gate), store)
+                members = list(map(self._evidence, gate.members))
+                self._baselines.require(gate)  # Grading a baseline anew may have failed.
+                result = self._concluder.conclude(gate, members)
+            except BoardError:
+                raise
             except RunError as error:
                 result = GateResult(name=gate.name, verdict="error", error=printable(str(error)))
         self._ledger.enter_result(result)
         return result
 
+    def rows_of(self, task: Task) -> Rows:
+        """Those that a task of a judged gate was asked."""
+        return self._planner.material[task.name].rows
+
     def help(self) -> None:
         """Do any work of the run that no other process has taken."""
-        with suppress(StoppedError, BoardError):  # Whoever has the gate reports a full disk.
+        with suppress(StoppedError, BoardError, UsageError):  # Whoever has the gate reports it.
             self._plan()
             self._ask_judges()
             self._source.help()
@@ -174,8 +196,8 @@ class ModelUnderTest:
         A run that has such a gate asks the model everything first, so that it and a judge never share the memory.
         """
         if self._ungraded is None:
-            gates = [gate for gate in self._gates if "judge" in gate.aids and not self._planner.problems(gate)]
-            gates.sort(key=lambda gate: gate.name)
+            runnable = members_of(gate for gate in self._gates if not self._planner.problems(gate))
+            gates = sorted((gate for gate in runnable if "judge" in gate.aids), key=lambda gate: gate.name)
             if gates:
                 self._source.finish()
             ungraded = {gate.name: self._scores(gate) for gate in gates}
@@ -185,6 +207,13 @@ class ModelUnderTest:
             self._graders.ask_judges(work)
             self._ungraded = ungraded
         return self._ungraded
+
+    def _evidence(self, gate: Gate) -> Evidence:
+        """That of a pool's member is kept, so that this process scores it once."""
+        evidence = self._kept.get(gate.name) or self._concluder.evidence(gate, self._graded(gate))
+        if gate.name in self._pooled:
+            self._kept[gate.name] = evidence
+        return evidence
 
     def _graded(self, gate: Gate) -> Scores:
         scores = self._graders.graded(gate, self._ask_judges().get(gate.name) or self._scores(gate))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from spatialtests.benchmarks import OVERALL, Benchmark, all_benchmarks
+from spatialtests.benchmarks import OVERALL, Benchmark, Subset, all_benchmarks
 from spatialtests.scoring.metrics import Aid, Metric, Probe
 from spatialtests.settings import Settings
 from spatialtests.task import Task
@@ -14,7 +14,11 @@ SAMPLES = "samples"
 CHANGED, CHANGED_SHARE = CHANGES = ("changed", "changed_share")
 """The samples whose answer is not the baseline's."""
 
-Kind = Literal["min", "max", "max_drop"]
+POOLED, SUITE = "pooled", "suite"
+
+Kind = Literal["min", "max", "max_drop", "max_proven_drop"]
+ALARM: Kind = "max_proven_drop"
+DROPS: tuple[Kind, ...] = ("max_drop", ALARM)
 
 
 def slice_name(where: Mapping[str, str]) -> str:
@@ -34,20 +38,15 @@ class Threshold:
 
     @property
     def needs_baseline(self) -> bool:
-        return self.kind == "max_drop" or self.figure in CHANGES
-
-    @property
-    def can_pass_a_gate(self) -> bool:
-        """A default budget or a sample count can fail a gate, but alone it says too little to pass one."""
-        return self.needs_baseline or (not self.from_defaults and self.figure != SAMPLES)
+        return self.kind in DROPS or self.figure in CHANGES
 
 
 @dataclass(frozen=True)
 class Gate(Task):
     thresholds: tuple[Threshold, ...] = ()
     tasks: tuple[Task, ...] = ()
-    paired_tests: int = 1
-    """How many `max_drop` thresholds the whole file has."""
+    alarm_level: float = 0.04
+    """How often each of its alarms may go off on an equally good model. It follows from the whole file."""
     probes: tuple[Task, ...] = ()
     """The further ways in which its tasks are asked."""
 
@@ -63,9 +62,24 @@ class Gate(Task):
         return {probe for name, probe in probes if name in gated or probe in self.settings.measure}
 
     @property
-    def alarm_level(self) -> float:
-        """Bonferroni's equal share of the false-alarm rate. Holm's would make a verdict depend on the other gates."""
-        return self.settings.false_alarm_rate / self.paired_tests
+    def members(self) -> tuple["Gate", ...]:
+        """The gates whose data, scores and baselines it is judged on: itself, unless it is a pool."""
+        return (self,)
+
+    @property
+    def min_samples(self) -> int | None:
+        return next((int(one.bound) for one in self.thresholds if one.figure == SAMPLES and not one.where), None)
+
+    def accepts_rows(self, rows: Mapping[str, int], task: Task, *, expected: int) -> bool:
+        """Whether a task's data is as long as `expected`, or as a `limit` or `min_samples` says that it may be.
+
+        `rows` has the length of the data, by subset.
+        """
+        wanted = (expected, task.settings.limit, task.fewest_rows)
+        in_all = sum(rows[one.subset] for one in self.tasks)
+        return rows[task.subset] >= min(count for count in wanted if count is not None) or (
+            self.min_samples is not None and in_all >= self.min_samples
+        )
 
     @property
     def needs_baseline(self) -> bool:
@@ -107,6 +121,39 @@ class Gate(Task):
     @property
     def is_overall(self) -> bool:
         return self.subset == OVERALL
+
+    @property
+    def is_pooled(self) -> bool:
+        return False
+
+
+@dataclass(frozen=True, kw_only=True)
+class PooledGate(Gate):
+    """A gate on the mean accuracy of other gates. It asks nothing of its own, and has no snapshot."""
+
+    pooled_gates: tuple[Gate, ...]
+    pooled_definition: Subset
+
+    @property
+    def members(self) -> tuple[Gate, ...]:
+        return self.pooled_gates
+
+    @property
+    def definition(self) -> Subset:
+        return self.pooled_definition
+
+    @property
+    def is_pooled(self) -> bool:
+        return True
+
+    @property
+    def is_fresh(self) -> bool:
+        return False
+
+
+def members_of(gates: Iterable[Gate]) -> list[Gate]:
+    """The gates with each pool replaced by its members, each once."""
+    return list({member.name: member for gate in gates for member in gate.members}.values())
 
 
 def every_gate(settings: Settings, *, own: Iterable[Benchmark] = ()) -> Iterator[Gate]:

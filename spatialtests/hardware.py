@@ -4,6 +4,7 @@ import os
 import platform
 import subprocess
 from itertools import takewhile
+from pathlib import Path
 
 
 def visible_gpus() -> list[str]:
@@ -28,6 +29,15 @@ def default_dtype() -> str:
     if platform.system() == "Darwin" and platform.machine() == "arm64":
         return "bfloat16" if int(platform.mac_ver()[0].partition(".")[0]) >= 14 else "float16"
     return "float32"
+
+
+def device_kind() -> str:
+    """What a model runs on unless it is told otherwise. GPUs of one compute capability run the same kernels."""
+    if capabilities := installed_gpus():
+        return f"cuda {' and '.join(map(str, sorted(set(capabilities))))}"
+    if platform.system() == "Darwin" and platform.machine() == "arm64":
+        return "mps"
+    return "rocm" if Path("/dev/kfd").exists() and os.environ.get("CUDA_VISIBLE_DEVICES") != "" else "cpu"
 
 
 def usable_cores() -> int:

@@ -1,10 +1,26 @@
 """The settings that the command line and thresholds.toml share. Every pytest run imports this: keep it light."""
 
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 DEFAULT_THRESHOLDS = "thresholds.toml"
+DEFAULT_REPORT = "spatialtests-report"
+MAKE_A_BASELINE = "pytest --model=ACCEPTED_MODEL --snapshot-update"
+"""The command that makes a baseline."""
 DEFAULT_MODEL_TIMEOUT = 3600
 SNAPSHOT_EXTENSION = "answers"
+ONE_ONLY = ("model", "thresholds", "baseline")
+"""Given twice, a verdict would be taken to cover both. Any other option may override itself, as is usual."""
+
+
+def nearest_thresholds(start: Path) -> Path | None:
+    """In that folder or the nearest above it, within its repository. pytest and every command find the file so."""
+    for folder in (start, *start.parents):
+        if (folder / DEFAULT_THRESHOLDS).is_file():
+            return folder / DEFAULT_THRESHOLDS
+        if (folder / ".git").exists():
+            break
+    return None
 
 
 class Option(NamedTuple):
@@ -27,6 +43,7 @@ class Option(NamedTuple):
         "template",
         "depth",
         "file",
+        "flag",
     ]
     per_gate: bool = False
 
@@ -42,6 +59,11 @@ class Option(NamedTuple):
     def takes_pairs(self) -> bool:
         return self.kind in ("arguments", "folders")
 
+    @property
+    def is_repeatable(self) -> bool:
+        """Whether every use of it counts. Otherwise the last one does."""
+        return self.takes_pairs or self.kind == "names"
+
 
 OPTIONS = (
     Option(
@@ -49,7 +71,7 @@ OPTIONS = (
     ),
     Option("model-arg", "KEY=VALUE", "a setting for the back end or processor; repeatable", "arguments", True),
     Option("model-version", "LABEL", "identity of a model whose weights cannot be hashed", "text"),
-    Option("thresholds", "FILE", "the gates to run (default: thresholds.toml in the root directory)", "path"),
+    Option("thresholds", "FILE", "the gates to run (default: the nearest thresholds.toml, here or above)", "path"),
     Option("data", "NAME=PATH", "a local copy of a benchmark, in place of the download", "folders", True),
     Option("limit", "N", "ask a seeded sample of N rows per gate", "count", True),
     Option("max-new-tokens", "N", "the cap on each reply (default: the benchmark's)", "count", True),
@@ -66,6 +88,7 @@ OPTIONS = (
     Option("judge-arg", "KEY=VALUE", "a setting for the judge's back end; repeatable", "arguments", True),
     Option("judge-version", "LABEL", "identity of a judge whose weights cannot be hashed", "text", True),
     Option("judge-prompt", "FILE", "another prompt for the judge, with {question}, {truth} and {reply}", "file", True),
+    Option("judge-check", "on|off", "off trusts a judge without its self-check (default: on)", "name", True),
     Option("clip-model", "SPEC", "for the clip_ metrics and for matching pictures (default: ViT-B/32)", "spec", True),
     Option("measure", "NAMES", "any of blank, order, mirror, clip and judge, where no threshold asks", "names", True),
     Option("tabletop-seed", "N", "which scenes tabletop generates (default: 0), or fresh for new ones", "seed", True),
@@ -77,8 +100,10 @@ OPTIONS = (
     Option("ray-actors", "N", "how many actors to start there (default: one per GPU)", "count"),
     Option("ray-timeout", "SECONDS", "how long to wait with no actor at all (default: 120)", "count"),
     Option("answers", "DIR", "the reply cache (default: in the user's cache folder)", "path"),
-    Option("report", "DIR", "where reports go (default: spatialtests-report in the root directory)", "path"),
+    Option("report", "DIR", "where reports go (default: spatialtests-report beside thresholds.toml)", "path"),
     Option("baseline", "DIR", "the accepted model's snapshots (default: __snapshots__ beside the thresholds)", "path"),
-    Option("inconclusive", "ACTION", "warn (default) or block, where max_drop cannot be decided", "name", True),
-    Option("false-alarm-rate", "SHARE", "how often an equally good model may fail a max_drop (default: 0.05)", "risk"),
+    Option("force-update", "", "with --snapshot-update: store a run that fails its gates", "flag"),
+    Option("changed", "SETTINGS", "those that differ from the baseline's on purpose, such as prompt", "names", True),
+    Option("inconclusive", "ACTION", "block (default) or warn, where max_drop cannot be decided", "name", True),
+    Option("false-alarm-rate", "SHARE", "how often an equally good model may set an alarm off (default: 0.05)", "risk"),
 )

@@ -6,6 +6,7 @@ from typing import Any
 
 _SECRET_NAME = re.compile(r"(?:^|[_-])(?:(?:api)?key|token|secret|password|authorization|credentials?)$", re.I)
 _URL_PASSWORD = re.compile(r"(?<=://)[^/@\s]+(?=@)")
+_LINE_BREAK = re.compile(r"[\r\n\t]+")
 HIDDEN = "<hidden>"
 
 
@@ -18,12 +19,12 @@ def shortened(text: str, length: int = 160) -> str:
     """One printable line. The middle gives way, since answers stand at either end."""
     if len(text) > length:
         text = f"{text[: length // 2]} [...] {text[-length // 2 :]}"
-    return printable(text).replace("\n", "\\n")
+    return printable(_LINE_BREAK.sub(" ", text))
 
 
-def listed(names: Sequence[str], most: int) -> str:
+def listed(names: Sequence[str], most: int, *, separator: str = ", ") -> str:
     more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(shortened(name) for name in names[:most]) + more
+    return separator.join(shortened(name) for name in names[:most]) + more
 
 
 def without_secrets(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -70,6 +70,21 @@ class ProtocolUsed(BaseModel):
     definition: dict[str, Any]
 
 
+class Asking(BaseModel):
+    """The settings under which a subset was asked. They are known before any model loads."""
+
+    max_new_tokens: int
+    model_settings: dict[str, Any] = {}
+    prompt: str | None = None
+    """The user's template."""
+    depth: str = NO_DEPTH
+    depth_weights: str | None = None
+    coordinates: str | None = None
+    ask_for: str | None = None
+    interface: str = TEXT
+    protocol: ProtocolUsed | None = None
+
+
 class Provenance(BaseModel):
     """What a subset's scores rest on, so that like can be compared with like."""
 
@@ -90,6 +105,8 @@ class Provenance(BaseModel):
     tokens: Tokens | None = None
     """Of all the replies, cached ones too."""
     fingerprints: list[str] = []
+    answered_by: list[str] = []
+    """The names that a server gave for the model that replied."""
     notes: list[str] = []
     judge: JudgeIdentity | None = None
     clip_model: str | None = None

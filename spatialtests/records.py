@@ -207,6 +207,8 @@ class Receipt:
     """What was changed in the request because the server refused it."""
     plain_because: str | None = None
     """Why a checkpoint could not take the fast path."""
+    answered_by: str | None = None
+    """The name that a server gave for the model that replied."""
 
 
 @dataclass(frozen=True)
@@ -253,6 +255,11 @@ class Reading:
     outcome: Outcome
     parsing: Parsing | None = None
 
+    def counts_as(self, outcome: str) -> bool:
+        """A reply that hit the token cap counts as truncated, even if its answer could be read."""
+        hit_the_cap = isinstance(self.reply, Reply) and self.reply.truncated
+        return self.outcome == outcome or (outcome == "truncated" and hit_the_cap)
+
 
 @dataclass(frozen=True)
 class Score:
@@ -267,6 +274,8 @@ class Score:
     """What the judge said of its answer, if one was asked."""
     probed: Mapping[str, Score] = field(default_factory=dict)
     """How the sample went when it was asked in another way, by the name of that probe."""
+    chance: Mapping[str, float] = field(default_factory=dict)
+    """What a guess would get: its `accuracy`, and those other measures for which that is known."""
 
     @property
     def pictures(self) -> list[Drawing]:

@@ -19,11 +19,11 @@ from spatialtests.prompts.templates import check_judge_template, check_template
 from spatialtests.reading.frames import FRAMES
 from spatialtests.spelling import plain_name
 from spatialtests.values import fraction, one_of, path_setting, text_setting, whole_number
-from spatialtests.values import user_path as user_path  # Released under this module.
 
 NO_DEPTH, DATASET_DEPTH = "none", "dataset"
 IN_THE_GATE = "the gate's own settings"
 WARN, BLOCK = "warn", "block"
+ON, OFF = "on", "off"
 FRESH = "fresh"
 TEXT, PICTURE = "text", "picture"
 _NAMES = {
@@ -32,14 +32,19 @@ _NAMES = {
     "ask_for": ("point", "box"),
     "inconclusive": (WARN, BLOCK),
     "interface": (TEXT, PICTURE),
+    "judge_check": (ON, OFF),
+    "changed": (
+        *("prompt", "prompt_file", "max_new_tokens", "thinking_budget", "coordinates", "profile", "ask_for", "depth"),
+        *("interface", "protocols", "model_arg", "system_prompt", "chat_template_kwargs"),
+    ),
     "measure": ("clip", "judge", "blank", "order", "mirror"),
 }
-_BY_KEY = {option.key: option for option in OPTIONS if option.key != "thresholds"}
+_BY_KEY = {option.key: option for option in OPTIONS if option.key not in ("thresholds", "force_update")}
 
 
 @dataclass(frozen=True)
 class Settings:
-    """Every option but `--thresholds`, with absolute paths."""
+    """Every option but `--thresholds` and `--force-update`, with absolute paths."""
 
     model: str | None = None
     model_arg: Mapping[str, Any] = field(default_factory=dict)
@@ -60,12 +65,15 @@ class Settings:
     origins: Mapping[str, str] = field(default_factory=dict, compare=False)
     """Where each key was last set."""
     baseline: Path | None = None
-    inconclusive: str = field(default=WARN, compare=False)
-    """Gates that differ only in this are asked alike."""
+    inconclusive: str = field(default=BLOCK, compare=False)
+    """Gates that differ only in this, or in `changed`, are asked alike."""
+    changed: tuple[str, ...] = field(default=(), compare=False)
+    """The settings that differ from the baseline's on purpose."""
     false_alarm_rate: float = 0.05
     judge: str | None = None
     judge_arg: Mapping[str, Any] = field(default_factory=dict)
     judge_version: str | None = None
+    judge_check: str = ON
     judge_prompt: str | None = None
     """The file's text. That of `prompt_file` is the `prompt`."""
     clip_model: str = "openai/clip-vit-base-patch32"
@@ -131,11 +139,11 @@ def _pairs(option: Option, typed: list[str]) -> dict[str, Any]:
         key, equals, value = pair.partition("=")
         if not equals or not key.strip():
             raise UsageError(f"--{option.name} takes {option.metavar}, and one value has no such form.")
-        pairs[key.strip()] = _typed(value) if option.kind == "arguments" else value
+        pairs[key.strip()] = typed_value(value) if option.kind == "arguments" else value
     return pairs
 
 
-def _typed(text: str) -> Any:
+def typed_value(text: str) -> Any:
     """Numbers, true, false, null, lists and objects as in JSON; anything else is a string."""
     try:
         value = json.loads(text.lower() if text.lower() in ("true", "false") else text)
@@ -161,8 +169,8 @@ def _check(option: Option, value: object, place: str, base: Path, own: Collectio
         case "name":
             return known_name(option.key, text_setting(value, place), place)
         case "names":
-            names = value if isinstance(value, list) else text_setting(value, place).split(",")
-            return tuple(sorted({known_name(option.key, text_setting(name, place), place) for name in names}))
+            lists = (text_setting(one, place).split(",") for one in (value if isinstance(value, list) else [value]))
+            return tuple(sorted({known_name(option.key, name, place) for names in lists for name in names}))
         case "file":
             path = path_setting(value, place, base)
             text = text_setting(read_text(path, UsageError, max_megabytes=1), f"{place}, {path}")

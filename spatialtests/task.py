@@ -24,6 +24,8 @@ class Task:
     """Its benchmark's protocols, if it is answered by drawing."""
     probe: Probe | None = field(default=None, kw_only=True)
     """Set where it asks another task's samples in another way."""
+    fewest_rows: int | None = field(default=None, kw_only=True)
+    """The `min_samples` of its own gate, which says that its data may be shorter than the published set."""
 
     @property
     def label(self) -> str:

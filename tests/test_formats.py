@@ -1,13 +1,11 @@
 """What a release stored opens in every later one. The folders in formats/ were written once: never edit them."""
 
-import importlib
 import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
-from spatialtests._moved import MOVED
 from spatialtests.board import Board
 from spatialtests.depth.estimates import Estimates
 from spatialtests.encoders.embeddings import Embeddings
@@ -50,8 +48,3 @@ def test_depth_maps_and_embeddings():
         estimates = Estimates(checkpoint, device="cpu", cache=folder / "cache", board=board)
         assert estimates.map_of(LazyImage.from_file(folder / "00.jpg")).load().mean() == 2
     assert Embeddings(lambda: weights, cache=folder / "cache").texts(["cube"])[0] == pytest.approx([0.6, 0.8])
-
-
-@pytest.mark.parametrize("old", MOVED)
-def test_a_module_that_moved_is_the_same_under_its_old_name(old):
-    assert importlib.import_module(old) is importlib.import_module(MOVED[old])

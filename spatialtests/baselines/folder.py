@@ -3,107 +3,142 @@
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from spatialtests.baselines.likeness import Conditions, Facts, Subject, check_same_data, other_prompts, prompt_digest
+from spatialtests.baselines.asking import Difference, differences, why_refused
+from spatialtests.baselines.likeness import Conditions, Facts, Subject, check_same_data, prompt_digest
 from spatialtests.baselines.snapshot import DrawnForm, NewerFormatError, Snapshot, read_snapshot, samples_left_in
-from spatialtests.errors import BaselineError, UsageError
-from spatialtests.gate import Gate
+from spatialtests.errors import BaselineError, DataError, UsageError
+from spatialtests.gate import Gate, members_of
 from spatialtests.grading.breakage import breakage
-from spatialtests.options import SNAPSHOT_EXTENSION
+from spatialtests.options import MAKE_A_BASELINE, SNAPSHOT_EXTENSION
 from spatialtests.printable import listed
 from spatialtests.probes import folded
+from spatialtests.provenance import Asking
 from spatialtests.records import Sample
 from spatialtests.scoring.changes import Baseline
 from spatialtests.scoring.metrics import Scores
+from spatialtests.transaction import recover
 
-MAKE_ONE = "pytest --model=ACCEPTED_MODEL --snapshot-update"
 _NAMED = 3
 
 
+class Asked(NamedTuple):
+    """What this run is going to ask of one subset or probe."""
+
+    samples: Sequence[Sample]
+    ids: Collection[str]
+    """Of all the rows, those beyond a limit too."""
+    how: Asking
+
+
+class _Opened(NamedTuple):
+    snapshot: Snapshot
+    scores: Scores
+    differences: list[Difference]
+
+
 class BaselineFolder:
-    def __init__(self, folder: Path | None, *, updating: bool = False) -> None:
-        self._folder, self.updating = folder or Path("__snapshots__"), updating
-        self._opened: dict[str, tuple[Snapshot, Scores]] = {}
+    def __init__(self, folder: Path | None, *, updating: bool = False, forcing: bool = False) -> None:
+        if forcing and not updating:
+            raise UsageError("--force-update stores a run that fails, and so goes with --snapshot-update. Add that.")
+        self.folder, self.updating, self.forcing = folder or Path("__snapshots__"), updating, forcing
+        self._opened: dict[str, _Opened] = {}
         self._passed_over: dict[str, str] = {}
 
     def path(self, gate: Gate) -> Path:
-        return self._folder / f"{gate.name}.{SNAPSHOT_EXTENSION}"
+        return self.folder / f"{gate.name}.{SNAPSHOT_EXTENSION}"
 
     def has(self, gate: Gate) -> bool:
-        return not gate.is_fresh and os.path.lexists(self.path(gate))
+        return all(not member.is_fresh and os.path.lexists(self.path(member)) for member in gate.members)
+
+    def recover(self) -> None:
+        """Undo an update that was cut off, so that no run is judged against a mix of two models."""
+        try:
+            recover(self.folder)
+        except OSError as cause:
+            raise BaselineError(
+                f"an update of {self.folder} was cut off, and cannot be undone: {cause.strerror}. Make that folder "
+                "writable, or restore it from version control."
+            ) from cause
 
     def check(self, gates: Iterable[Gate]) -> None:
         """Refuse a run that would have nothing to compare with."""
-        gates = list(gates)
-        if fresh := [gate.name for gate in gates if gate.is_fresh and gate.needs_baseline]:
+        compared = members_of(gate for gate in gates if gate.needs_baseline)
+        if fresh := [gate.name for gate in compared if gate.is_fresh]:
             raise UsageError(
-                f"no baseline has the questions of a fresh seed, so {listed(fresh, _NAMED)} cannot have max_drop, "
-                'identical or max_changed. Give a variant with floors alone settings = { tabletop_seed = "fresh" }.'
+                f"no baseline has the questions of a fresh seed, so {listed(fresh, _NAMED)} cannot be compared with "
+                'one. Give a variant with floors alone settings = { tabletop_seed = "fresh" }.'
             )
-        lacking = [gate.name for gate in gates if gate.needs_baseline and not self.updating and not self.has(gate)]
-        if lacking:
+        if lacking := [gate.name for gate in compared if not self.updating and not self.has(gate)]:
             raise UsageError(
-                f"max_drop, identical and max_changed need a baseline, and {self._folder} has none for "
-                f"{listed(lacking, _NAMED)}. Make one with `{MAKE_ONE}`, or pass --baseline=DIR."
+                f"max_drop, max_proven_drop, identical and max_changed need a baseline, and {self.folder} has none "
+                f"for {listed(lacking, _NAMED)}. Make one with `{MAKE_A_BASELINE}`, or pass --baseline=DIR."
             )
 
-    def open(
-        self,
-        gate: Gate,
-        samples: Mapping[str, Sequence[Sample]],
-        ids: Mapping[str, Collection[str]],
-        drawn: DrawnForm | None = None,
-    ) -> None:
-        """Before any inference, raise if the gate cannot go on. `ids` also has what a limit left out of `samples`."""
+    def open(self, gate: Gate, asked: Mapping[str, Asked], *, backend: str, drawn: DrawnForm | None = None) -> None:
+        """Read and rescore the gate's snapshot, before any inference. Raises if the gate cannot go on at all."""
         if not self.has(gate):
             return
         snapshot, refusal = None, None
         try:
             snapshot = read_snapshot(self.path(gate), gate.name)
-            self._opened[gate.name] = snapshot, _rescored(snapshot, gate, samples, ids, drawn)
+            scores = _rescored(snapshot, gate, asked, drawn)
+            self._opened[gate.name] = _Opened(snapshot, scores, _differences(snapshot, gate, asked, backend))
         except BaselineError as error:
             refusal = error
         if self.updating:
             if isinstance(refusal, NewerFormatError):
                 raise refusal
-            self._check_nothing_is_lost(gate, snapshot, samples)
+            self._check_nothing_is_lost(gate, snapshot, {part: one.samples for part, one in asked.items()})
         elif refusal:
-            fix = "" if isinstance(refusal, NewerFormatError) else f" Undo that, or renew it with `{MAKE_ONE}`."
+            fix = "" if isinstance(refusal, NewerFormatError) else f" Undo that, or renew it with `{MAKE_A_BASELINE}`."
             self._passed_over[gate.name] = f"the comparison with the baseline is refused: {refusal}{fix}"
-            if gate.needs_baseline:
-                raise BaselineError(self._passed_over[gate.name])
+        if snapshot and not self.forcing:
+            _check_no_rows_are_missing(gate, snapshot, asked)
+
+    def require(self, gate: Gate) -> None:
+        """Raise if the gate has thresholds against a baseline that cannot be used, or that was asked otherwise.
+
+        An update renews such a baseline. Where it was only asked otherwise, the update is still judged against it.
+        """
+        for member in gate.members if gate.needs_baseline and not self.updating else ():
+            if reason := self._passed_over.get(member.name):
+                raise BaselineError(reason)
+            if reason := why_refused(self._opened[member.name].differences, member.settings.changed):
+                raise BaselineError(f"the comparison with the baseline is refused, since {reason}")
+
+    def is_open(self, gate: Gate) -> bool:
+        """Whether the gate is going to be compared with a baseline."""
+        return all(member.name in self._opened for member in gate.members)
 
     def why_passed_over(self, gate: Gate) -> str | None:
         return self._passed_over.get(gate.name)
 
     def rescored(self, gate: Gate) -> Scores | None:
-        return self._opened[gate.name][1] if gate.name in self._opened else None
+        return self._opened[gate.name].scores if gate.name in self._opened else None
 
     def regrade(self, gate: Gate, grade: Callable[[Scores], Scores]) -> None:
         """By today's judge and encoder, so that a change of those does not look like a change in the model."""
         if gate.name not in self._opened:
             return
-        snapshot, before = self._opened.pop(gate.name)
-        if problem := breakage(graded := grade(before)):
+        opened = self._opened.pop(gate.name)
+        if problem := breakage(graded := grade(opened.scores)):
             self._passed_over[gate.name] = f"the baseline cannot be graded: {problem}"
-            if gate.needs_baseline and not self.updating:
-                raise BaselineError(self._passed_over[gate.name])
         else:
-            self._opened[gate.name] = snapshot, graded
+            self._opened[gate.name] = opened._replace(scores=graded)
 
-    def baseline(self, gate: Gate, model: Subject, now: Mapping[str, Conditions], scores: Scores) -> Baseline | None:
-        """What the run's `scores` are compared with, if anything."""
+    def baseline(self, gate: Gate, model: Subject, now: Mapping[str, Conditions]) -> Baseline | None:
+        """What the run's scores are compared with, if anything."""
         if gate.name not in self._opened:
             return None
-        snapshot, before = self._opened[gate.name]
-        header, samples = snapshot.header, [(subset, one.sample) for subset, part in scores.items() for one in part]
-        prompts = [snapshot.lines[subset][sample.id].prompt_hash for subset, sample in samples]
-        unlike = [
-            *other_prompts(prompts, [prompt_digest(sample) for _, sample in samples]),
-            *(line for subset, conditions in now.items() for line in header.subsets[subset].unlike(conditions)),
-        ]
-        before = folded(gate, before)
-        return Baseline(str(header.model), before, tuple(dict.fromkeys(unlike)), model.differs_from(header.model))
+        snapshot, before, found = self._opened[gate.name]
+        header = snapshot.header
+        judges = (line for subset, conditions in now.items() for line in header.subsets[subset].other_judge(conditions))
+        unlike = tuple(dict.fromkeys([*(difference.text for difference in found), *judges]))
+        return Baseline(
+            str(header.model), folded(gate, before), unlike, model.differs_from(header.model), header.forced
+        )
 
     def _check_nothing_is_lost(
         self, gate: Gate, snapshot: Snapshot | None, samples: Mapping[str, Sequence[Sample]]
@@ -125,13 +160,28 @@ class BaselineFolder:
             )
 
 
-def _rescored(
-    snapshot: Snapshot,
-    gate: Gate,
-    samples: Mapping[str, Sequence[Sample]],
-    ids: Mapping[str, Collection[str]],
-    drawn: DrawnForm | None,
-) -> Scores:
+def _check_no_rows_are_missing(gate: Gate, snapshot: Snapshot, asked: Mapping[str, Asked]) -> None:
+    for task in gate.tasks:
+        rows, before = len(asked[task.part].ids), len(snapshot.lines.get(task.part, ()))
+        if not gate.accepts_rows({part: len(one.ids) for part, one in asked.items()}, task, expected=before):
+            raise DataError(
+                f"{task.name} has {rows} rows, and its baseline has {before}. Restore the data. If rows were removed "
+                f"on purpose, set min_samples = {rows} and renew the baseline with `{MAKE_A_BASELINE}`."
+            )
+
+
+def _differences(snapshot: Snapshot, gate: Gate, asked: Mapping[str, Asked], backend: str) -> list[Difference]:
+    found = []
+    for task in gate.tasks:
+        samples, _, how = asked[task.part]
+        prompts = [(snapshot.lines[task.part][one.id].prompt_hash, prompt_digest(one)) for one in samples]
+        backends = snapshot.header.model.backend, backend
+        found += differences(snapshot.header.subsets[task.part], how, prompts=prompts, backends=backends)
+    return found
+
+
+def _rescored(snapshot: Snapshot, gate: Gate, asked: Mapping[str, Asked], drawn: DrawnForm | None) -> Scores:
+    samples = {part: one.samples for part, one in asked.items()}
     if unprobed := [task for task in gate.probes if task.part not in snapshot.lines]:
         samples = {part: one for part, one in samples.items() if all(part != task.part for task in unprobed)}
         compared = (gate.definition.metrics.get(one.figure) for one in gate.thresholds if one.needs_baseline)
@@ -146,6 +196,6 @@ def _rescored(
             {sample.id: Facts.of(sample) for sample in part},
             conditions=snapshot.header.subsets[subset],
             prompt_version=gate.benchmark.prompt_version,
-            in_the_data=ids[subset],
+            in_the_data=asked[subset].ids,
         )
     return {subset: [snapshot.rescored(subset, one, drawn) for one in part] for subset, part in samples.items()}

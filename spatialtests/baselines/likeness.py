@@ -1,18 +1,17 @@
-"""Whether two runs are alike enough to compare. Other data is refused; another way of asking is pointed out."""
+"""Who gave a run's replies and on which data, and whether two runs have the same data."""
 
 import json
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Self
 
 from pydantic import BaseModel
 
 from spatialtests.errors import BaselineError
 from spatialtests.hashing import short_digest
-from spatialtests.printable import listed, printable, shortened
-from spatialtests.provenance import JudgeIdentity, ProtocolUsed, Provenance
+from spatialtests.printable import listed, printable
+from spatialtests.provenance import Asking, JudgeIdentity, Provenance
 from spatialtests.records import Sample
 from spatialtests.scoring.samples import images_hash, question_hash, stored_truth
-from spatialtests.settings import NO_DEPTH, TEXT
 
 _NAMED = 3
 
@@ -37,21 +36,14 @@ class Subject(BaseModel):
         return self.weights or (self.version if self.backend == "replay" else str(self))
 
 
-class Conditions(BaseModel):
-    """How a subset was asked and read."""
+class Conditions(Asking):
+    """How a subset was asked, on which data, and who graded it."""
 
     data_revision: str | None = None
     data_digest: str
     limit: int | None = None
     prompt_version: int
-    max_new_tokens: int
-    model_settings: dict[str, Any] = {}
-    depth: str = NO_DEPTH
-    coordinates: str | None = None
-    ask_for: str | None = None
     judge: JudgeIdentity | None = None
-    interface: str = TEXT
-    protocol: ProtocolUsed | None = None
 
     @classmethod
     def of(cls, provenance: Provenance) -> Self:
@@ -59,17 +51,9 @@ class Conditions(BaseModel):
         pointing = {"coordinates": used.frame, "ask_for": used.asked_for} if used else {}
         return cls.model_validate(provenance.model_dump() | pointing)
 
-    def unlike(self, now: "Conditions") -> Iterator[str]:
-        names = {"max_new_tokens", "depth", "coordinates", "ask_for", "interface"}
-        old, new = (one.model_settings | one.model_dump(include=names) for one in (self, now))
-        for name in sorted(old.keys() | new.keys()):
-            if old.get(name) != new.get(name):
-                yield shortened(f"{name} was {old.get(name, 'not set')}, and is {new.get(name, 'not set')}")
-        if self.protocol and now.protocol and self.protocol.definition != now.protocol.definition:
-            then, today = (f"{one.name} of {one.hash[:12]}" for one in (self.protocol, now.protocol))
-            yield shortened(f"the protocol was {then}, and is {today}")
-        if self.judged_otherwise(now):
-            yield printable(f"the judge was {self.judge}, and is {now.judge}")
+    def other_judge(self, now: "Conditions") -> list[str]:
+        """A line for the report, if it is another. That is no reason to refuse: a baseline is judged anew."""
+        return [printable(f"the judge was {self.judge}, and is {now.judge}")] if self.judged_otherwise(now) else []
 
     def judged_otherwise(self, now: "Conditions") -> bool:
         return bool(self.judge and now.judge and self.judge.decisive != now.judge.decisive)
@@ -93,11 +77,6 @@ class Facts(BaseModel):
 
 def prompt_digest(sample: Sample) -> str:
     return short_digest([question.prompt for question in sample.questions])
-
-
-def other_prompts(before: Sequence[str], after: Sequence[str]) -> Iterator[str]:
-    if count := sum(old != new for old, new in zip(before, after, strict=True)):
-        yield f"the prompt is another on {'every sample' if count == len(after) else f'{count} samples'}"
 
 
 def check_same_data(

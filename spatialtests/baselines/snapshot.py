@@ -68,6 +68,8 @@ class Header(BaseModel):
     gate: str
     model: Subject
     subsets: dict[str, Part] = Field(min_length=1)
+    forced: bool = False
+    """Whether `--force-update` stored it, although its run failed."""
 
 
 class StoredPicture(BaseModel):
@@ -154,6 +156,11 @@ def snapshot_text(gate: str, model: Subject, conditions: Mapping[str, Conditions
         in_order = sorted(part, key=lambda one: _natural(one.sample.id))
         records += [named | _record(score, pictures) for score in in_order]
     return "".join(f"{_readable(record)}\n" for record in records)
+
+
+def marked_as_forced(header: str) -> str:
+    """The first line of a snapshot's text. The mark stands early in it, where a reader of `git diff` sees it."""
+    return f"{_readable({'format': FORMAT, 'forced': True} | json.loads(header))}\n"
 
 
 def read_snapshot(path: Path, gate: str) -> Snapshot:

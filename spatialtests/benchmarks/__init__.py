@@ -7,13 +7,27 @@ from functools import cache
 from spatialtests.benchmarks.definition import OVERALL, Benchmark, Pointing, Rows, Source, Subset
 from spatialtests.benchmarks.installed import installed_benchmarks
 
-__all__ = ["OVERALL", "Benchmark", "Pointing", "Rows", "Source", "Subset", "all_benchmarks", "why_unusable"]
+__all__ = [
+    "OVERALL",
+    "Benchmark",
+    "Pointing",
+    "Rows",
+    "Source",
+    "Subset",
+    "all_benchmarks",
+    "is_built_in",
+    "why_unusable",
+]
 
 
 @cache
 def all_benchmarks() -> dict[str, Benchmark]:
     """Ours, and those that other packages add."""
     return _built_in() | {name: one for name, one in _installed().items() if isinstance(one, Benchmark)}
+
+
+def is_built_in(benchmark: Benchmark) -> bool:
+    return benchmark.name in _built_in()
 
 
 def why_unusable(name: str) -> str | None:

@@ -50,7 +50,7 @@ class Rows:
         if times > 1:
             raise DataError(f"{self.origin} has {times} rows with the id {commonest!r}. Remove the copies.")
 
-    @property
+    @cached_property
     def digest(self) -> str:
         """Changes with any sample's id, truth or images, and not with the order of the rows."""
         rows = [

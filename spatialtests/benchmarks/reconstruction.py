@@ -49,15 +49,18 @@ def ask_for_scene(image: LazyImage, camera: Camera) -> Question:
 
 
 def reconstruction(size: int, camera: Camera, **distance_units: float) -> Subset:
-    """`distance_units` are further forms of the distance, each with the pixels in its unit."""
-    distance = Metric(of_sample=measure("pixel_distance"), lower_is_better=True)
+    """`distance_units` are further forms of the official distance, each with the pixels in its unit."""
+    # What looks at pairs alone improves when hard objects are left out, or many are scattered.
+    official = Metric(of_sample=measure("paired_distance"), lower_is_better=True, shows_skill=False)
     in_units = {"pixel_distance_px": 1, **distance_units}
+    clip = [f"clip_{name}" for name in (*TRAITS, "overall")]
     metrics = {
-        "pixel_distance": distance,
-        **{name: replace(distance, scale=camera.diagonal / pixels) for name, pixels in in_units.items()},
+        "pixel_distance": Metric(of_sample=measure("pixel_distance"), lower_is_better=True),
+        "paired_distance": official,
+        **{name: replace(official, scale=camera.diagonal / pixels) for name, pixels in in_units.items()},
         "accuracy": Metric(),
-        **{name: Metric(of_sample=measure(name)) for name in (*OF_THE_LIST, *OF_PAIRS)},
-        **{f"clip_{name}": Metric(of_sample=measure(f"clip_{name}"), needs="clip") for name in (*TRAITS, "overall")},
+        **{name: Metric(of_sample=measure(name), shows_skill=False) for name in (*OF_THE_LIST, *OF_PAIRS)},
+        **{name: Metric(of_sample=measure(name), needs="clip", shows_skill=False) for name in clip},
         **{f"judge_{name}": Metric(of_sample=measure(f"judge_{name}"), needs="judge") for name in SCENE_ASPECTS},
     }
     return Subset(size, metrics=metrics, main="pixel_distance", max_new_tokens=4096, one_prompt=True)

@@ -13,7 +13,6 @@ from spatialtests.loading.hub import load_from_hub
 from spatialtests.loading.masks import mask_pixels
 from spatialtests.loading.tables import Row, Table, one_of
 from spatialtests.prompts.pointing import SUFFIX
-from spatialtests.prompts.pointing import point_out as point_out  # Released under this module.
 from spatialtests.reading import Places
 from spatialtests.records import Question, Sample
 from spatialtests.scoring.metrics import Mean, Metric, pool

@@ -23,7 +23,7 @@ INSTRUCTION = "Answer the question directly."
 
 _VIEWPOINT = {"viewpoint": ("ego", "allo")}
 _STAGES = {**_VIEWPOINT, "question": ("final", "intermediate")}
-_WITH_OPTIONS = {"accuracy": Metric(), "order_agreement": Metric(of_sample=order_agreement)}
+_WITH_OPTIONS = {"accuracy": Metric(), "order_agreement": Metric(of_sample=order_agreement, shows_skill=False)}
 
 SUBSETS = {
     "position_only": Subset(357, _VIEWPOINT, _WITH_OPTIONS),

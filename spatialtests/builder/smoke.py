@@ -141,7 +141,7 @@ def _check_readable(scores: Sequence[Score]) -> None:
         raise SmokeError(
             f"only {answered} of {len(scores)} generated pictures gave an answer ({_codes(scores)})", pictures
         )
-    verdicts = (verdict_in(one.judge_reply, _form(one.sample)) for one in scores if one.judge_reply)
+    verdicts = (verdict_in(one.judge_reply, _form(one.sample).in_words) for one in scores if one.judge_reply)
     evidence = [len(one.evidence.split()) >= _FEWEST_WORDS for one in verdicts if one and one.answer is not None]
     if sum(evidence) < ENOUGH * len(evidence):
         raise SmokeError("the reader named no evidence beyond a label")

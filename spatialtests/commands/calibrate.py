@@ -1,19 +1,27 @@
 """`spatialtests calibrate REPORT`: sets the thresholds from a run that was accepted."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from spatialtests.baselines.folder import MAKE_ONE
 from spatialtests.commands import say, thresholds_path
 from spatialtests.errors import UsageError
 from spatialtests.gate import Gate, Threshold
-from spatialtests.gating.calibration import DEFAULT_FLIP_RATE, TooFewSamplesError, calibrated, paired_tests_after
-from spatialtests.gating.results import GateResult
+from spatialtests.gating.calibration import (
+    DEFAULT_FLIP_RATE,
+    Calibrated,
+    Calibration,
+    TooFewSamplesError,
+    calibrated,
+    given_margins,
+    missing_pools,
+)
+from spatialtests.gating.pools import acting_as_pools
 from spatialtests.gating.rewriting import ThresholdsEditor
-from spatialtests.gating.thresholds import load_thresholds
+from spatialtests.gating.thresholds import ThresholdsFile, load_thresholds
+from spatialtests.options import MAKE_A_BASELINE
 from spatialtests.printable import listed
 from spatialtests.reporting.rows import worded
-from spatialtests.reporting.stored import read_run
+from spatialtests.reporting.stored import StoredRun, read_run
 from spatialtests.settings import BLOCK, IN_THE_GATE
 from spatialtests.values import fraction
 
@@ -24,14 +32,55 @@ def calibrate(report: Path, named: str | None, *, flip_rate: object = None, acce
     flips = DEFAULT_FLIP_RATE if flip_rate is None else fraction(flip_rate, "--flip-rate")
     run = read_run(report)
     thresholds = load_thresholds(thresholds_path(named, of_report=run.report.thresholds))
-    gates = [gate for name, gate in thresholds.gates.items() if name in run.report.gates]
-    others = [gate for name, gate in thresholds.gates.items() if name not in run.report.gates]
+    every_gate = [*thresholds.gates.values(), *missing_pools(thresholds.gates.values(), thresholds.settings)]
+    gates = [gate for gate in every_gate if run.covers(gate)]
+    _check_accepted(run, gates, thresholds, accept_failed=accept_failed)
+
+    calibration = Calibration.of(
+        false_alarm_rate=thresholds.settings.false_alarm_rate,
+        flip_rate=flips,
+        pools=len(acting_as_pools(every_gate)),
+        subsets=sum(not gate.is_pooled for gate in every_gate),
+    )
+    with_margins = given_margins(every_gate)
+    editor, lines, guessing = ThresholdsEditor(thresholds.path), [], []
+    for gate in gates:
+        try:
+            found = calibrated(gate, run.scores(gate), calibration, with_margin=gate.name in with_margins)
+        except TooFewSamplesError as error:
+            raise UsageError(f"{gate.name}: {error}. Run more of the data. Nothing was changed.") from None
+        editor.change(gate, [one for one in found.thresholds if one not in gate.thresholds], removed=found.removed)
+        lines += [
+            f"{gate.name}: {', '.join(_changes(found, gate))}",
+            *(f"  WARNING: {one}" for one in _doubts(gate, run)),
+        ]
+        guessing += [gate.name] * found.is_guessing
+    if thresholds.settings.inconclusive != BLOCK:
+        editor.set_setting("inconclusive", BLOCK)
+        lines.append(f'inconclusive = "{BLOCK}" (was {thresholds.settings.inconclusive})')
+    editor.save()
+
+    say(f"From {run.model}:", *lines)
+    if guessing:
+        say(f"This model is no better than guessing on {', '.join(guessing)}. They can show little of a later one.")
+    if others := [gate.name for gate in every_gate if not run.covers(gate)]:
+        say(f"Not calibrated, since the run lacks them or some of their gates: {listed(others, _NAMED)}")
+    if strays := [name for name in run.report.gates if name not in thresholds.gates]:
+        say(f"Not in the file, and so not calibrated: {listed(strays, _NAMED)}")
+    say(
+        f"Wrote {thresholds.path}. An equally good model passes it if up to {flips:.0%} of its answers flip.",
+        f"Next, unless this run is the baseline already: {MAKE_A_BASELINE}",
+    )
+    return 0
+
+
+def _check_accepted(run: StoredRun, gates: Sequence[Gate], thresholds: ThresholdsFile, *, accept_failed: bool) -> None:
     if not gates:
         raise UsageError(f"{run.folder} has none of the gates in {thresholds.path}. Pass --thresholds=FILE.")
     if broken := [gate.name for gate in gates if not run.has_scores(gate)]:
         raise UsageError(f"{run.folder} has no score for {listed(broken, _NAMED)}. Mend that, or deselect it with -k.")
     # The folder holds whichever run came last, and that may be the very model that the gates are to stop.
-    failed = [gate.name for gate in gates if run.report.gates[gate.name].blocks]
+    failed = [name for name, result in run.report.gates.items() if result.blocks and name in thresholds.gates]
     failed += [test for test, outcome in run.report.tests.items() if outcome == "fail"]
     if failed and not accept_failed:
         raise UsageError(
@@ -39,52 +88,22 @@ def calibrate(report: Path, named: str | None, *, flip_rate: object = None, acce
             "If you accept that model, pass --accept-failed. Nothing was changed."
         )
 
-    tests = sum(map(paired_tests_after, gates))
-    tests += sum(one.kind == "max_drop" for gate in others for one in gate.thresholds)
-    level = thresholds.settings.false_alarm_rate / max(tests, 1)
-    editor, lines = ThresholdsEditor(thresholds.path), []
-    for gate in gates:
-        try:
-            chance = run.report.gates[gate.name].chance.get("accuracy")
-            derived = calibrated(gate, run.scores(gate), flip_rate=flips, alarm_level=level, chance=chance)
-        except TooFewSamplesError as error:
-            raise UsageError(f"{gate.name}: {error}. Run more of the data. Nothing was changed.") from None
-        for threshold in derived:
-            if not any(_same(threshold, one) and threshold.bound == one.bound for one in gate.thresholds):
-                editor.set_threshold(gate, threshold)
-        lines += [f"{gate.name}: {', '.join(_with_former(one, gate) for one in derived)}"]
-        lines += [f"  WARNING: {doubt}" for doubt in _doubts(gate, run.report.gates[gate.name], derived)]
-    editor.set_setting("inconclusive", BLOCK)
-    editor.save()
 
-    say(f"From {run.model}:", *lines)
-    if others:
-        say(f"Left as they were, since the run lacks them: {listed([gate.name for gate in others], _NAMED)}")
-    if strays := [name for name in run.report.gates if name not in thresholds.gates]:
-        say(f"Not in the file, and so not calibrated: {listed(strays, _NAMED)}")
-    say(
-        f"Wrote {thresholds.path}. Inconclusive gates and runs on fewer samples now block.",
-        f"Each max_drop lets an equally good model through if up to {flips:.0%} of its answers flip.",
-        f"Next, unless this run is the baseline already: {MAKE_ONE}",
-    )
-    return 0
+def _changes(found: Calibrated, gate: Gate) -> Iterator[str]:
+    for threshold in found.thresholds:
+        former = (one.bound for one in gate.thresholds if _same(one, threshold) and one.bound != threshold.bound)
+        yield worded(threshold) + "".join(f" (was {bound:g})" for bound in former)
+    yield from (f"no longer {worded(threshold)}" for threshold in found.removed)
 
 
 def _same(one: Threshold, other: Threshold) -> bool:
     return (one.figure, one.kind, one.where) == (other.figure, other.kind, other.where)
 
 
-def _with_former(threshold: Threshold, gate: Gate) -> str:
-    former = (one.bound for one in gate.thresholds if _same(one, threshold) and one.bound != threshold.bound)
-    return worded(threshold) + "".join(f" (was {bound:g})" for bound in former)
-
-
-def _doubts(gate: Gate, result: GateResult, derived: list[Threshold]) -> Iterator[str]:
-    if result.partial:
-        yield f"the run is {result.partial}. Runs of that size will pass, with margins wider than a full run needs."
-    floors = (one for one in derived if one.kind == "min" and not one.where and one.figure in result.chance)
-    for floor in (floor for floor in floors if floor.bound <= result.chance[floor.figure]):
-        yield f"the floor on {floor.figure} is no higher than chance, {result.chance[floor.figure]:.2f}."
+def _doubts(gate: Gate, run: StoredRun) -> Iterator[str]:
     if gate.settings.origins.get("inconclusive") == IN_THE_GATE and gate.settings.inconclusive != BLOCK:
         yield "its own settings still let an inconclusive verdict through."
-    yield from result.warnings
+    if (result := run.report.gates.get(gate.name)) and not gate.is_pooled:
+        if result.partial:
+            yield f"the run is {result.partial}. Runs of that size will pass, with margins wider than a full run needs."
+        yield from result.warnings

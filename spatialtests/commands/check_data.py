@@ -19,7 +19,7 @@ from spatialtests.own import own_benchmark
 from spatialtests.own.forms import FORMS
 from spatialtests.own.keys import read_declaration
 from spatialtests.own.tables import declarations_in
-from spatialtests.planning import check_slices
+from spatialtests.planning import check_rows, check_slices
 from spatialtests.posing.poser import Poser
 from spatialtests.printable import listed, shortened
 from spatialtests.reading import Choice
@@ -60,7 +60,7 @@ def check_data(
 
 
 def _own_gates(thresholds: ThresholdsFile) -> list[Gate]:
-    gates = [gate for gate in thresholds.gates.values() if not gate.definition.size]
+    gates = [gate for gate in thresholds.gates.values() if not (gate.definition.size or gate.is_pooled)]
     if not gates:
         raise UsageError(f"no table in {thresholds.path} has file or hub. Add one, or name a benchmark or a file.")
     return gates
@@ -104,6 +104,7 @@ def _findings(task: Task, poser: Poser, gate: Gate | None, count: int) -> list[s
     if problems:
         raise DataError("\n".join([f"{len(problems)} images cannot be used:", *problems[:_LISTED]]))
     if gate:
+        check_rows(gate, {task.subset: len(rows.samples)})
         check_slices(gate, rows.samples)
     return [
         f"{task.name}: {len(rows.samples)} samples on {len(images)} images, from {rows.origin}",

@@ -14,6 +14,7 @@ from spatialtests.commands.choosing import thresholds_if_any
 from spatialtests.errors import ModelError, UsageError
 from spatialtests.gating.statistics import estimate
 from spatialtests.gating.thresholds import load_without_gates
+from spatialtests.grading import self_check
 from spatialtests.grading.graders import SUGGESTED_JUDGE
 from spatialtests.grading.judge import Judge
 from spatialtests.grading.rubrics import ANSWERS, Rubric
@@ -69,6 +70,7 @@ def check_judge(named: str | None, options: Mapping[str, Any], *, min_agreement:
         if isinstance(judge.model, Recording):
             raise UsageError(f"{settings.judge} holds recorded verdicts, and cannot be asked. Name a live judge.")
         say(f"judge: {judge.identity(rubric)}", "")
+        distrust = judge.why_untrusted(self_check.for_rubric(rubric))
         hearings = _hear(judge, rubric, built_in_cases())
 
     agreement = estimate([Term(one.agrees, 1 / len(hearings), one.case.question) for one in hearings])
@@ -76,6 +78,9 @@ def check_judge(named: str | None, options: Mapping[str, Any], *, min_agreement:
     say(f"agreement: {agreement.value:.3f} (95% interval {interval(agreement)}). Always saying yes gets 0.500.")
     if unreadable := sum(one.verdict is None for one in hearings):
         say(f"WARNING: {unreadable} of its replies could not be read. In a gate, one such reply is an error.")
+    if distrust:
+        say(f"FAILED: a run would refuse this judge: {distrust}")
+        return ExitCode.FAILED
     if agreement.value < least:
         say(f"FAILED: the minimum is {least:g}.")
         return ExitCode.FAILED

@@ -1,19 +1,24 @@
 """`spatialtests compare OLD NEW`: judges one report with another as its baseline."""
 
 import sys
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from spatialtests.baselines.likeness import Conditions, check_same_data, other_prompts, prompt_digest
+from spatialtests.baselines.asking import Difference, differences, why_refused
+from spatialtests.baselines.likeness import Conditions, check_same_data, prompt_digest
 from spatialtests.commands import say, thresholds_path
 from spatialtests.commands.side_by_side import differ_in_interface, side_by_side
-from spatialtests.errors import BaselineError, UsageError
+from spatialtests.errors import BaselineError, DataError, UsageError
 from spatialtests.gate import Gate
+from spatialtests.gating.pools import pooled_baseline
+from spatialtests.gating.regression import check_margins
 from spatialtests.gating.results import GateResult
 from spatialtests.gating.thresholds import load_thresholds
 from spatialtests.gating.verdict import judge
+from spatialtests.planning import check_rows
 from spatialtests.printable import listed, printable
 from spatialtests.records import Score
 from spatialtests.reporting import terminal
@@ -22,7 +27,6 @@ from spatialtests.reporting.markdown import markdown
 from spatialtests.reporting.report import ExitCode, Report, exit_code_for
 from spatialtests.reporting.stored import RESCORE, StoredRun, read_run
 from spatialtests.scoring.changes import Baseline
-from spatialtests.scoring.metrics import Scores
 from spatialtests.task import Task
 
 _NAMED = 3
@@ -32,10 +36,12 @@ def compare(
     old_report: Path, new_report: Path, named: str | None, options: Mapping[str, Any], *, as_markdown: bool = False
 ) -> int:
     old, new = read_run(old_report), read_run(new_report)
-    if differ_in_interface(old, new):
+    path = thresholds_path(named, of_report=new.report.thresholds)
+    side_by_side_only = differ_in_interface(old, new) and not (named or path.exists())
+    thresholds = None if side_by_side_only else load_thresholds(path, options)
+    gates = [gate for gate in thresholds.gates.values() if new.covers(gate)] if thresholds else []
+    if thresholds is None or (differ_in_interface(old, new) and not any(gate.needs_baseline for gate in gates)):
         return side_by_side(old, new, as_markdown=as_markdown)
-    thresholds = load_thresholds(thresholds_path(named, of_report=new.report.thresholds), options)
-    gates = [gate for name, gate in thresholds.gates.items() if name in new.report.gates]
     if lacking := [gate.name for gate in gates if gate.needs_baseline and not old.has_scores(gate)]:
         raise UsageError(f"{old.folder} has no scores for {listed(lacking, _NAMED)}. Run those on the old model.")
 
@@ -76,41 +82,69 @@ def _exit_code(new: Report, results: Mapping[str, GateResult]) -> ExitCode:
 
 
 def _judged(gate: Gate, old: StoredRun, new: StoredRun) -> GateResult:
-    stored = new.report.gates[gate.name]
-    if stored.error:
-        return stored
+    holders = [result for member in gate.members if (result := new.result_holding(member))]
+    if error := next((holder.error for holder in holders if holder.error), None):
+        return GateResult(name=gate.name, verdict="error", error=error)
     scores, baseline, refusals = new.scores(gate), None, []
     try:
-        baseline = _baseline(gate, old, new, scores)
+        for member in gate.members:
+            _check_rows(member, new)
+        baselines = [_baseline(member, old, new, required=gate.needs_baseline) for member in gate.members]
+        baseline = pooled_baseline(gate, baselines) if gate.is_pooled else baselines[0]
+    except DataError as error:
+        return GateResult(name=gate.name, verdict="error", error=printable(str(error)))
     except BaselineError as error:
         refusal = printable(f"the comparison with {old.folder} is refused: {error}")
         if gate.needs_baseline:
             return GateResult(name=gate.name, verdict="error", error=refusal)
         refusals.append(f"{gate.name}: {refusal}")
-    result = judge(gate, scores, total=stored.total, baseline=baseline)
+    check_margins(gate, scores)
+    stored = new.report.gates.get(gate.name)
+    result = judge(
+        gate,
+        scores,
+        total=stored.total if stored else sum({one.name: one.total for one in holders}.values()),
+        baseline=baseline,
+    )
     result.warnings += refusals
-    kept = ("provenance", "probes", "frame_hints", "depth_gain", "chance")
-    return result.model_copy(update={name: getattr(stored, name) for name in kept})
+    result.provenance = {task.name: new.provenance[task.name] for task in gate.tasks}
+    kept = ("probes", "frame_hints", "depth_gain")
+    return result.model_copy(update={name: getattr(stored, name) for name in kept} if stored else {})
 
 
-def _baseline(gate: Gate, old: StoredRun, new: StoredRun, scores: Scores) -> Baseline:
+def _check_rows(gate: Gate, run: StoredRun) -> None:
+    """Under the limits that the run had, since the file need not hold them."""
+    limits = {task.name: run.provenance[task.name].limit for task in gate.tasks}
+    tasks = tuple(replace(task, settings=replace(task.settings, limit=limits[task.name])) for task in gate.tasks)
+    check_rows(replace(gate, tasks=tasks), {task.subset: len(run.samples[task.name]) for task in tasks})
+
+
+def _baseline(gate: Gate, old: StoredRun, new: StoredRun, *, required: bool) -> Baseline:
+    """For a gate that is no pool. If it is `required`, the two must have been asked alike."""
     if not old.has_scores(gate):
         raise BaselineError("it has no scores for this gate.")
-    unlike = [line for task in gate.tasks for line in _check_alike(gate, task, old, new)]
-    pairs = list(Baseline(str(old.model), old.scores(gate)).pairs(scores))
-    prompts = other_prompts(
-        [prompt_digest(then.sample) for _, then, _ in pairs], [prompt_digest(now.sample) for _, _, now in pairs]
-    )
+    for task in gate.tasks:
+        _check_comparable(task, old, new)
     # As with a snapshot, the old replies count in the slices and clusters that the samples have today.
-    before: dict[str, list[Score]] = {subset: [] for subset in scores}
-    for subset, then, now in pairs:
+    before: dict[str, list[Score]] = defaultdict(list)
+    prompts = defaultdict(list)
+    for subset, then, now in Baseline(str(old.model), old.scores(gate)).pairs(new.scores(gate)):
         before[subset].append(replace(then, sample=now.sample))
-    return Baseline(str(old.model), before, (*prompts, *dict.fromkeys(unlike)), new.model.differs_from(old.model))
+        prompts[subset].append((prompt_digest(then.sample), prompt_digest(now.sample)))
+    found: list[Difference] = []
+    for task in gate.tasks:
+        asked_then, asked_now = (Conditions.of(run.provenance[task.name]) for run in (old, new))
+        backends = old.model.backend, new.model.backend
+        found += differences(asked_then, asked_now, prompts=prompts[task.subset], backends=backends)
+        found += [Difference(line, None) for line in asked_then.other_judge(asked_now)]
+    if required and (reason := why_refused(found, gate.settings.changed)):
+        raise BaselineError(reason)
+    unlike = tuple(dict.fromkeys(difference.text for difference in found))
+    return Baseline(str(old.model), before, unlike, new.model.differs_from(old.model))
 
 
-def _check_alike(gate: Gate, task: Task, old: StoredRun, new: StoredRun) -> list[str]:
-    """Raises if the two cannot be compared. Returns how they were asked differently."""
-    then, now = (run.report.gates[gate.name].provenance[task.name] for run in (old, new))
+def _check_comparable(task: Task, old: StoredRun, new: StoredRun) -> None:
+    then, now = (run.provenance[task.name] for run in (old, new))
     before, after = old.samples[task.name], new.samples[task.name]
     if then.scored_otherwise(now):
         raise BaselineError(f"the two were scored by different releases. Score the earlier one again: {RESCORE}")
@@ -136,4 +170,3 @@ def _check_alike(gate: Gate, task: Task, old: StoredRun, new: StoredRun) -> list
     other_orders = any(len(before[one].replies) != len(after[one].replies) for one in after)
     if other_orders or (len(before) == len(after) and then.data_digest != now.data_digest):
         raise BaselineError(f"the images or the options of {task.name} are not the same in both.")
-    return list(conditions.unlike(Conditions.of(now)))

@@ -10,7 +10,7 @@ from spatialtests.commands.choosing import gates_and_settings
 from spatialtests.depth.checkpoint import DepthCheckpoint
 from spatialtests.encoders.checkpoint import find_encoder
 from spatialtests.errors import RunError
-from spatialtests.gate import Gate
+from spatialtests.gate import Gate, members_of
 from spatialtests.models import Checkpoint, Pipeline, resolve
 from spatialtests.reporting.report import ExitCode
 from spatialtests.settings import DATASET_DEPTH, Settings
@@ -22,6 +22,7 @@ Download = Callable[[], str]
 def fetch(names: Sequence[str], named: str | None, options: Mapping[str, Any]) -> int:
     """The data of the benchmarks or gates with those `names`, or else of the thresholds file's gates."""
     gates, settings = gates_and_settings(names, named, options)
+    gates = members_of(gates)
     failures = 0
     for name, download in _downloads(gates, settings):
         try:

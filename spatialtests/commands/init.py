@@ -8,7 +8,7 @@ from pathlib import Path
 from spatialtests.commands import say
 from spatialtests.errors import RunError, UsageError
 from spatialtests.files import replacing
-from spatialtests.options import DEFAULT_THRESHOLDS
+from spatialtests.options import DEFAULT_REPORT, DEFAULT_THRESHOLDS, MAKE_A_BASELINE
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 WORKFLOW = Path(".github/workflows/spatialtests.yml")
@@ -25,7 +25,13 @@ def init(*, workflow_only: bool = False) -> int:
             say(f"Kept {WORKFLOW}.")
         else:
             _create(WORKFLOW, "workflow.yml")
-    say("Next: pytest --model=PATH. For CI, set the two variables that the workflow names.")
+    if not workflow_only:
+        say(
+            "Its floors show only that a model beats guessing. For real ones, take a release that you accept:",
+            f"  {MAKE_A_BASELINE}",
+            f"  spatialtests calibrate {DEFAULT_REPORT}",
+        )
+    say("For CI, set the two variables that the workflow names.")
     return 0
 
 

@@ -39,13 +39,16 @@ def _print(heads: list[str], rows: list[list[str]]) -> None:
 def _size(gate: Gate) -> str:
     """As published."""
     if not (size := gate.definition.size):
-        return f"up to {gate.settings.limit}" if gate.settings.limit and not gate.is_overall else "all"
+        return f"up to {gate.settings.limit}" if gate.settings.limit and len(gate.tasks) == 1 else "all"
     drawn = sum(min(task.settings.limit or task.definition.size, task.definition.size) for task in gate.tasks)
     limited = drawn < sum(task.definition.size for task in gate.tasks)
     return f"{'up to ' * gate.is_overall}{min(drawn, size)} of {size}" if limited else str(size)
 
 
 def _needs(gate: Gate) -> Iterator[str]:
+    if gate.is_pooled:
+        yield f"{len(gate.members)} gates"
+        return
     if gate.benchmark.generated:
         yield "no download"
     else:

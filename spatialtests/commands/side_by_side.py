@@ -45,7 +45,9 @@ def side_by_side(old: StoredRun, new: StoredRun, *, as_markdown: bool) -> int:
         print(plain_table(heads, rows, notes), end="")
     else:
         say(*table_lines(heads, [list(map(Text, row)) for row in rows]), "", *notes)
-    return ExitCode.BROKEN if broken else ExitCode.INTERRUPTED if stopped else ExitCode.PASSED
+    if broken or stopped:
+        return ExitCode.BROKEN if broken else ExitCode.INTERRUPTED
+    return ExitCode.FAILED if new.report.exit_code is ExitCode.FAILED else ExitCode.PASSED
 
 
 def _check_same_samples(task: str, old: StoredRun, new: StoredRun) -> None:
@@ -75,7 +77,7 @@ def _averages(tasks: list[str], runs: Runs) -> Iterator[list[str]]:
 def _row(label: str, metric: Metric, runs: Runs, tasks: dict[str, str], total: int) -> list[str]:
     """`tasks` has each one's name by its subset."""
     before, after = (_scores(run, tasks) for run in runs)
-    gain, count = drop_in(metric, after, before).estimate, sum(map(len, metric.counted(after).values()))
+    gain, count = drop_in(metric, after, before).two_sided, sum(map(len, metric.counted(after).values()))
     values = (f"{estimate(metric.terms(scores)).value:.3f}" for scores in (before, after))
     size = f"partial: {count} of {total}" if count < total else str(count)
     return [label, *values, f"{gain.value:+.3f}", interval(gain), size]

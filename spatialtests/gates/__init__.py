@@ -14,7 +14,7 @@ def assert_thresholds_met(result: GateResult) -> None:
 
 
 def module_for(benchmark: str) -> ModuleType:
-    """A module like the others here, for a benchmark that is not ours."""
+    """A module like the others here, for a benchmark that is not ours, or for the suite's pool."""
 
     @pytest.mark.gate(benchmark)
     def test(gate_result: GateResult) -> None:

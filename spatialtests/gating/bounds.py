@@ -7,7 +7,7 @@ from typing import Any
 
 from spatialtests.benchmarks import Subset
 from spatialtests.errors import UsageError, unknown
-from spatialtests.gate import CHANGED, CHANGED_SHARE, SAMPLES, SHARES, Gate, Kind, Threshold
+from spatialtests.gate import CHANGED, CHANGED_SHARE, DROPS, SAMPLES, SHARES, Gate, Kind, Threshold
 from spatialtests.options import OPTIONS
 from spatialtests.own.keys import KEYS
 from spatialtests.scoring.metrics import Metric
@@ -20,7 +20,7 @@ _NOT_OFFERED = {
     "order_agreement": " It needs options that can be reordered.",
     "mirror_agreement": " Only tabletop can be mirrored.",
 }
-_KINDS: tuple[Kind, ...] = ("min", "max", "max_drop")
+_KINDS: tuple[Kind, ...] = ("min", "max", *DROPS)
 
 
 def read_thresholds(
@@ -37,8 +37,8 @@ def read_thresholds(
         here = f"{place}, {key}"
         if key in metrics:
             yield from _range(key, metrics[key], value, here, where)
-        elif key == "max_drop":
-            yield Threshold("accuracy", "max_drop", fraction(value, here), where)
+        elif key in DROPS:
+            yield Threshold("accuracy", DROPS[DROPS.index(key)], _allowance(value, here, "one point"), where)
         elif key == "max_changed":
             yield _max_changed(value, here, where)
         elif key == "identical":
@@ -46,8 +46,8 @@ def read_thresholds(
         elif BUDGETS.get(key) == SAMPLES:
             yield Threshold(SAMPLES, "min", whole_number(value, here, least=1), where)
         elif key in BUDGETS:
-            yield Threshold(BUDGETS[key], "max", fraction(value, here), where)
-        elif key in {option.key for option in OPTIONS}:
+            yield Threshold(BUDGETS[key], "max", _allowance(value, here, "one sample"), where)
+        elif key in {option.key for option in OPTIONS if option.kind != "flag"}:
             raise UsageError(
                 f"{place}: {key} is a setting. Put it under [settings], or in a gate's settings = {{...}}."
             )
@@ -58,7 +58,7 @@ def read_thresholds(
             )
         else:
             tables = ["settings", "where"] if metrics and not where else []
-            known = [*metrics, "max_drop", *CHANGE_KEYS, *BUDGETS, *tables, *other_keys]
+            known = [*metrics, *DROPS, *CHANGE_KEYS, *BUDGETS, *tables, *other_keys]
             reason = _NOT_OFFERED.get(key, "") if metrics else ""
             raise UsageError(f"{place}: {unknown('key', key, known)}{reason}")
 
@@ -99,8 +99,9 @@ def _refuse_repeats(table: Mapping[str, Any], place: str) -> None:
     if table.get("identical") is not False and all(key in table for key in CHANGE_KEYS):
         raise UsageError(f"{place}: identical = true means max_changed = 0. Keep one of the two.")
     accuracy = table.get("accuracy")
-    if "max_drop" in table and isinstance(accuracy, dict) and "max_drop" in entries(accuracy, place):
-        raise UsageError(f"{place}: max_drop stands both in accuracy and beside it. Keep one.")
+    for key in DROPS:
+        if key in table and isinstance(accuracy, dict) and key in entries(accuracy, place):
+            raise UsageError(f"{place}: {key} stands both in accuracy and beside it. Keep one.")
 
 
 def _range(name: str, metric: Metric, value: object, place: str, where: Mapping[str, str]) -> Iterator[Threshold]:
@@ -114,20 +115,30 @@ def _range(name: str, metric: Metric, value: object, place: str, where: Mapping[
     confident = _switch(sides.pop("confident", False), f"{place}, confident")
     if not sides:
         raise UsageError(f"{place}: set min or max, as in {{ min = 0.5 }}, or max_drop.")
-    if confident and sides.keys() == {"max_drop"}:
+    if confident and sides.keys() <= set(DROPS):
         raise UsageError(f"{place}: confident applies to min and max. Add one, or leave it out.")
-    bounds = {side: _bound(bound, metric, place) for side, bound in sides.items()}
+    bounds = {side: _bound(bound, metric, place, is_drop=side in DROPS) for side, bound in sides.items()}
     if metric.signed and bounds.get("min") == 0 and not confident:
         raise UsageError(f"{place}: a model that ignores the image gains 0 and would pass. Ask for more, such as 0.1.")
     if bounds.get("min", 0) > bounds.get("max", metric.scale):
         raise UsageError(f"{place}: min is above max, so nothing can pass. Swap them.")
     for kind in (kind for kind in _KINDS if kind in bounds):
-        yield Threshold(name, kind, bounds[kind], where, confident=confident and kind != "max_drop")
+        yield Threshold(name, kind, bounds[kind], where, confident=confident and kind not in DROPS)
 
 
-def _bound(value: object, metric: Metric, place: str) -> float:
+def _allowance(value: object, place: str, unit: str) -> float:
+    """A share that the model may lose. A bare 1 is all of it, and is far more often meant as one `unit`."""
+    if str(value).strip() == "1":
+        raise UsageError(
+            f"{place}: 1 is ambiguous. It may be meant as {unit}, but as a share it allows everything. Write a share "
+            'such as 0.01 or "1%", or "100%" if you mean that.'
+        )
+    return fraction(value, place)
+
+
+def _bound(value: object, metric: Metric, place: str, *, is_drop: bool) -> float:
     if metric.scale == 1:
-        return fraction(value, place)
+        return _allowance(value, place, "one point") if is_drop else fraction(value, place)
     with suppress(ValueError):
         if 0 <= (number := float(str(value).replace(",", "."))) <= metric.scale:
             return number

@@ -1,104 +1,223 @@
-"""Derives a gate's thresholds from a run that was accepted."""
+"""Derives a file's thresholds from a run that was accepted. docs/reference/statistics.md has the formulas."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from math import ceil, floor
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+from math import sqrt
+from typing import NamedTuple
 
-from spatialtests.gate import SAMPLES, SHARES, Gate, Threshold, slice_name
+from spatialtests.benchmarks import is_built_in
+from spatialtests.benchmarks.definition import slice_values
+from spatialtests.gate import ALARM, SAMPLES, SHARES, SUITE, Gate, Threshold, slice_name
 from spatialtests.gating.figures import figures_of
+from spatialtests.gating.paired import Drop, z_score
+from spatialtests.gating.passing import guessing_level
+from spatialtests.gating.pools import acting_as_pools, alarm_level, members_by_benchmark, pool_of
 from spatialtests.gating.regression import drop_in
 from spatialtests.gating.results import Figures
-from spatialtests.gating.statistics import ROUNDING
+from spatialtests.gating.statistics import ROUNDING, rounded_down, rounded_up
 from spatialtests.scoring.metrics import Metric, Pool, Scores
+from spatialtests.settings import Settings
 
-DEFAULT_FLIP_RATE = 0.1
-_STEPS = 100
-"""Thresholds are whole hundredths."""
+DEFAULT_FLIP_RATE = 0.3
+"""Between real models of one family, 17 to 35% of BLINK's answers flip."""
+_FLOORS_MISSED = 0.005
+"""How often an equally good model may miss any subset's floor, and again any budget of one kind."""
 
 
 class TooFewSamplesError(Exception):
     """No margin below 1 can be decided, so any threshold would pass every model."""
 
 
-def paired_tests_after(gate: Gate) -> int:
-    """How many `max_drop` thresholds it has once it is calibrated."""
-    return (not gate.is_fresh) + sum(
-        one.kind == "max_drop" and (one.figure, one.where) != ("accuracy", {}) for one in gate.thresholds
-    )
+class Calibrated(NamedTuple):
+    thresholds: list[Threshold]
+    removed: list[Threshold]
+    """Of those that the gate has."""
+    is_guessing: bool
+    """Whether the accepted model itself does no better than guessing."""
 
 
-def calibrated(
-    gate: Gate, scores: Scores, *, flip_rate: float, alarm_level: float, chance: float | None = None
-) -> list[Threshold]:
-    """Accuracy's floor and margin, the budgets and the sample count, and whatever else the gate has thresholds on."""
+@dataclass(frozen=True)
+class Calibration:
+    """The rules for one file."""
+
+    flip_rate: float
+    pool_level: float
+    """The alarm level of each pool."""
+    subsets: int
+
+    @classmethod
+    def of(cls, *, false_alarm_rate: float, flip_rate: float, pools: int, subsets: int) -> "Calibration":
+        """`pools` also counts the gates that act as one, which are among the `subsets` too."""
+        level = alarm_level(false_alarm_rate, sharing=max(pools, 1), lone_gate=subsets == 1)
+        return cls(flip_rate, level, subsets)
+
+    def margin(self, drop: Drop) -> float:
+        """For samples with the weights of those in `drop`."""
+        return drop.decidable_margin(flip_rate=self.flip_rate, level=self.pool_level)
+
+    def slack(self, drop: Drop) -> float:
+        """How far a subset's floor lies below its score."""
+        return self._errors * sqrt(self.flip_rate * drop.photo_weight)
+
+    def subset_floor(self, score: float, chance: float, drop: Drop) -> float | None:
+        """None if guessing could clear it."""
+        floor = rounded_down(score - self.slack(drop))
+        return floor if floor > guessing_level(chance, drop.photo_weight) else None
+
+    def budget(self, share: float, samples: int) -> float:
+        smoothed = (share * samples + 1) / (samples + 2)
+        return min(rounded_up(smoothed + self._errors * sqrt(2 * smoothed * (1 - smoothed) / samples)), 1.0)
+
+    @property
+    def _errors(self) -> float:
+        return z_score(_FLOORS_MISSED / (self.subsets + 1))
+
+
+def missing_pools(gates: Collection[Gate], settings: Settings) -> list[Gate]:
+    """Those that the file lacks. A pool of one gate is that gate, and a suite of one benchmark is its pool."""
+    members = members_by_benchmark(gates)
+    names = [name for name, group in members.items() if len(group) > 1 and name != SUITE]
+    pools = (pool_of(name, gates, settings) for name in [*names, *([SUITE] if len(members) > 1 else [])])
+    taken = {gate.name for gate in gates}
+    return [pool for pool in pools if pool and pool.name not in taken]
+
+
+def given_margins(gates: Collection[Gate]) -> set[str]:
+    """The names of the gates that get a `max_drop`: pools, and gates of a benchmark that has none to hold them."""
+    pools = acting_as_pools(gates)
+    held = {gate.benchmark.name for gate in gates if gate.name in pools}
+    return pools | {gate.name for gate in gates if gate.benchmark.name not in held and not gate.is_fresh}
+
+
+def calibrated(gate: Gate, scores: Scores, calibration: Calibration, *, with_margin: bool) -> Calibrated:
+    """What the gate is to have, given the accepted run's scores on it."""
     scores = gate.definition.metrics["accuracy"].counted(scores)
-    places: dict[str, Mapping[str, str]] = {"": {}} | {slice_name(one.where): one.where for one in gate.thresholds}
+    whole = figures_of(gate.definition.metrics, scores)
+    # Such a gate's figures assume that few answers flip, and would block good releases. None of them is a team's own.
+    outdated = _is_calibrated_without_alarms(gate)
+    present = {_key(one): one for one in gate.thresholds if not (outdated and not one.from_defaults)}
     derived = []
-    pile = chance if gate.definition.main != "accuracy" else None
-    for where in places.values():
-        part, own = Pool(where=where).select(scores), [one for one in gate.thresholds if one.where == where]
+    for where in _places(gate, scores):
+        part = Pool(where=where).select(scores)
         if not any(part.values()):
             raise TooFewSamplesError(f"the run has no sample in {slice_name(where)}")
-        metrics = gate.metrics_in(where)
-        figures, gated = figures_of(metrics, part), {(one.figure, one.kind) for one in own}
-        for threshold, always in _candidates(metrics, figures, part, flip_rate, alarm_level, pile):
-            if threshold.needs_baseline and gate.is_fresh:
-                continue
-            if (always and not where) or (threshold.figure, threshold.kind) in gated:
-                scale = metrics[threshold.figure].span if threshold.figure in metrics else 1
-                if threshold.kind == "max_drop" and threshold.bound >= _up(scale, scale):
-                    raise TooFewSamplesError(f"{figures.n} samples can decide no margin")
-                derived.append(_or_stricter(replace(threshold, where=where), own, figures, scale))
-    return derived
+        figures = figures_of(gate.metrics_in(where), part) if where else whole
+        for threshold in _thresholds(gate, where, part, figures, calibration, present, with_margin=with_margin):
+            if not (threshold.needs_baseline and gate.is_fresh):
+                derived.append(threshold)
+    written = {_key(one) for one in derived}
+    replaced = (one for one in gate.thresholds if one.figure in gate.metrics_in(one.where) and not one.from_defaults)
+    removed = [one for one in replaced if _key(one) not in written and _is_calibrated(one, gate)]
+    weight = drop_in(gate.definition.metrics["accuracy"], scores, scores).photo_weight
+    is_guessing = whole.metrics["accuracy"].value <= guessing_level(whole.chance.get("accuracy", 0), weight)
+    return Calibrated(derived, removed, is_guessing)
 
 
-def _candidates(
-    metrics: Mapping[str, Metric],
-    figures: Figures,
+_Key = tuple[str, str, str]
+
+
+def _key(threshold: Threshold) -> _Key:
+    return threshold.figure, threshold.kind, slice_name(threshold.where)
+
+
+def _is_calibrated_without_alarms(gate: Gate) -> bool:
+    """Whether it has what `calibrate` wrote before there were alarms: a margin, a floor, budgets and a count."""
+    kinds = {(one.figure, one.kind) for one in gate.thresholds if not one.where}
+    has_the_keys = {("accuracy", "max_drop"), ("accuracy", "min"), (SAMPLES, "min"), ("truncated", "max")} <= kinds
+    return has_the_keys and ("accuracy", ALARM) not in kinds and "inconclusive" in gate.settings.origins
+
+
+def _is_calibrated(threshold: Threshold, gate: Gate) -> bool:
+    """A ceiling on a score is none of calibration's business."""
+    lower_is_better = gate.metrics_in(threshold.where)[threshold.figure].lower_is_better
+    return threshold.kind != ("min" if lower_is_better else "max")
+
+
+def _places(gate: Gate, scores: Scores) -> list[Mapping[str, str]]:
+    """The whole gate, the slices that have thresholds, and every slice that a team has declared."""
+    places = [{}, *(threshold.where for threshold in gate.thresholds), *_declared_slices(gate, scores)]
+    return list({slice_name(where): where for where in places}.values())
+
+
+def _declared_slices(gate: Gate, scores: Scores) -> list[Mapping[str, str]]:
+    if is_built_in(gate.benchmark):
+        return []
+    samples = [score.sample for part in scores.values() for score in part]
+    return [{key: value} for key in gate.definition.slices for value in slice_values(samples, key)]
+
+
+def _thresholds(
+    gate: Gate,
+    where: Mapping[str, str],
     scores: Scores,
-    flip_rate: float,
-    alarm_level: float,
-    pile: float | None,
-) -> Iterator[tuple[Threshold, bool]]:
-    """Each threshold that could be set, and whether every gate gets it."""
-    for name, estimate in figures.metrics.items():
-        metric, always = metrics[name], name == "accuracy"
-        share = drop_in(metric, scores, scores).decidable_margin(flip_rate=flip_rate, alarm_level=alarm_level)
-        margin = _up(share * metric.span, metric.span)
-        # One margin from today's score. Releases that each pass max_drop could otherwise slide down for ever.
-        if metric.lower_is_better:
-            yield Threshold(name, "max", _up(estimate.value + margin, metric.scale)), always
-        else:
-            least = _above(pile, estimate.value) if always and pile else metric.signed / _STEPS
-            yield Threshold(name, "min", max(_down(estimate.value - margin), least)), always
-        yield Threshold(name, "max_drop", margin), always
-    yield from ((Threshold(share, "max", _up(figures.shares[share].high)), True) for share in SHARES)
-    yield Threshold(SAMPLES, "min", figures.n), True
+    figures: Figures,
+    calibration: Calibration,
+    present: Mapping[_Key, Threshold],
+    *,
+    with_margin: bool,
+) -> Iterator[Threshold]:
+    """For the whole gate or one slice. Beyond accuracy's, it gets only the kinds of threshold that it has already."""
+    gated = {(one.figure, one.kind) for one in gate.thresholds if one.where == where}
+
+    def own(figure: str, kind: str) -> Threshold | None:
+        return present.get((figure, kind, slice_name(where)))
+
+    for name in figures.metrics:
+        metric, is_main = gate.metrics_in(where)[name], name == "accuracy" and not where
+        drop, side = drop_in(metric, scores, scores), _side_of(metric)
+        margin = rounded_up(calibration.margin(drop) * metric.span)
+        if is_main or (name, side) in gated:
+            floor = _floor(gate, name, metric, figures, drop, calibration, margin if is_main and with_margin else None)
+            yield from _or_stricter(floor and replace(floor, where=where), own(name, side), figures)
+        chosen = own(name, "max_drop")
+        if (is_main and with_margin) or (chosen and chosen.bound < drop.least_margin * metric.span):
+            if margin >= rounded_down(metric.span):
+                raise TooFewSamplesError(f"{figures.n} samples can decide no margin")
+            yield Threshold(name, "max_drop", margin, where)
+        elif chosen:  # A team that depends on a subset sets its own.
+            yield chosen
+        is_declared = name == "accuracy" and where in _declared_slices(gate, scores)
+        if is_main or is_declared or gated & {(name, "max_drop"), (name, ALARM)}:
+            yield own(name, ALARM) or Threshold(name, ALARM, 0, where)
+
+    counted = not (where or gate.is_pooled)
+    for share in (share for share in SHARES if counted or (share, "max") in gated):
+        budget = Threshold(share, "max", calibration.budget(figures.shares[share].value, figures.n), where)
+        yield from _or_stricter(budget, own(share, "max"), figures)
+    if counted or (SAMPLES, "min") in gated:
+        yield Threshold(SAMPLES, "min", figures.n, where)
 
 
-def _above(pile: float, accuracy: float) -> float:
-    """A scene earns about 0.8 with no sense of place, so one margin below a good score would let that pass."""
-    return min(_up(pile + 1 / _STEPS), _down(accuracy))
+def _side_of(metric: Metric) -> str:
+    return "max" if metric.lower_is_better else "min"
 
 
-def _or_stricter(derived: Threshold, own: list[Threshold], figures: Figures, scale: float) -> Threshold:
+def _floor(
+    gate: Gate, name: str, metric: Metric, figures: Figures, drop: Drop, calibration: Calibration, margin: float | None
+) -> Threshold | None:
+    """A ceiling where lower is better. A pool's is a `margin` down, so that small drops cannot add up over releases."""
+    score = figures.metrics[name].value
+    if metric.lower_is_better:
+        ceiling = rounded_up(score + calibration.slack(drop) * metric.span)
+        return Threshold(name, "max", ceiling) if ceiling < figures.chance.get(name, metric.scale) else None
+    if metric.signed or metric.scale != 1:
+        floor = max(rounded_down(score - calibration.slack(drop) * metric.span), 0.01)
+        return Threshold(name, "min", floor) if floor <= score else None
+    if margin is not None and (gate.is_pooled or gate.is_overall):
+        return Threshold(name, "min", floor) if (floor := rounded_down(score - margin)) > 0 else None
+    of_a_subset = calibration.subset_floor(score, figures.chance.get(name, 0), drop)
+    return None if of_a_subset is None else Threshold(name, "min", of_a_subset)
+
+
+def _or_stricter(derived: Threshold | None, present: Threshold | None, figures: Figures) -> list[Threshold]:
     """A stricter floor or budget stays, as long as the accepted run clears it."""
-    present = next((one for one in own if (one.figure, one.kind) == (derived.figure, derived.kind)), None)
-    found = figures.estimate(derived.figure)
-    if present is None or found is None or derived.kind == "max_drop":
-        return derived
-    if present.confident:  # The end of the interval must clear it, so it moves by as much.
-        shift = found.compared_by(present) - found.value
-        bound = derived.bound + shift
-        derived = replace(derived, bound=_down(bound) if derived.kind == "min" else _up(bound, scale))
-    sign = 1 if derived.kind == "min" else -1
-    stays = sign * derived.bound <= sign * present.bound <= sign * found.compared_by(present) + ROUNDING
-    return present if stays else derived
-
-
-def _up(value: float, most: float = 1) -> float:
-    return min(ceil(value * _STEPS - 1e-9) / _STEPS, _down(most))
-
-
-def _down(share: float) -> float:
-    return max(floor(share * _STEPS + 1e-9) / _STEPS, 0.0)
+    if present is None or (found := figures.estimate(present.figure)) is None:
+        return [derived] if derived else []
+    sign = 1 if present.kind == "min" else -1
+    if derived and present.confident:  # The end of the interval must clear it, so it moves by as much.
+        bound = max(derived.bound + found.compared_by(present) - found.value, 0)
+        derived = replace(derived, bound=rounded_down(bound) if sign > 0 else rounded_up(bound), confident=True)
+    is_cleared = sign * present.bound <= sign * found.compared_by(present) + ROUNDING
+    if is_cleared and (derived is None or sign * derived.bound <= sign * present.bound):
+        return [present]
+    return [derived] if derived else []

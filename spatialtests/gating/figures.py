@@ -8,25 +8,28 @@ from spatialtests.gate import SHARES, Gate, slice_name
 from spatialtests.gating.paired import Drop
 from spatialtests.gating.results import Estimate, Figures
 from spatialtests.gating.statistics import estimate
+from spatialtests.scoring.chance import chance_level
 from spatialtests.scoring.metrics import Metric, Pool, Scores, Term, UndefinedMetricError
 
 
 def figures_of(metrics: Mapping[str, Metric], scores: Scores) -> Figures:
     samples = [score for part in scores.values() for score in part]
-    outcomes = [(reading.outcome, score.sample.cluster) for score in samples for reading in score.readings]
+    readings = [(reading, score.sample.cluster) for score in samples for reading in score.readings]
     figures = Figures(n=len(samples))
     for share in SHARES:
-        terms = [Term(outcome == share, 1 / len(outcomes), cluster) for outcome, cluster in outcomes]
+        terms = [Term(reading.counts_as(share), 1 / len(readings), cluster) for reading, cluster in readings]
         figures.shares[share] = estimate(terms)
     for name, metric in metrics.items():
         with suppress(UndefinedMetricError):  # An error only where it is gated.
             figures.metrics[name] = estimate_of(metric, scores)
+            if (chance := chance_level(metric, scores)) is not None:
+                figures.chance[name] = chance
     return figures
 
 
 def estimate_of(metric: Metric, scores: Scores) -> Estimate:
     terms = metric.terms(scores)
-    return Drop(terms).estimate if metric.signed else estimate(terms).times(metric.scale)
+    return Drop.of(terms).two_sided if metric.signed else estimate(terms).times(metric.scale)
 
 
 def slices_of(gate: Gate, scores: Scores) -> dict[str, Figures]:

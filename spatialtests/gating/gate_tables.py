@@ -8,9 +8,10 @@ from typing import Any, get_args
 
 from spatialtests.benchmarks import OVERALL, Benchmark, all_benchmarks, why_unusable
 from spatialtests.errors import UsageError, unknown
-from spatialtests.gate import CHANGES, Gate, Threshold
+from spatialtests.gate import CHANGES, POOLED, SUITE, Gate, Threshold
 from spatialtests.gating.bounds import CHANGE_KEYS, read_slices, read_thresholds
 from spatialtests.gating.interfaces import Interfaces
+from spatialtests.gating.pools import pool_of
 from spatialtests.own.keys import KEYS, names_data
 from spatialtests.scoring.looking import LOOKING
 from spatialtests.scoring.metrics import Probe
@@ -28,10 +29,59 @@ class GateReader:
     interfaces: Interfaces
     own: Mapping[str, Benchmark]
 
-    def gates_of(self, name: str, subsets: object) -> Iterator[Gate]:
+    def gates_in(self, tables: Mapping[str, Any]) -> list[Gate]:
+        """The gates of all benchmarks. Each benchmark's pool follows its gates, and the suite's comes last."""
+        gates: list[Gate] = []
+        of_the_suite: list[object] = []
+        for name, subsets in tables.items():
+            pools = self._pop_pool_tables(name, subsets)
+            if subsets or not pools:
+                gates += self._gates_of(name, subsets)
+            if name == SUITE:
+                of_the_suite = pools
+            else:
+                gates += [self._pool(name, table, gates) for table in pools]
+        return gates + [self._pool(SUITE, table, gates) for table in of_the_suite]
+
+    def _pop_pool_tables(self, name: str, subsets: object) -> list[object]:
+        """At most one. A team's own subset may be called pooled, and is then no pool."""
         benchmark = self.own.get(name) or all_benchmarks().get(name)
+        is_known = POOLED not in benchmark.subsets if benchmark else name == SUITE
+        if not (is_known and isinstance(subsets, dict)):
+            return []
+        labels = [label for label in subsets if plain_name(label) == POOLED]
+        if len(labels) > 1:
+            raise UsageError(f"{self.path}, [{name}]: a gate stands twice, in different spellings. Keep one.")
+        return [subsets.pop(label) for label in labels]
+
+    def _pool(self, name: str, written: object, gates: Iterable[Gate]) -> Gate:
+        place = f"{self.path}, [{name}.{POOLED}]"
+        table = entries(written, place)
+        own = check_table(table.pop("settings", {}), place=f"{place}, settings", base=self.path.parent, per_gate=True)
+        if "where" in table or own.keys() - {"inconclusive"}:
+            raise UsageError(f"{place}: a pool takes its gates as they are. Give slices and settings to those.")
+        pool = pool_of(name, gates, self.settings.overridden_by(own, IN_THE_GATE))
+        if pool is None:
+            raise UsageError(
+                f"{place}: the file has no gate for it to pool. Add some, or remove this table. Variants and fresh "
+                "scenes are never pooled."
+            )
+        whole = list(read_thresholds(table, place, metrics=pool.definition.metrics, where={}))
+        return replace(pool, thresholds=(*whole, *self._inherited(table, whole)))
+
+    def _inherited(self, table: Mapping[str, Any], own: Iterable[Threshold]) -> list[Threshold]:
+        """The defaults that a gate's table does not override."""
+        overridden = {(one.figure, one.kind) for one in own}
+        if table.keys() & CHANGE_KEYS:  # Even by identical = false, which sets no threshold.
+            overridden |= {(figure, "max") for figure in CHANGES}
+        return [default for default in self.defaults if (default.figure, default.kind) not in overridden]
+
+    def _gates_of(self, name: str, subsets: object) -> Iterator[Gate]:
+        benchmark = self.own.get(name) or all_benchmarks().get(name)
+        if benchmark is None and name == SUITE:
+            raise UsageError(f"{self.path}, [{name}]: its only gate is [{SUITE}.{POOLED}].")
         if benchmark is None:
-            known = [*all_benchmarks(), *self.own, "settings", "defaults"]
+            known = [*all_benchmarks(), *self.own, SUITE, "settings", "defaults"]
             problem = why_unusable(name) or f"{unknown('benchmark', name, known)} For your own, set file or hub."
             raise UsageError(f"{self.path}, [{name}]: {problem}")
         if not entries(subsets, f"{self.path}, [{name}]"):
@@ -73,7 +123,7 @@ class GateReader:
         name, at, variant = (part.strip() for part in label.partition("@"))
         subset = next((known for known in benchmark.gates if plain_name(known) == plain_name(name)), None)
         if subset is None:
-            raise UsageError(f"{place}: {unknown(f'{benchmark.name} subset', name, benchmark.gates)}")
+            raise UsageError(f"{place}: {unknown(f'{benchmark.name} subset', name, [*benchmark.gates, POOLED])}")
         if at and not re.fullmatch(r"[\w.-]+", variant, re.ASCII):
             raise UsageError(f"{place}: name the variant after @ with letters, digits, _, - and dots.")
 
@@ -86,10 +136,7 @@ class GateReader:
         gate = Gate(benchmark, subset, variant, self.settings.overridden_by(own, IN_THE_GATE))
         sliced = list(read_slices(table.pop("where"), place, gate)) if "where" in table else []
         whole = list(read_thresholds(table, place, metrics=gate.definition.metrics, where={}, other_keys=other_keys))
-        overridden = {(one.figure, one.kind) for one in whole}
-        if table.keys() & CHANGE_KEYS:  # Even by identical = false, which sets no threshold.
-            overridden |= {(figure, "max") for figure in CHANGES}
-        inherited = [default for default in self.defaults if (default.figure, default.kind) not in overridden]
+        inherited = self._inherited(table, whole)
         if gate.is_fresh and "tabletop_seed" in own:  # It could never be run otherwise.
             inherited = [default for default in inherited if not default.needs_baseline]
         if idle := sorted(set(own.get("measure", ())) & set(get_args(Probe)) - _offered(gate)):
@@ -110,7 +157,8 @@ class GateReader:
                 f"{self.path}: {gate.name} takes in {task.name}, but their depth differs, and one score must not mix "
                 "RGB with RGB-D. Set the same depth in the settings of both, or put them under different variants."
             )
-        return self.interfaces.settled(replace(task, settings=settings))
+        fewest_rows = gates[task.name].min_samples if task.name in gates else None
+        return self.interfaces.settled(replace(task, settings=settings, fewest_rows=fewest_rows))
 
 
 def _offered(gate: Gate) -> set[str]:

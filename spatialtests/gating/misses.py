@@ -1,7 +1,5 @@
 """Finds the replies that count against a threshold, to show them."""
 
-from collections.abc import Iterator, Sequence
-
 from spatialtests.gate import SHARES, Threshold
 from spatialtests.gating.results import Miss
 from spatialtests.printable import shortened
@@ -16,13 +14,19 @@ _HOW_AGAIN = {"blank": "shown a blank", "order": "with the options rotated", "mi
 _MAIN_MEASURES = ("pixel_distance", "mask_iou", "mask_recall", "recall", "precision")
 
 
-def misses(threshold: Threshold, metric: Metric | None, scores: Scores) -> Iterator[Miss]:
-    """For each sample, its first reply that counts against a floor or a budget."""
-    for subset, part in scores.items():
-        for score in _worst_scenes_first(part, metric):
-            orders = (one for one in range(len(score.readings)) if _counts_against(threshold, metric, score, one))
-            if (order := next(orders, None)) is not None:
-                yield _miss(subset, score, order).model_copy(update={"again": _asked_again(metric, score)})
+def worst_misses(threshold: Threshold, metric: Metric | None, scores: Scores) -> list[Miss]:
+    """The few lowest-scoring samples that count against a floor or a budget, each with its first reply that does."""
+    samples = [(subset, score) for subset, part in scores.items() for score in part]
+    if metric:
+        samples.sort(key=lambda pair: metric.loss(metric.value_of(pair[1]) or 0, 0))
+    found = []
+    for subset, score in samples:
+        orders = (one for one in range(len(score.readings)) if _counts_against(threshold, metric, score, one))
+        if (order := next(orders, None)) is not None:
+            found.append(_miss(subset, score, order).model_copy(update={"again": _asked_again(metric, score)}))
+        if len(found) == EXAMPLES:
+            break
+    return found
 
 
 def departure(subset: str, before: Score, after: Score) -> Miss:
@@ -43,17 +47,10 @@ def shown(value: Truth) -> str | int:
     return value if isinstance(value, str | int) else str(value)
 
 
-def _worst_scenes_first(scores: Sequence[Score], metric: Metric | None) -> Sequence[Score]:
-    """Hardly any scene is perfect, so the first that are not would say little."""
-    if not (metric and scores and isinstance(scores[0].sample.truth, TrueScene)):
-        return scores
-    return sorted(scores, key=lambda score: metric.loss(metric.value_of(score) or 0, 0))
-
-
 def _counts_against(threshold: Threshold, metric: Metric | None, score: Score, order: int) -> bool:
     reading = score.readings[order]
     if threshold.figure in SHARES:
-        return reading.outcome == threshold.figure
+        return reading.counts_as(threshold.figure)
     if metric is None:
         return False
     if len(score.readings) > 1 and metric.of_sample is accuracy:

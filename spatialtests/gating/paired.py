@@ -1,8 +1,11 @@
-"""Compares two models on the same samples. The image is the unit of evidence, and nothing is drawn at random."""
+"""Compares two models on the same samples. The photo is the unit of evidence, and nothing is drawn at random.
 
+docs/reference/statistics.md has the formulas.
+"""
+
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cached_property
 from math import fsum, log, sqrt
 from statistics import NormalDist
 
@@ -13,119 +16,111 @@ from spatialtests.gating.results import Decision, Estimate
 from spatialtests.gating.statistics import ROUNDING, TAIL
 from spatialtests.scoring.metrics import Term
 
-POWER = 0.8
-_FINEST_PART = 60
-_WORK = 10**8
-"""About how many additions a p-value may take."""
-_normal_quantile = NormalDist().inv_cdf
+ONE_SIDED_95 = 1.645
+_POWER_80 = 0.84
+_MOST_GROWTH = 1000
+"""Nobody is told to collect more than this many times their samples."""
+
+
+def z_score(tail: float) -> float:
+    """The normal quantile with that upper tail."""
+    return -NormalDist().inv_cdf(tail)
 
 
 class Drop:
-    """The weighted mean of each sample's loss, which lies in -1 to 1 and is negative for a gain."""
+    """How much worse a model scores than its baseline. It is negative for a gain."""
 
-    def __init__(self, losses: Sequence[Term]) -> None:
-        clusters = defaultdict(list)
+    def __init__(self, losses: NDArray[np.float64], weights: NDArray[np.float64]) -> None:
+        """For each photo, the weighted sum of its samples' losses and the sum of their weights, which add up to 1."""
+        self.value = round(float(losses.sum()), 14) + 0.0  # Gains and losses that cancel give 0, not -1e-18.
+        self._variance = float(losses @ losses)
+        self._fixed = -float(losses.clip(max=0).sum())
+        self.photo_weight = float(weights @ weights)
+        """The weight of the photo that a sample taken at random lies on: 1/n for n equal photos."""
+        self._extra = max(self.photo_weight, _unseen_loss(weights) / -log(TAIL))
+        """The weight of one more photo, taken as lost, so that a small run with no change does not look certain."""
+
+    @classmethod
+    def of(cls, losses: Sequence[Term]) -> "Drop":
+        """From each sample's loss, which lies in -1 to 1."""
+        photos = defaultdict(list)
         for term in losses:
-            clusters[term.cluster].append(term)
-        self._losses = np.array([fsum(term.value * term.weight for term in one) for one in clusters.values()])
-        self._weights = np.array([fsum(term.weight for term in one) for one in clusters.values()])
-        self.value = round(fsum(self._losses), 14) + 0.0  # Gains and losses that cancel give 0, not -1e-18.
-        self._typical = fsum(self._weights**2)
-        """The weight of the image that a sample taken at random lies on."""
-        self._extra = max(self._typical, _unseen_loss(self._weights) / -log(TAIL))
-        """That of the interval's extra image. It is heavier where a few heavy images could all have been lucky."""
+            photos[term.cluster].append(term)
+        return cls(
+            np.array([fsum(term.value * term.weight for term in photo) for photo in photos.values()]),
+            np.array([fsum(term.weight for term in photo) for photo in photos.values()]),
+        )
 
-    def decide(self, margin: float, *, alarm_level: float) -> Decision:
-        if self.estimate.high <= margin + ROUNDING:
-            return "pass"
-        return "fail" if self.value > margin + ROUNDING and self.p_value <= alarm_level else "inconclusive"
+    @property
+    def upper_bound(self) -> float:
+        """Any larger drop is ruled out with 95% confidence."""
+        return _upper_bound(self.value, self._variance, self._extra)
 
-    @cached_property
+    @property
+    def lower_bound(self) -> float:
+        return -_upper_bound(-self.value, self._variance, self._extra)
+
+    @property
     def estimate(self) -> Estimate:
-        """With a 95% interval."""
-        return Estimate(value=self.value, low=-self._upper_end(-self._losses), high=self._upper_end(self._losses))
+        """With both bounds, each of which is one-sided."""
+        return Estimate(value=self.value, low=self.lower_bound, high=self.upper_bound)
 
-    @cached_property
-    def p_value(self) -> float:
-        """The chance of a drop this large if each image's net change were as likely a gain as a loss.
+    @property
+    def two_sided(self) -> Estimate:
+        """With a 95% interval, for a difference that is shown as a score."""
+        reach = 1.8 * self._extra + 1.96 * sqrt(self._variance + self._extra**2)
+        return Estimate(value=self.value, low=max(self.value - reach, -1), high=min(self.value + reach, 1))
 
-        With one right-or-wrong sample per image, this is McNemar's exact test.
-        """
-        moved = self._losses[abs(self._losses) > ROUNDING]
-        if not len(moved):
-            return 1.0
-        steps = _whole_steps(abs(moved))
-        # The chance of each total of gains, up to the total that was seen.
-        chances = np.zeros(steps[moved < 0].sum() + 1)
-        chances[0] = 1
-        for step in steps:
-            chances[step:] += chances[:-step]
-            chances /= 2
-        return min(float(chances.sum()), 1.0)
+    def against_margin(self, margin: float) -> Decision:
+        """The decision on a `max_drop`."""
+        if self.upper_bound <= margin + ROUNDING:
+            return "pass"
+        return "fail" if self.value > margin + ROUNDING else "inconclusive"
 
-    def detectable(self, margin: float, *, alarm_level: float) -> float:
-        """About the least true drop that would fail in four runs of five, amid as many chance flips as were seen."""
-        noise = 2 * min(fsum(side[side > 0] ** 2) for side in (self._losses, -self._losses))
-        # Further losses are taken to come in clumps of the size that was seen, or else to take whole images.
-        moved = fsum(abs(self._losses))
-        clump = min(fsum(self._losses**2) / moved, self._typical) if moved > ROUNDING else self._typical
-        alarm, sure = _normal_quantile(alarm_level) ** 2, _normal_quantile(POWER) ** 2
-        # The drop that must be seen: (seen - clump)^2 = alarm * (noise + seen * clump + seen^2 * (typical - clump)).
-        lead = 1 - alarm * (self._typical - clump)
-        if lead <= 0:
-            return 1.0
-        seen = max(_larger_root(lead, -(2 + alarm) * clump, clump**2 - alarm * noise), margin)
-        # The true drop that shows as much often enough: (true - seen)^2 = sure * (noise + true * clump).
-        return min(_larger_root(1, -2 * seen - sure * clump, seen**2 - sure * noise), 1.0)
+    def is_proven_above(self, allowed: float, *, level: float) -> bool:
+        """The alarm, `max_proven_drop`. With nothing allowed it is McNemar's test, by photo."""
+        return self.value - allowed > z_score(level) * sqrt(self._variance) + ROUNDING
 
-    def decidable_margin(self, *, flip_rate: float, alarm_level: float) -> float:
-        """The margin within which an equally good model passes, unless it has bad luck at the `alarm_level`."""
-        error = sqrt(flip_rate * self._typical + self._extra**2)
-        # The interval's extra image counts about twice: once in its centre, and once through its spread and skew.
-        return 2 * self._extra - error * (_normal_quantile(TAIL) + _normal_quantile(alarm_level))
+    def p_value(self, allowed: float = 0) -> float:
+        """The chance of so large a drop if the true one were only `allowed`."""
+        return NormalDist().cdf((allowed - self.value) / sqrt(self._variance)) if self._variance else 1.0
 
-    def _upper_end(self, losses: NDArray[np.float64]) -> float:
-        """Gaffke's bound: the Bayesian bootstrap, with one more image on which everything is lost.
+    def detectable(self, allowed: float = 0, *, level: float) -> float:
+        """The least true drop that would set the alarm off in four runs of five."""
+        noise = (z_score(level) + _POWER_80) ** 2 * self.photo_weight
+        flips = 2 * self._fixed + allowed
+        return min(allowed + (noise + sqrt(noise**2 + 4 * noise * flips)) / 2, 1.0)
 
-        That image keeps a small run in which nothing changed from looking certain. The bootstrap's quantile comes
-        from its first three cumulants, as that of a shifted gamma distribution.
-        """
-        from scipy.special import gammaincinv
+    @property
+    def least_margin(self) -> float:
+        """Even the baseline's own replies miss a narrower `max_drop`."""
+        return _upper_bound(0, 0, self._extra)
 
-        whole = 1 + self._extra
-        centre = (fsum(losses) + self._extra) / whole
-        residuals = np.append(losses - centre * self._weights, (1 - centre) * self._extra) / whole
-        spread = sqrt(fsum(residuals**2))
-        skew = 2 * fsum(residuals**3) / spread**3 if spread > ROUNDING else 0
-        if abs(skew) < 1e-3:
-            errors = -_normal_quantile(TAIL)
-        else:
-            shape = 4 / skew**2
-            errors = (float(gammaincinv(shape, 1 - TAIL if skew > 0 else TAIL)) - shape) * skew / 2
-        return min(centre + errors * spread, 1.0)
+    def decidable_margin(self, *, flip_rate: float, level: float) -> float:
+        """The margin that an equally good model meets, unless its luck is bad enough to set the alarm off."""
+        variance = flip_rate * self.photo_weight
+        return _upper_bound(z_score(level) * sqrt(variance), variance, self._extra)
+
+    def growth_to_meet(self, margin: float) -> float | None:
+        """How many times as many photos would meet the margin, if they went like these. None if no number would."""
+        steps = range(100, 100 * _MOST_GROWTH)
+
+        def meets(percent: int) -> bool:
+            return _upper_bound(self.value, self._variance * 100 / percent, self._extra * 100 / percent) <= margin
+
+        first = bisect_left(steps, True, key=meets)
+        return steps[first] / 100 if first < len(steps) else None
+
+
+def _upper_bound(drop: float, variance: float, extra: float) -> float:
+    return min(drop + 1.4 * extra + ONE_SIDED_95 * sqrt(variance + extra**2), 1.0)
 
 
 def _unseen_loss(weights: NDArray[np.float64]) -> float:
-    """The largest expected loss at which no image is lost in `TAIL` of all runs.
+    """The largest expected loss at which no photo is lost in `TAIL` of all runs.
 
-    It is reached when each image above some weight is lost with the chance 1 - that weight / its own.
+    It is reached when each photo above some weight is lost with the chance 1 - that weight / its own.
     """
     logs = np.log(np.sort(weights)[::-1])
-    waterline = np.exp(np.max((logs.cumsum() + log(TAIL)) / np.arange(1, len(logs) + 1)))
-    return fsum((weights - waterline).clip(min=0))
-
-
-def _larger_root(square: float, linear: float, constant: float) -> float:
-    return (sqrt(max(linear**2 - 4 * square * constant, 0)) - linear) / (2 * square)
-
-
-def _whole_steps(sizes: NDArray[np.float64]) -> NDArray[np.int64]:
-    """Whole numbers in the sizes' proportions. Rounding looks at no sign, so the test on them is still exact."""
-    mean_step = min(max(_WORK / len(sizes) ** 2, 4), 10_000)
-    for parts in range(1, _FINEST_PART + 1):
-        steps = sizes * parts / sizes.min()
-        if steps.mean() > mean_step:
-            break
-        if np.allclose(steps, steps.round(), rtol=1e-9, atol=0):
-            return np.array(steps.round(), dtype=np.int64)
-    return np.array((sizes * mean_step / sizes.mean()).round().clip(min=1), dtype=np.int64)
+    cutoff = np.exp(np.max((logs.cumsum() + log(TAIL)) / np.arange(1, len(logs) + 1)))
+    return float((weights - cutoff).clip(min=0).sum())

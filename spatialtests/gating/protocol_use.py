@@ -12,15 +12,18 @@ from spatialtests.settings import PICTURE
 from spatialtests.task import Task
 
 
-def with_protocol(provenance: Provenance, task: Task, scores: Sequence[Score]) -> Provenance:
+def protocol_used(task: Task) -> ProtocolUsed:
     assert task.protocol
     assert task.frozen
     definition = task.protocol.model_dump(mode="json", exclude_none=True)
-    used = ProtocolUsed(
+    return ProtocolUsed(
         name=task.protocol.name, hash=task.frozen.hash, parser_version=PARSER_VERSION, definition=definition
     )
+
+
+def with_protocol(provenance: Provenance, task: Task, scores: Sequence[Score]) -> Provenance:
     notes = [*provenance.notes, *_on_the_drawings(scores), *_unlike_the_frozen(provenance, task)]
-    return provenance.model_copy(update={"interface": PICTURE, "protocol": used, "notes": notes})
+    return provenance.model_copy(update={"interface": PICTURE, "protocol": protocol_used(task), "notes": notes})
 
 
 def _on_the_drawings(scores: Sequence[Score]) -> Iterator[str]:

@@ -6,12 +6,32 @@ from statistics import fmean
 from spatialtests.benchmarks import Rows
 from spatialtests.models import ResolvedModel
 from spatialtests.posing.convention import convention_for
-from spatialtests.provenance import Coordinates, Provenance, Tokens
+from spatialtests.provenance import Asking, Coordinates, Provenance, Tokens
 from spatialtests.reading import READER_VERSION
 from spatialtests.records import Reply, Score
 from spatialtests.scoring import SCORER_VERSION
 from spatialtests.scoring.targets import Target
+from spatialtests.settings import PICTURE
 from spatialtests.task import Task
+
+
+def asking_of(task: Task, *, model: ResolvedModel, depth_weights: str | None) -> Asking:
+    """The part of it that is known before the model is asked."""
+    convention = convention_for(task, model)
+    asking = Asking(
+        max_new_tokens=task.max_new_tokens,
+        model_settings=model.settings(task.settings.model_arg),
+        prompt=task.settings.prompt,
+        depth=task.settings.depth,
+        depth_weights=depth_weights,
+        coordinates=str(convention.frame) if convention else None,
+        ask_for=convention.wanted if convention else None,
+    )
+    if task.draws:
+        from spatialtests.gating.protocol_use import protocol_used
+
+        asking.interface, asking.protocol = PICTURE, protocol_used(task)
+    return asking
 
 
 def provenance_of(
@@ -39,6 +59,7 @@ def provenance_of(
         depth_weights=depth_weights,
         tokens=Tokens.sum_of(receipts),
         fingerprints=sorted({receipt.fingerprint for receipt in receipts if receipt.fingerprint}),
+        answered_by=sorted({receipt.answered_by for receipt in receipts if receipt.answered_by}),
         notes=[*rows.notes, *fresh, *refusals, *(f"Requests took the slower, plain path: {one}." for one in obstacles)],
     )
     if task.draws:

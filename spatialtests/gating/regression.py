@@ -1,29 +1,34 @@
 """Sets a gate's scores beside the baseline's, and checks the thresholds that compare the two."""
 
 from contextlib import suppress
+from math import ceil
 
-from spatialtests.gate import CHANGED, Gate, Threshold
+from spatialtests.errors import UsageError
+from spatialtests.gate import ALARM, CHANGED, DROPS, Gate, Threshold, slice_name
 from spatialtests.gating.figures import figures_of, slices_of
 from spatialtests.gating.misses import EXAMPLES, departure
 from spatialtests.gating.paired import Drop
-from spatialtests.gating.results import Check, Comparison, PairedTest
-from spatialtests.gating.statistics import ROUNDING
+from spatialtests.gating.results import Check, Comparison, Decision, PairedTest
+from spatialtests.gating.statistics import ROUNDING, rounded_up
 from spatialtests.records import Score
 from spatialtests.scoring.changes import Baseline, change_of
-from spatialtests.scoring.metrics import Metric, Scores, UndefinedMetricError
+from spatialtests.scoring.metrics import Metric, Pool, Scores, UndefinedMetricError
 
 
 def comparison_with(baseline: Baseline, gate: Gate, scores: Scores) -> Comparison:
     before = baseline.beside(scores)
     comparison = Comparison(
         model=baseline.model,
+        forced=baseline.forced,
         slices=slices_of(gate, before),
         unlike=list(baseline.unlike),
         **dict(figures_of(gate.definition.metrics, before)),
     )
     for name, metric in gate.definition.metrics.items():
         with suppress(UndefinedMetricError):
-            comparison.drops[name] = drop_in(metric, before, scores).estimate.times(metric.span)
+            drop = drop_in(metric, before, scores)
+            comparison.drops[name] = drop.estimate.times(metric.span)
+            comparison.detectable[name] = drop.detectable(level=gate.alarm_level) * metric.span
     for subset, old, new in baseline.pairs(scores):
         if (change := change_of(old, new)) != "same":
             getattr(comparison, change).append(_name(gate, subset, new))
@@ -37,43 +42,79 @@ def drop_in(metric: Metric, before: Scores, after: Scores) -> Drop:
     if any((metric.value_of(one) is None) != (metric.value_of(other) is None) for one, other in pairs):
         raise UndefinedMetricError("the baseline does not have it for the same samples")
     terms = zip(metric.terms(before), new, strict=True)
-    return Drop([term._replace(value=metric.loss(old.value, term.value)) for old, term in terms])
+    return Drop.of([term._replace(value=metric.loss(old.value, term.value)) for old, term in terms])
+
+
+def least_margin(metric: Metric, scores: Scores) -> float:
+    """The narrowest `max_drop` that these samples can meet. Only their weights count, so they need no replies yet."""
+    return Drop.of(Metric(metric.average).terms(scores)).least_margin * metric.span
+
+
+def check_margins(gate: Gate, scores: Scores) -> None:
+    """Refuse a `max_drop` that even the baseline's own replies would miss."""
+    counted = gate.definition.metrics["accuracy"].counted(scores)
+    for threshold in (threshold for threshold in gate.thresholds if threshold.kind == "max_drop"):
+        metric, part = gate.metrics_in(threshold.where)[threshold.figure], Pool(where=threshold.where).select(counted)
+        with suppress(UndefinedMetricError):  # The verdict reports it.
+            if threshold.bound < (least := least_margin(metric, part)) - ROUNDING:
+                raise UsageError(_too_narrow(gate, threshold, part, least, possible=least < metric.span))
+
+
+def _too_narrow(gate: Gate, threshold: Threshold, scores: Scores, least: float, *, possible: bool) -> str:
+    where = f" where {slice_name(threshold.where)}" if threshold.where else ""
+    photos = len({score.sample.cluster for part in scores.values() for score in part})
+    limit = " Raise the limit, or leave it out." if any(task.settings.limit for task in gate.tasks) else ""
+    margin = f"The least workable margin is {rounded_up(least, 3):g}" if possible else "No margin can be met on so few"
+    return (
+        f"{gate.name}{where}: max_drop = {threshold.bound:g} on {threshold.figure} cannot be met on {photos} photos, "
+        f"even by the baseline's own replies.{limit} {margin}. To block only a drop that is proven, write "
+        "max_proven_drop in its place. Or delete it, run the model that you accept, and let "
+        "`spatialtests calibrate REPORT` set both."
+    )
 
 
 def check_against(baseline: Baseline, gate: Gate, threshold: Threshold, scores: Scores) -> Check:
     """`scores` are those of the threshold's slice."""
     paired = None
-    if threshold.kind == "max_drop":
+    if threshold.kind in DROPS:
         metric = gate.metrics_in(threshold.where)[threshold.figure]
-        paired = _paired_test(metric, baseline.beside(scores), scores, threshold.bound, gate.alarm_level)
+        paired = _paired_test(metric, baseline.beside(scores), scores, threshold, gate.alarm_level)
         value, passed = paired.drop.value, paired.decision == "pass"
-        against = [pair for pair in baseline.pairs(metric.counted(scores)) if _got_worse(metric, *pair[1:])]
+        against = [pair for pair in baseline.pairs(metric.counted(scores)) if _loss(metric, *pair[1:]) > ROUNDING]
     else:
-        pairs = list(baseline.pairs(scores))
+        metric, pairs = Metric(), list(baseline.pairs(scores))
         against = [pair for pair in pairs if change_of(*pair[1:]) not in ("same", "reworded")]
         value = len(against) / (1 if threshold.figure == CHANGED else len(pairs))
         passed = value <= threshold.bound + ROUNDING
     listed = [] if passed else against
-    examples = [departure(*pair) for pair in listed[:EXAMPLES]]
+    worst_first = sorted(listed, key=lambda pair: -_loss(metric, *pair[1:]))
+    examples = [departure(*pair) for pair in worst_first[:EXAMPLES]]
     samples = [_name(gate, subset, score) for subset, _, score in listed]
     return Check.of(threshold, value=value, passed=passed, examples=examples, paired=paired, samples=samples)
 
 
-def _paired_test(metric: Metric, before: Scores, after: Scores, margin: float, alarm_level: float) -> PairedTest:
-    drop, margin = drop_in(metric, before, after), margin / metric.span
+def _paired_test(metric: Metric, before: Scores, after: Scores, threshold: Threshold, level: float) -> PairedTest:
+    drop, bound = drop_in(metric, before, after), threshold.bound / metric.span
+    decision: Decision
+    if threshold.kind == ALARM:
+        allowed, decision = bound, "fail" if drop.is_proven_above(bound, level=level) else "pass"
+    else:
+        allowed, decision = 0, drop.against_margin(bound)
+    growth = drop.growth_to_meet(bound) if decision == "inconclusive" else None
     return PairedTest(
-        decision=drop.decide(margin, alarm_level=alarm_level),
+        decision=decision,
         drop=drop.estimate.times(metric.span),
-        p_value=drop.p_value,
-        alarm_level=alarm_level,
-        detectable=drop.detectable(margin, alarm_level=alarm_level) * metric.span,
+        p_value=drop.p_value(allowed),
+        alarm_level=level,
+        detectable=drop.detectable(allowed, level=level) * metric.span,
         lower_is_better=metric.lower_is_better,
+        more_samples=ceil((growth - 1) * sum(map(len, metric.counted(after).values()))) if growth else None,
     )
 
 
-def _got_worse(metric: Metric, before: Score, after: Score) -> bool:
-    return metric.loss(metric.value_of(before) or 0, metric.value_of(after) or 0) > ROUNDING
+def _loss(metric: Metric, before: Score, after: Score) -> float:
+    return metric.loss(metric.value_of(before) or 0, metric.value_of(after) or 0)
 
 
 def _name(gate: Gate, subset: str, score: Score) -> str:
-    return f"{subset}/{score.sample.id}" if gate.is_overall else score.sample.id
+    return f"{subset}/{score.sample.id}" if gate.is_overall or gate.is_pooled else score.sample.id

@@ -3,12 +3,10 @@
 from collections.abc import Iterable
 from typing import Any, Literal
 
-from pydantic import BaseModel, computed_field
+from pydantic import BaseModel, Field, computed_field
 
 from spatialtests.gate import Kind, Threshold, slice_name
 from spatialtests.pictures.faults import Failure
-from spatialtests.provenance import Coordinates as Coordinates  # Released under this module.
-from spatialtests.provenance import JudgeIdentity as JudgeIdentity  # Released under this module.
 from spatialtests.provenance import Provenance, Tokens
 from spatialtests.records import Outcome
 from spatialtests.settings import NO_DEPTH
@@ -40,6 +38,8 @@ class Figures(BaseModel):
     metrics: dict[str, Estimate] = {}
     shares: dict[str, Estimate] = {}
     """Of all replies, the unparsed, truncated and refused ones."""
+    chance: dict[str, float] = {}
+    """What guessing would score, on the metrics for which that is known."""
 
     def estimate(self, figure: str) -> Estimate | None:
         return self.metrics.get(figure) or self.shares.get(figure)
@@ -67,16 +67,19 @@ class Miss(BaseModel):
 
 
 class PairedTest(BaseModel):
-    """The evidence on a `max_drop`."""
+    """The evidence on a `max_drop` or a `max_proven_drop`."""
 
     decision: Decision
     drop: Estimate
+    """Its `high` is the largest drop that is not ruled out."""
     p_value: float
     alarm_level: float
-    """The largest p-value at which a drop is not put down to noise."""
+    """The largest p-value at which a drop counts as proven."""
     detectable: float
-    """The true drop that would fail in four runs of five."""
+    """The true drop that would be proven in four runs of five."""
     lower_is_better: bool = False
+    more_samples: int | None = None
+    """If it is inconclusive, how many further samples like these would meet the margin."""
 
 
 class Check(BaseModel):
@@ -95,6 +98,8 @@ class Check(BaseModel):
     paired: PairedTest | None = None
     samples: list[str] = []
     """If it compares with the baseline and did not pass, every sample that counts against it."""
+    cannot_pass: str | None = None
+    """Why meeting it does not show that the model is good enough. Such a check can only fail its gate."""
 
     @classmethod
     def of(cls, threshold: Threshold, **found: Any) -> "Check":
@@ -111,7 +116,11 @@ class Comparison(Figures):
 
     model: str
     slices: dict[str, Figures] = {}
+    forced: bool = False
+    """Whether `--force-update` stored it, although its run failed."""
     drops: dict[str, Estimate] = {}
+    detectable: dict[str, float] = {}
+    """By metric, the true drop that an alarm would catch in four runs of five."""
     broke: list[str] = []
     fixed: list[str] = []
     changed: list[str] = []
@@ -168,7 +177,8 @@ class GateResult(Figures):
     baseline: Comparison | None = None
     snapshot: str | None = None
     """The file in which this run was stored as the baseline."""
-    chance: dict[str, float] = {}
+    finished_answers: int | None = None
+    """How many replies gave an answer and ended within the token cap. None in a report that does not say."""
     human: dict[str, float] = {}
     warnings: list[str] = []
     main: str = "accuracy"
@@ -177,6 +187,8 @@ class GateResult(Figures):
     """The largest value of each metric that is not a fraction."""
     failures: dict[Failure, int] | None = None
     """Of the samples that were drawn, how many fell short for each cause."""
+    rerun: str | None = Field(default=None, exclude=True)
+    """The command that runs this gate alone, where pytest knows it."""
 
     @property
     def blocks(self) -> bool:

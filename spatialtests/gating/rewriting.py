@@ -1,7 +1,7 @@
 """Writes thresholds into thresholds.toml, and leaves its comments, order and spelling as they are."""
 
 import shutil
-from collections.abc import MutableMapping
+from collections.abc import Iterable, Mapping, MutableMapping
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from tomlkit.items import InlineTable, Table
 
 from spatialtests.errors import RunError, UsageError
 from spatialtests.files import replacing
-from spatialtests.gate import SAMPLES, Gate, Threshold
+from spatialtests.gate import DROPS, SAMPLES, Gate, Threshold, slice_name
 from spatialtests.gating.bounds import BUDGETS, read_slice
 from spatialtests.gating.thresholds import load_thresholds
 from spatialtests.gating.toml_text import thresholds_text
@@ -24,15 +24,20 @@ class ThresholdsEditor:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._document = tomlkit.parse(thresholds_text(path).rstrip("\n") + "\n")
+        self._new_tables: dict[str, Entries] = {}
+        """By their headings. They go at the end of the file."""
 
     def set_setting(self, key: str, value: str) -> None:
-        if _key(self._document, "settings") is None:
-            self._document = tomlkit.parse(f"{self._document.as_string()}\n[settings]\n")
+        """One that the file has."""
         _put(_entry(self._document, "settings"), key, value)
 
-    def set_threshold(self, gate: Gate, threshold: Threshold) -> None:
-        for table in self._tables_of(gate, threshold):
-            _put_threshold(table, threshold)
+    def change(self, gate: Gate, thresholds: Iterable[Threshold], *, removed: Iterable[Threshold] = ()) -> None:
+        for threshold in thresholds:
+            for table in self._tables_of(gate, threshold.where):
+                _put_threshold(table, threshold)
+        for threshold in removed:
+            for table in self._tables_of(gate, threshold.where):
+                _remove_threshold(table, threshold)
 
     def save(self) -> None:
         """Only a text that loads takes the file's place."""
@@ -40,7 +45,7 @@ class ThresholdsEditor:
         try:
             newline = "\r\n" if b"\r" in target.read_bytes() else "\n"
             with replacing(target) as draft:
-                draft.write_text(self._document.as_string(), encoding="utf-8", newline=newline)
+                draft.write_text(self._text(), encoding="utf-8", newline=newline)
                 shutil.copymode(target, draft)
                 load_thresholds(draft)
         except OSError as cause:
@@ -49,26 +54,69 @@ class ThresholdsEditor:
             problem = str(error).replace(str(draft), str(self._path))
             raise UsageError(f"the new thresholds would not load, so nothing was changed: {problem}") from None
 
-    def _tables_of(self, gate: Gate, threshold: Threshold) -> list[Entries]:
-        """A slice may stand twice, in different spellings."""
-        groups: list[Any] = [one for name, one in self._document.items() if plain_name(name) == gate.benchmark.name]
-        table = next(one[label] for one in groups for label in one if _plain_label(label) == _plain_label(gate.label))
-        if not threshold.where:
+    def _text(self) -> str:
+        added = (f"\n[{heading}]\n{tomlkit.dumps(table)}" for heading, table in self._new_tables.items())
+        return self._document.as_string() + "".join(added)
+
+    def _tables_of(self, gate: Gate, where: Mapping[str, str]) -> list[Entries]:
+        """A slice may stand twice, in different spellings. A table that the file lacks is added."""
+        groups = {name: one for name, one in self._document.items() if plain_name(name) == gate.benchmark.name}
+        labels = ((name, label) for name, one in groups.items() for label in one)
+        name, label = next((one for one in labels if _plain_label(one[1]) == _plain_label(gate.label)), (None, None))
+        if name is None or label is None:
+            name = next(iter(groups), gate.benchmark.name)
+            return [self._added(groups.get(name), [name], gate.label)]
+        table = groups[name][label]
+        if not where:
             return [table]
-        slices = _entry(table, "where")
-        return [slices[name] for name in slices if read_slice(name, "", gate.definition) == threshold.where]
+        slices = _entry(table, "where") or {}
+        if written := [slices[one] for one in slices if read_slice(one, "", gate.definition) == where]:
+            return written
+        if isinstance(table, InlineTable) and not slices:
+            table["where"] = tomlkit.inline_table()
+        return [self._added(_entry(table, "where"), [name, label, _key(table, "where") or "where"], slice_name(where))]
+
+    def _added(self, parent: Any, path: list[str], name: str) -> Entries:
+        if isinstance(parent, InlineTable):  # TOML lets no later heading add to it.
+            parent[name] = tomlkit.inline_table()
+            added: Entries = parent[name]
+            return added
+        heading = ".".join(tomlkit.key(part).as_string() for part in (*path, name))
+        return self._new_tables.setdefault(heading, tomlkit.document())
 
 
 def _put_threshold(table: Entries, threshold: Threshold) -> None:
     figure, bound, present = threshold.figure, threshold.bound, _entry(table, threshold.figure)
     if figure in _BUDGET_KEYS:
         _put(table, _BUDGET_KEYS[figure], int(bound) if figure == SAMPLES else bound)
-    elif (figure, threshold.kind) == ("accuracy", "max_drop") and _key(table, "max_drop"):
-        _put(table, "max_drop", bound)
+    elif figure == "accuracy" and threshold.kind in DROPS and not _has_side(present, threshold.kind):
+        _put(table, threshold.kind, bound)
     elif isinstance(present, MutableMapping) and not isinstance(present, InlineTable):
         _put(present, threshold.kind, bound)
     else:
         _put(table, figure, _with_side(present, threshold))
+
+
+def _remove_threshold(table: Entries, threshold: Threshold) -> None:
+    name, present = _key(table, threshold.figure), _entry(table, threshold.figure)
+    if name is None or (threshold.kind in DROPS and not _has_side(present, threshold.kind)):
+        del table[_key(table, threshold.kind) or threshold.kind]
+        return
+    gone = [key for key in present if plain_name(key) == threshold.kind] if isinstance(present, Mapping) else []
+    left = {plain_name(key) for key in present if key not in gone} if gone else set()
+    if not left & {"min", "max"}:
+        gone += [key for key in present if plain_name(key) == "confident"] if gone else []
+    if not left - {"confident"}:
+        del table[name]
+    elif isinstance(present, InlineTable):
+        table[name] = _inline({key: value for key, value in present.unwrap().items() if key not in gone})
+    else:
+        for key in gone:
+            del present[key]
+
+
+def _has_side(present: Any, kind: str) -> bool:
+    return isinstance(present, MutableMapping) and _key(present, kind) is not None
 
 
 def _plain_label(label: str) -> list[str]:
@@ -90,6 +138,10 @@ def _with_side(present: Any, threshold: Threshold) -> Any:
     sides[_key(sides, threshold.kind) or threshold.kind] = threshold.bound
     if list(sides) == ["min"] and not isinstance(present, InlineTable):
         return sides["min"]
+    return _inline(sides)
+
+
+def _inline(sides: Mapping[str, Any]) -> Any:
     pairs = (f"{tomlkit.key(name).as_string()} = {tomlkit.item(value).as_string()}" for name, value in sides.items())
     return tomlkit.value(f"{{ {', '.join(pairs)} }}")
 

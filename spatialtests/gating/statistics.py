@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from math import fsum
+from math import ceil, floor, fsum
 
 from spatialtests.gating.results import Estimate
 from spatialtests.scoring.metrics import Term
@@ -10,6 +10,14 @@ from spatialtests.scoring.metrics import Term
 TAIL = 0.025
 ROUNDING = 1e-12
 """So that 11 of 20 clears 0.55, whatever the last bit of a sum."""
+
+
+def rounded_up(value: float, decimals: int = 2) -> float:
+    return float(ceil(value * 10**decimals - 1e-9) / 10**decimals)
+
+
+def rounded_down(value: float, decimals: int = 2) -> float:
+    return float(floor(value * 10**decimals + 1e-9) / 10**decimals)
 
 
 def estimate(terms: Sequence[Term]) -> Estimate:

@@ -1,4 +1,4 @@
-"""Signs that a score is not what it seems. They are shown beside it, and never change a verdict."""
+"""Signs that a score is not what it seems. They are shown beside it, whatever the verdict."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -6,38 +6,29 @@ from statistics import fmean
 
 from spatialtests.gate import Gate
 from spatialtests.gating.misses import shown
+from spatialtests.gating.passing import FEWEST_SAMPLES, NEARLY_ALL
 from spatialtests.printable import shortened
 from spatialtests.records import Score
 from spatialtests.scoring.changes import Baseline, change_of, text_of
 from spatialtests.scoring.metrics import Scores
 
-_NEARLY_ALL = 0.9
 _LITTLE = 0.2
-_FEWEST_SAMPLES = 8
 
 
 def suspicions(gate: Gate, scores: Scores, baseline: Baseline | None) -> Iterator[str]:
+    if gate.is_pooled:  # Its members have them.
+        return
     for task in gate.tasks:
         if sameness := _one_answer(scores[task.subset]):
             yield f"{task.name}: the model gave one answer to nearly everything: {sameness}. Does it see the images?"
     if len({task.draws for task in gate.tasks}) > 1:
         yield f"{gate.name} mixes subsets that were answered in words with subsets that were drawn."
-    yield from _blind_spots(gate, scores)
     yield from filter(None, (_lax_score(task.name, scores[task.subset]) for task in gate.tasks))
     if baseline and baseline.other_weights and all(change_of(*pair[1:]) == "same" for pair in baseline.pairs(scores)):
         yield (
             f"{gate.name}: every reply is identical to the baseline's, though the weights differ. "
             "Were the new weights loaded?"
         )
-
-
-def _blind_spots(gate: Gate, scores: Scores) -> Iterator[str]:
-    """A scene's distances and overlaps improve when hard objects are left out, or many are scattered."""
-    gated = {one.figure for one in gate.thresholds} & gate.definition.metrics.keys()
-    for name, lapse in (("recall", "true objects were missed"), ("precision", "answered objects match none")):
-        shares = [one.measures[name] for part in scores.values() for one in part if one.measures.get("valid_rate")]
-        if gated and not gated & {"accuracy", name} and shares and (share := fmean(shares)) < _NEARLY_ALL:
-            yield f"{gate.name}: {1 - share:.0%} of the {lapse}, and no threshold counts that. Gate {name} too."
 
 
 def _lax_score(name: str, scores: Sequence[Score]) -> str | None:
@@ -53,12 +44,12 @@ def _lax_score(name: str, scores: Sequence[Score]) -> str | None:
 
 def _one_answer(scores: Sequence[Score]) -> str | None:
     """One answer in many wordings, or one wording that is an answer only to some questions."""
-    if len(scores) < _FEWEST_SAMPLES:
+    if len(scores) < FEWEST_SAMPLES:
         return None
     readings = [reading for score in scores for reading in score.readings]
     answers = Counter(shown(reading.answer) for reading in readings if reading.answer is not None)
     for counts in (answers, Counter(text_of(reading).strip() for reading in readings)):
         for said, times in counts.most_common(1):
-            if times >= _NEARLY_ALL * len(readings):
+            if times >= NEARLY_ALL * len(readings):
                 return f'"{shortened(str(said), 60)}" in {times} of {len(readings)} replies'
     return None

@@ -11,6 +11,7 @@ from spatialtests.gate import Gate
 from spatialtests.gating.bounds import read_thresholds
 from spatialtests.gating.gate_tables import GateReader
 from spatialtests.gating.interfaces import Interfaces
+from spatialtests.gating.pools import with_alarm_levels
 from spatialtests.gating.toml_text import parse_thresholds, thresholds_text
 from spatialtests.own.tables import own_benchmarks
 from spatialtests.settings import Settings, check_options, check_table
@@ -41,9 +42,8 @@ def load_thresholds(
     budgets = read_thresholds(entries(tables.pop("defaults", {}), place), place, metrics={}, where={})
     defaults = [replace(default, from_defaults=True) for default in budgets]
     reader = GateReader(path, settings, defaults, Interfaces(settings), own)
-    gates = [gate for name, subsets in tables.items() for gate in reader.gates_of(name, subsets)]
-    tests = sum(threshold.kind == "max_drop" for gate in gates for threshold in gate.thresholds)
-    return ThresholdsFile(path, settings, {gate.name: replace(gate, paired_tests=tests or 1) for gate in gates}, own)
+    gates = {gate.name: gate for gate in reader.gates_in(tables)}
+    return ThresholdsFile(path, settings, with_alarm_levels(gates, settings.false_alarm_rate), own)
 
 
 def load_without_gates(path: Path, options: Mapping[str, Any]) -> ThresholdsFile:

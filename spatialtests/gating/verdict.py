@@ -1,11 +1,11 @@
 """Judges a gate by its samples' scores."""
 
 from collections import Counter
-from itertools import islice
 
 from spatialtests.gate import SAMPLES, Gate, Threshold, slice_name
 from spatialtests.gating.figures import figures_of, slices_of
-from spatialtests.gating.misses import EXAMPLES, misses
+from spatialtests.gating.misses import worst_misses
+from spatialtests.gating.passing import finished_answers, why_it_cannot_pass
 from spatialtests.gating.regression import check_against, comparison_with
 from spatialtests.gating.results import Check, Figures, GateResult, Verdict, worst
 from spatialtests.gating.statistics import ROUNDING
@@ -29,8 +29,11 @@ def judge(gate: Gate, scores: Scores, *, total: int, baseline: Baseline | None =
     checks = []
     for threshold in gate.thresholds:
         figures = slices.get(slice_name(threshold.where), Figures()) if threshold.where else whole
+        part = Pool(where=threshold.where).select(counted)
         try:
-            checks.append(_check(gate, threshold, figures, Pool(where=threshold.where).select(counted), baseline))
+            check = _check(gate, threshold, figures, part, baseline)
+            check.cannot_pass = why_it_cannot_pass(gate, threshold, figures, part, baseline)
+            checks.append(check)
         except UndefinedMetricError as error:
             problem = f"{threshold.figure} cannot be checked: {error}. {error.fix}, or remove the threshold."
             return GateResult(name=gate.name, verdict="error", n=size, total=total, error=problem)
@@ -47,14 +50,17 @@ def judge(gate: Gate, scores: Scores, *, total: int, baseline: Baseline | None =
         scales={name: metric.scale for name, metric in gate.definition.metrics.items() if metric.scale != 1},
         warnings=list(suspicions(gate, scores, baseline)),
         failures=failures,
+        finished_answers=finished_answers(counted),
         **dict(whole),
     )
 
 
 def _verdict(gate: Gate, checks: list[Check]) -> Verdict:
+    """Any check can stop the release. To let it go takes one that can pass a gate."""
     decision = worst(check.decision for check in checks)
-    vouched = any(threshold.can_pass_a_gate for threshold in gate.thresholds)
-    return "measured" if decision == "pass" and not vouched else decision
+    if decision == "fail" or (decision == "inconclusive" and gate.settings.inconclusive == BLOCK):
+        return decision
+    return "measured" if all(check.cannot_pass for check in checks) else decision
 
 
 def _failures(scores: Scores) -> dict[Failure, int] | None:
@@ -77,5 +83,5 @@ def _check(gate: Gate, threshold: Threshold, figures: Figures, scores: Scores, b
     value = found.compared_by(threshold) if (found := figures.estimate(threshold.figure)) else figures.n
     margin = value - threshold.bound if threshold.kind == "min" else threshold.bound - value
     passed = margin >= -ROUNDING
-    examples = [] if passed else list(islice(misses(threshold, metric, scores), EXAMPLES))
+    examples = [] if passed else worst_misses(threshold, metric, scores)
     return Check.of(threshold, value=value, passed=passed, examples=examples)

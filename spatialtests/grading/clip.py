@@ -5,8 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
-from spatialtests.encoders.checkpoint import find_encoder as find_encoder  # Released under this module.
-from spatialtests.encoders.embeddings import Embedding as Embedding  # Released under this module.
 from spatialtests.encoders.embeddings import Embeddings
 from spatialtests.models.saved import SavedFolder
 from spatialtests.reading.traits import TRAITS

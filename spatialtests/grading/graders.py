@@ -10,6 +10,7 @@ from spatialtests.board import Board
 from spatialtests.encoders.checkpoint import shared_encoder
 from spatialtests.errors import RunError, UsageError
 from spatialtests.gate import Gate
+from spatialtests.grading import self_check
 from spatialtests.grading.clip import ClipScorer
 from spatialtests.grading.judge import Judge
 from spatialtests.grading.rubrics import rubric_for
@@ -18,6 +19,7 @@ from spatialtests.models import Recording
 from spatialtests.provenance import Provenance
 from spatialtests.records import NoReply, Question, Reply, Score
 from spatialtests.scoring.metrics import Scores
+from spatialtests.settings import OFF
 from spatialtests.task import Task
 
 SUGGESTED_JUDGE = "Qwen/Qwen2.5-14B-Instruct-1M"
@@ -50,13 +52,20 @@ class Graders:
 
     def ask_judges(self, work: Iterable[tuple[Gate, Scores]]) -> None:
         """All of a run's answers at once, so that each judge is loaded once. Every process is given the same."""
-        cases: dict[Judge, list[tuple[str, Question]]] = defaultdict(list)
+        parts: dict[Judge, list[tuple[Task, Sequence[Score]]]] = defaultdict(list)
         for gate, scores in work:
             for task in gate.tasks_needing("judge"):
-                questions = (one for score in scores.get(task.part, ()) for one in _questions_on(score, task))
-                cases[self._judge(task)] += [(task.name, question) for question in questions]
-        for judge, asked in cases.items():
-            judge.ask(asked)
+                parts[self._judge(task)].append((task, scores.get(task.part, ())))
+        for judge, its_parts in parts.items():
+            trusted: list[tuple[str, Question]] = []
+            for task, part in its_parts:
+                questions = [one for score in part for one in _questions_on(score, task)]
+                is_checked = questions and task.settings.judge_check != OFF
+                if is_checked and (reason := judge.why_untrusted(_self_check(task, part[0]))):
+                    judge.withhold(questions, reason)
+                else:
+                    trusted += [(task.name, question) for question in questions]
+            judge.ask(trusted)
 
     def graded(self, gate: Gate, scores: Scores, *, from_baseline: bool = False) -> Scores:
         """Call after `ask_judges`."""
@@ -76,13 +85,17 @@ class Graders:
             provenance.judge = self._judge(task).identity(TEMPLATE)
         elif "judge" in gate.aids_of(task):
             provenance.judge = self._judge(task).identity(rubric_for(scores[0], task.settings.judge_prompt))
+        if provenance.judge and task.settings.judge_check == OFF:
+            provenance.notes.append("The judge was trusted without its self-check.")
         if "clip" in gate.aids_of(task):
             provenance.clip_model, provenance.clip_weights = task.settings.clip_model, self._clip(task).encoder.digest
         return provenance
 
     def _judge(self, task: Task) -> Judge:
         spec, settings = _judge_spec(task, task), task.settings
-        if (name := digest_of(spec, settings.judge_version, dict(settings.judge_arg))) not in self._judges:
+        if (
+            name := digest_of(spec, settings.judge_version, dict(settings.judge_arg), settings.judge_check)
+        ) not in self._judges:
             self._judges[name] = Judge(spec, settings, board=self._board, should_stop=self._should_stop)
         return self._judges[name]
 
@@ -100,6 +113,12 @@ def _judge_spec(task: Task, gate: Task) -> str:
             "set judge under [settings], or leave this gate out with -k."
         )
     return task.settings.judge
+
+
+def _self_check(task: Task, score: Score) -> self_check.SelfCheck:
+    if task.protocol and task.protocol.fallback:
+        return self_check.for_pictures(task.protocol.fallback)
+    return self_check.for_rubric(rubric_for(score, task.settings.judge_prompt))
 
 
 def _questions_on(score: Score, task: Task) -> list[Question]:

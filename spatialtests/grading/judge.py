@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 
 from spatialtests.board import Board
 from spatialtests.grading.rubrics import MAX_NEW_TOKENS, Rubric
+from spatialtests.grading.self_check import SelfCheck
 from spatialtests.hashing import digest_of
 from spatialtests.models import Recording, facts_of
 from spatialtests.provenance import JudgeIdentity
@@ -37,6 +38,17 @@ class Judge(Consultant):
         """Under a rubric, or under a prompt of another kind."""
         prompt = digest_of(rubric if isinstance(rubric, str) else rubric.template)[:12]
         return JudgeIdentity.model_validate({**facts_of(self.model), "settings": self.settings, "prompt_hash": prompt})
+
+    def why_untrusted(self, check: SelfCheck) -> str | None:
+        """None if it passes, or is a recording, which cannot be asked. It stays in memory for `ask`."""
+        if isinstance(self.model, Recording):
+            return None
+        questions = (("self-check", question) for question in check.questions)
+        return check.failure(self.replies_to(questions, MAX_NEW_TOKENS, insistent=True, counted=False))
+
+    def withhold(self, questions: Iterable[Question], reason: str) -> None:
+        """Settle these as errors, without asking."""
+        self._replies |= dict.fromkeys(map(_key, questions), NoReply(reason))
 
     def ask(self, questions: Iterable[tuple[str, Question]]) -> None:
         """Settle these, each with the name of who waits for it, and then let go of the judge's memory."""

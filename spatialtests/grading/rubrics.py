@@ -34,7 +34,7 @@ class Rubric:
             return None
         if isinstance(answer, Scene) and isinstance(truth := sample.truth, TrueScene):
             return self.question(
-                sample.questions[0].prompt, _listed(truth.objects, truth.turn), _listed(answer.objects)
+                sample.questions[0].prompt, listed_objects(truth.objects, truth.turn), listed_objects(answer.objects)
             )
         return self.question(sample.questions[0].prompt, str(sample.truth), str(answer))
 
@@ -64,7 +64,7 @@ def fenced(text: str) -> str:
     return f"<reply>\n{inert}\n</reply>"
 
 
-def _listed(objects: tuple[SceneObject, ...], turn: float = 0) -> str:
+def listed_objects(objects: tuple[SceneObject, ...], turn: float = 0) -> str:
     """A line each, and in one frame for both scenes."""
     frame = rotation_matrix((0, 0, turn))
     records = (

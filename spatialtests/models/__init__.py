@@ -1,6 +1,7 @@
 """Back ends. A spec is first resolved, which is cheap and settles the model's identity, and loaded only on need."""
 
 import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -31,14 +32,17 @@ Loadable = Checkpoint | Pipeline | PythonFactory | Service
 ResolvedModel = Loadable | Recording
 
 
-def resolve(spec: str, *, version: str | None, cache: Path) -> ResolvedModel:
-    """Find the model that `spec` names, without loading it or importing torch."""
+def resolve(spec: str, *, version: str | None, cache: Path, set_ups: Iterable[Mapping[str, Any]] = ()) -> ResolvedModel:
+    """Find the model that `spec` names, without loading it or importing torch.
+
+    `set_ups` are all the arguments with which it will be asked, since those may name its weights.
+    """
     prefix = re.fullmatch(r"([\w-]+):(.*)", spec)
     match prefix and prefix.groups():
         case None:
             return Checkpoint.find(spec, version=version, cache=cache)
         case ("python", target):
-            return PythonFactory.find(target, version=version)
+            return PythonFactory.find(target, version=version, cache=cache, set_ups=set_ups)
         case ("openai", name):
             return Service.find(name, version=version)
         case ("openai-image", name):
@@ -61,4 +65,8 @@ def handed_over(dumped: str) -> ResolvedModel:
 def facts_of(model: ResolvedModel) -> dict[str, Any]:
     """What reports and snapshots say about it."""
     of_weights = model.facts if isinstance(model, Checkpoint | Pipeline) else {}
-    return {"spec": model.spec, **model.model_dump(include={"backend", "version"}), **of_weights}
+    return {
+        "spec": model.spec,
+        **model.model_dump(mode="json", include={"backend", "version", "file", "runtime"}),
+        **of_weights,
+    }

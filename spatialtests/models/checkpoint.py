@@ -12,6 +12,7 @@ from spatialtests.hashing import digest_of
 from spatialtests.models.arguments import ChatArguments, DeviceArguments, check_arguments
 from spatialtests.models.fast.families import FAMILIES
 from spatialtests.models.interface import Model
+from spatialtests.models.runtime import Runtime
 from spatialtests.models.saved import SavedFolder
 from spatialtests.printable import without_secrets
 
@@ -44,6 +45,7 @@ class Checkpoint(BaseModel):
     adapter: SavedFolder | None
     architecture: str | None
     default_dtype: str
+    runtime: Runtime
     may_be_text_only: bool = False
     """Only a judge may: a model under test has to take the images."""
 
@@ -61,6 +63,7 @@ class Checkpoint(BaseModel):
             adapter=adapter,
             architecture=architecture if isinstance(architecture, str) else None,
             default_dtype=default_dtype(),
+            runtime=Runtime.here(["peft"] if adapter else []),
         )
 
     @property
@@ -87,11 +90,8 @@ class Checkpoint(BaseModel):
 
     def identity(self, arguments: Mapping[str, Any]) -> str:
         checked = self._checked(arguments)
-        # A setting that is not used stays out of the key, so that replies from before it existed are still found.
-        unused = {name for name in ChatArguments.model_fields if not getattr(checked, name)}
-        unused |= {"fast_path"} if checked.fast_path else set()
-        changes_replies = checked.model_dump(exclude={"device", "batch_size", *unused})
-        return digest_of(self.backend, BACKEND_VERSION, self.weights, changes_replies)
+        changes_replies = checked.model_dump(exclude={"device", "batch_size"}, exclude_defaults=True)
+        return digest_of(self.backend, BACKEND_VERSION, self.weights, changes_replies, self.runtime.on(checked.device))
 
     def may_take_the_fast_path(self, arguments: Mapping[str, Any]) -> bool:
         return self._checked(arguments).fast_path and self.architecture in FAMILIES

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from fnmatch import fnmatch
@@ -17,13 +18,19 @@ NEVER_LOADED = (
 )
 """Files that cannot change a reply. Any file that is not listed is taken to."""
 PIPELINE_INDEX = "model_index.json"
+MEMO = "file-hashes"
+"""The folder, in the cache, that remembers each file's hash."""
 _WEIGHTS = (".safetensors", ".bin", ".pt", ".pth")
 _SETTLED_SECONDS = 2
 """A file that changed more lately could change again without its timestamps showing it."""
 
 
 def fingerprint(folder: Path, memo: Path) -> str:
-    files = _files(folder)
+    return fingerprint_of(_files(folder), folder, memo)
+
+
+def fingerprint_of(files: Sequence[Path], folder: Path, memo: Path) -> str:
+    """Of those files' content, and of their paths from the folder."""
     with ThreadPoolExecutor(max_workers=8) as pool:
         digests = list(pool.map(lambda path: _remembered_digest(path, memo), files))
     return digest_of([(str(path.relative_to(folder)), digest) for path, digest in zip(files, digests, strict=True)])

@@ -13,6 +13,7 @@ from spatialtests.hashing import digest_of
 from spatialtests.models.arguments import DeviceArguments, check_arguments
 from spatialtests.models.fingerprint import PIPELINE_INDEX
 from spatialtests.models.interface import Model
+from spatialtests.models.runtime import Runtime
 from spatialtests.models.saved import SavedFolder
 from spatialtests.printable import without_secrets
 
@@ -44,6 +45,7 @@ class Pipeline(BaseModel):
     version: str | None
     architecture: str
     default_dtype: str
+    runtime: Runtime
 
     @classmethod
     def find(cls, name: str, *, version: str | None, cache: Path) -> "Pipeline":
@@ -54,7 +56,8 @@ class Pipeline(BaseModel):
             raise UsageError(f"{given} names no pipeline. Write diffusers:PATH, with a folder or a hub id.")
         saved = SavedFolder.find(name, given=given, cache=cache, is_pipeline=True)
         architecture = str(saved.config(PIPELINE_INDEX, given=given).get("_class_name"))
-        return cls(saved=saved, version=version, architecture=architecture, default_dtype=default_dtype())
+        dtype, runtime = default_dtype(), Runtime.here(["diffusers"])
+        return cls(saved=saved, version=version, architecture=architecture, default_dtype=dtype, runtime=runtime)
 
     @property
     def spec(self) -> str:
@@ -76,8 +79,9 @@ class Pipeline(BaseModel):
         return without_secrets(self._checked(arguments).model_dump(exclude_defaults=True))
 
     def identity(self, arguments: Mapping[str, Any]) -> str:
-        changes_replies = self._checked(arguments).model_dump(exclude={"device", "cpu_offload"}, exclude_defaults=True)
-        return digest_of(self.backend, BACKEND_VERSION, self.weights, changes_replies)
+        checked = self._checked(arguments)
+        changes_replies = checked.model_dump(exclude={"device", "cpu_offload"}, exclude_defaults=True)
+        return digest_of(self.backend, BACKEND_VERSION, self.weights, changes_replies, self.runtime.on(checked.device))
 
     def load(self, arguments: Mapping[str, Any]) -> Model:
         from spatialtests.models.diffusers_model import DiffusersModel

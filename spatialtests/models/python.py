@@ -2,7 +2,7 @@
 
 import importlib
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal
@@ -12,6 +12,8 @@ from pydantic import BaseModel
 from spatialtests.errors import ModelError, UsageError
 from spatialtests.hashing import digest_of
 from spatialtests.models.interface import Model
+from spatialtests.models.python_files import digest_of_named_files, module_file, source_of
+from spatialtests.models.runtime import Runtime
 from spatialtests.printable import without_secrets
 
 
@@ -20,9 +22,18 @@ class PythonFactory(BaseModel):
     module: str
     factory: str
     version: str | None
+    file: Path | None = None
+    """The module's, as it will be imported."""
+    source: str | None = None
+    """The hash of its code. This and the next two are worked out only where replies are cached."""
+    runtime: Runtime | None = None
+    named_files: dict[str, str | None] = {}
+    """For each set of arguments, by its hash, that of the files which it names. None if they cannot be hashed."""
 
     @classmethod
-    def find(cls, target: str, *, version: str | None) -> "PythonFactory":
+    def find(
+        cls, target: str, *, version: str | None, cache: Path, set_ups: Iterable[Mapping[str, Any]] = ()
+    ) -> "PythonFactory":
         module, _, factory = target.partition(":")
         if not all(part.isidentifier() for part in [*module.split("."), *factory.split(".")]):
             raise UsageError(f"--model=python:{target}: expected python:MODULE:FACTORY, as in python:robot.vlm:load.")
@@ -34,7 +45,13 @@ class PythonFactory(BaseModel):
                 f"--model=python:{target}: there is no module {package!r}. Install it, run pytest from its "
                 "folder, or add that folder to PYTHONPATH."
             )
-        return cls(module=module, factory=factory, version=version)
+        model = cls(module=module, factory=factory, version=version, file=module_file(module))
+        if version:
+            model.source, libraries = source_of(module)
+            model.runtime = Runtime.here(libraries)
+            distinct = {digest_of(dict(arguments)): arguments for arguments in set_ups}
+            model.named_files = {name: digest_of_named_files(one, cache=cache) for name, one in distinct.items()}
+        return model
 
     @property
     def spec(self) -> str:
@@ -44,9 +61,14 @@ class PythonFactory(BaseModel):
         return without_secrets(arguments)
 
     def identity(self, arguments: Mapping[str, Any]) -> str | None:
-        """None without a version: nothing else shows whether the weights behind the code have changed."""
-        # Every argument counts, since one that is named like a secret may still choose the model.
-        return digest_of(self.spec, self.version, dict(arguments)) if self.version else None
+        """None without a version: the code may load weights that no argument names."""
+        files = self.named_files.get(digest_of(dict(arguments)))
+        if not (self.runtime and files):
+            return None
+        # Every argument counts, since one that is named like a secret may still choose the model. So does the file's
+        # place, since the same code in another project has other files beside it.
+        code = self.spec, str(self.file), self.source
+        return digest_of(code, self.version, dict(arguments), files, self.runtime.on("auto"))
 
     def load(self, arguments: Mapping[str, Any]) -> Model:
         _search_working_directory()

@@ -2,12 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, PrivateAttr
 
 from spatialtests.drawings import Drawing
 from spatialtests.errors import DataError, UsageError
@@ -24,6 +24,7 @@ class Recording(BaseModel):
     backend: Literal["replay"] = "replay"
     path: Path
     version: str | None
+    _ids: dict[str, Mapping[str, int]] = PrivateAttr(default_factory=dict)
 
     @classmethod
     def find(cls, path: Path, *, version: str | None) -> "Recording":
@@ -92,16 +93,25 @@ class Recording(BaseModel):
             return NoReply(f"{self.path}, line {line.number}, records no verdict on this reply. Use a live judge.")
         return Reply(said)
 
+    def expect(self, gate: str, ids: Collection[str]) -> None:
+        """Make known all the ids that a gate's data has. Call before looking its samples up."""
+        self._ids[gate_name(gate)] = Counter(map(_loosely, ids))
+
     def _line_of(self, gate: str, sample: Sample) -> Line | None:
-        name, sample_id = gate_name(gate), sample.id.lower()
-        return self._lines.get((name, sample_id)) or self._by_number.get((name, as_a_number(sample_id)))
+        name, loose = gate_name(gate), _loosely(sample.id)
+        if line := self._lines.get((name, sample.id.strip())):
+            return line
+        # Where the data has both 7 and 007, the line of one is no stand-in for the other.
+        return self._by_loose_id.get((name, loose)) if self._ids.get(name, {}).get(loose, 1) == 1 else None
 
     @cached_property
-    def _by_number(self) -> dict[tuple[str, str], Line]:
+    def _by_loose_id(self) -> dict[tuple[str, str], Line]:
         """For ids that a spreadsheet has rewritten. One that two lines could mean is left out."""
-        keys = {(gate, sample_id): (gate, as_a_number(sample_id)) for gate, sample_id in self._lines}
+        keys = {(gate, sample_id): (gate, _loosely(sample_id)) for gate, sample_id in self._lines}
         counts = Counter(keys.values())
-        return {key: self._lines[written] for written, key in keys.items() if counts[key] == 1}
+        # A run's own lines have been through no spreadsheet.
+        rewritten = (written for written, line in self._lines.items() if not line.is_ours)
+        return {keys[written]: self._lines[written] for written in rewritten if counts[keys[written]] == 1}
 
     def _reply(self, line: Line, order: int) -> Reply | NoReply:
         if not isinstance(reply := line.replies[order], Path):
@@ -124,3 +134,7 @@ class Recording(BaseModel):
 
 def _content(reply: Reply) -> Drawing | str:
     return reply.picture or reply.text
+
+
+def _loosely(sample_id: str) -> str:
+    return as_a_number(sample_id.strip().lower())

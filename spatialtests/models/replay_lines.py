@@ -76,7 +76,7 @@ def as_a_number(sample_id: str) -> str:
 
 def _id_text(sample_id: object) -> str:
     """A spreadsheet turns the id "2" into 2 or 2.0."""
-    return str(sample_id).removesuffix(".0") if isinstance(sample_id, float) else str(sample_id).strip().lower()
+    return str(sample_id).removesuffix(".0") if isinstance(sample_id, float) else str(sample_id).strip()
 
 
 def _line(record: Mapping[str, Any], number: int, place: str) -> Line:

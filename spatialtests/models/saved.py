@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from spatialtests.errors import ModelError, UsageError, describe
 from spatialtests.files import read_text
-from spatialtests.models.fingerprint import NEVER_LOADED, PIPELINE_INDEX, fingerprint, stamp
+from spatialtests.models.fingerprint import MEMO, NEVER_LOADED, PIPELINE_INDEX, fingerprint, stamp
 
 
 class SavedFolder(BaseModel):
@@ -29,7 +29,7 @@ class SavedFolder(BaseModel):
             raise UsageError(f"{given} {problem}. Name the folder that save_pretrained() wrote.")
         try:
             before = stamp(folder)
-            return cls(spec=spec, folder=folder, digest=fingerprint(folder, cache / "file-hashes"), stamp=before)
+            return cls(spec=spec, folder=folder, digest=fingerprint(folder, cache / MEMO), stamp=before)
         except OSError as cause:
             raise UsageError(f"{given}: cannot read {cause.filename}: {cause.strerror}.") from cause
 

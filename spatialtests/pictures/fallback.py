@@ -3,13 +3,14 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from spatialtests.images import LazyImage
 from spatialtests.pictures.faults import PARSER_FAILED, UNREAD
 from spatialtests.pictures.form import Drawn
 from spatialtests.pictures.protocol import Fallback
 from spatialtests.printable import shortened
 from spatialtests.reading import read_reply
 from spatialtests.reading.literals import literals_in, plain_keys
-from spatialtests.records import Answer, NoReply, Parsing, Question, Reading, Reply
+from spatialtests.records import Answer, AnswerForm, NoReply, Parsing, Question, Reading, Reply
 
 TEMPLATE = """\
 Someone answered a question by drawing. Report which answer this picture expresses. Do not work out an answer of \
@@ -35,7 +36,7 @@ class Verdict(NamedTuple):
 
 @dataclass(frozen=True)
 class VerdictForm:
-    drawn: Drawn
+    in_words: AnswerForm
 
     def read(self, text: str, *, cut_short: bool = False) -> str | None:
         """The text itself, if it has a verdict."""
@@ -53,7 +54,7 @@ class VerdictForm:
             return Verdict(status, None, evidence)
         said = record.get("prediction")
         text = ("no", "yes")[said] if isinstance(said, bool) else str(said)
-        answer = self.drawn.in_words.read(text) if type(said) in (bool, str, int, float) else None
+        answer = self.in_words.read(text) if type(said) in (bool, str, int, float) else None
         return Verdict(status, answer, evidence) if status == "valid" and answer is not None else None
 
 
@@ -62,13 +63,22 @@ def question_on(reading: Reading, form: Drawn) -> Question | None:
     reply, fallback = reading.reply, form.protocol.fallback
     if not (fallback and isinstance(reply, Reply) and reply.picture and _is_for_a_judge(reading)):
         return None
-    prompt = _prompt(fallback, form.view.choices or "a whole number")
-    return Question(prompt, (reply.picture.image,), VerdictForm(form), {"reminder": _REMINDER})
+    return question_about(reply.picture.image, fallback, form.in_words, form.view.choices or "a whole number")
+
+
+def question_about(picture: LazyImage, fallback: Fallback, in_words: AnswerForm, answers: str) -> Question:
+    prompt = TEMPLATE.format(
+        instruction=fallback.instruction,
+        evidence=fallback.evidence,
+        invalid_if="; or ".join(fallback.invalid_if),
+        answers=answers,
+    )
+    return Question(prompt, (picture,), VerdictForm(in_words), {"reminder": _REMINDER})
 
 
 def as_read(reading: Reading, form: Drawn, said: Reply | NoReply) -> Reading:
     """A judge that cannot be read is the parser's failure, never the model's."""
-    verdict = verdict_in(said, form)
+    verdict = verdict_in(said, form.in_words)
     if verdict is None or isinstance(said, NoReply):
         problem = said.reason if isinstance(said, NoReply) else f"its reply {said.text[:160]!r} could not be read."
         return replace(reading, answer=None, outcome="error", parsing=Parsing(problem, PARSER_FAILED))
@@ -78,18 +88,11 @@ def as_read(reading: Reading, form: Drawn, said: Reply | NoReply) -> Reading:
     return Reading(reading.reply, verdict.answer, "answered", Parsing(shortened(verdict.evidence), verdict=said))
 
 
-def verdict_in(said: Reply | NoReply, form: Drawn) -> Verdict | None:
-    verdicts = VerdictForm(form)
+def verdict_in(said: Reply | NoReply, in_words: AnswerForm) -> Verdict | None:
+    verdicts = VerdictForm(in_words)
     text = read_reply(said, verdicts).answer
     return verdicts.verdict(text) if isinstance(text, str) else None
 
 
 def _is_for_a_judge(reading: Reading) -> bool:
     return bool(reading.parsing and (reading.parsing.code == UNREAD or reading.parsing.verdict))
-
-
-def _prompt(fallback: Fallback, answers: str) -> str:
-    invalid_if = "; or ".join(fallback.invalid_if)
-    return TEMPLATE.format(
-        instruction=fallback.instruction, evidence=fallback.evidence, invalid_if=invalid_if, answers=answers
-    )

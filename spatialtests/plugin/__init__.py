@@ -1,26 +1,39 @@
 """The pytest plugin's entry. Every pytest run in the environment pays for it, so it imports almost nothing."""
 
 from collections.abc import Generator
-from typing import Any
 
 import pytest
 
-from spatialtests.options import DEFAULT_THRESHOLDS, SNAPSHOT_EXTENSION
-from spatialtests.plugin import command_line
+from spatialtests.options import SNAPSHOT_EXTENSION
+from spatialtests.plugin import command_line, project
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     command_line.add_prefixed_options(parser)
 
 
-@pytest.hookimpl(wrapper=True)
+@pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(
     early_config: pytest.Config, parser: pytest.Parser, args: list[str]
 ) -> Generator[None, None, None]:
+    may_gate = command_line.may_ask_for_gates(early_config, args)
+    if may_gate and command_line.pytest_is_the_program(early_config):
+        from spatialtests.exit_guard import supervise
+
+        supervise()  # Before any conftest can touch a GPU, which a fork would not survive.
     spaced = command_line.keep_values_from_being_paths(early_config, args)
-    yield
-    # Only now is it known which names the project's own conftests have taken.
-    ours = command_line.add_free_short_options(parser)
+    try:
+        yield
+    finally:
+        # Only now is it known which names the project's own conftests have taken.
+        ours = command_line.add_free_short_options(parser)
+        if may_gate:
+            from spatialtests.plugin import refusals
+
+            refusals.set_aside_report(early_config, args, ours)
+    if may_gate:
+        refusals.refuse_options_of_the_project(early_config, args, ours)
+        refusals.refuse_repeats(early_config, ours)
     command_line.refuse_spaced_paths(spaced, ours)
 
 
@@ -42,13 +55,7 @@ def pytest_configure(config: pytest.Config) -> None:
         from spatialtests.plugin.startup import start
 
         start(config)
-    elif (config.rootpath / DEFAULT_THRESHOLDS).is_file():
+    elif project.default_thresholds(config).is_file():
         from spatialtests.plugin import no_model
 
         config.pluginmanager.register(no_model, "spatialtests-no-model")
-
-
-def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
-    if command_line.model_option_went_elsewhere(config):
-        message = "spatialtests: no gate ran, because --model is this project's own option. Use --spatial-model."
-        terminalreporter.line(message, yellow=True)

@@ -9,7 +9,7 @@ import pytest
 import spatialtests.gates
 from spatialtests.benchmarks import all_benchmarks
 from spatialtests.errors import UsageError, unknown
-from spatialtests.gate import Gate
+from spatialtests.gate import POOLED, SUITE, Gate
 from spatialtests.gating.thresholds import ThresholdsFile
 from spatialtests.plugin.command_line import GATES_FOLDER, gate_filter, given_paths
 
@@ -34,7 +34,8 @@ class GateCollection:
         config.args = list(self.own_paths)
         config.addinivalue_line("markers", "gate(benchmark): a release gate")
         config.addinivalue_line("markers", "overall: the gate on a benchmark's official aggregate")
-        for name in (*all_benchmarks(), *thresholds.own):
+        config.addinivalue_line("markers", f"{POOLED}: the gate on a pool of other gates")
+        for name in (*all_benchmarks(), *thresholds.own, SUITE):
             config.addinivalue_line("markers", f"{name}: a gate on that benchmark")
 
     def _named_by(self, starts: list[str]) -> list[Gate]:
@@ -93,4 +94,5 @@ def _continuations(start: str) -> tuple[str, ...]:
 
 
 def _marks(gate: Gate) -> list[pytest.MarkDecorator]:
-    return [getattr(pytest.mark, gate.benchmark.name), *([pytest.mark.overall] if gate.is_overall else [])]
+    names = [gate.benchmark.name, *([gate.subset] if gate.is_overall or gate.is_pooled else [])]
+    return [getattr(pytest.mark, name) for name in names]

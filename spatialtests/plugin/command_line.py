@@ -1,13 +1,19 @@
 """Our options, added so that they never disturb a project that has its own `--model`."""
 
 import re
+import shlex
+import sys
+from argparse import Namespace
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 
-from spatialtests.options import DEFAULT_THRESHOLDS, OPTIONS, Option
+from spatialtests.options import OPTIONS, Option
+from spatialtests.plugin import project
 
 GATES_FOLDER = "spatialtests/gates"
+OWN_OPTIONS = "spatial_own_options"
 _GATE_ARGUMENT = re.compile(rf"(?:.*/)?({GATES_FOLDER}(?:/test_\w+\.py(?:::.*)?)?)/?")
 _PATH_OPTIONS = {
     f"--{prefix}{option.name}" for option in OPTIONS if option.may_be_a_path for prefix in ("", "spatial-")
@@ -19,6 +25,8 @@ def add_prefixed_options(parser: pytest.Parser) -> None:
         _add(
             parser, f"--spatial-{option.name}", option, f"the same as --{option.name}, under a name that is always free"
         )
+    meaning = "--model, --thresholds and the like are not meant for the gates where this project defines them itself"
+    parser.addini(OWN_OPTIONS, meaning, type="bool", default=False)
 
 
 def add_free_short_options(parser: pytest.Parser) -> set[str]:
@@ -32,13 +40,29 @@ def add_free_short_options(parser: pytest.Parser) -> set[str]:
 
 
 def _add(parser: pytest.Parser, name: str, option: Option, description: str) -> None:
-    parser.getgroup("spatialtests", "gating a model's spatial skills").addoption(
-        name,
-        dest=f"spatial_{option.key}",
-        action="append" if option.takes_pairs else "store",
-        metavar=option.metavar,
-        help=description,
+    group, stored_as = parser.getgroup("spatialtests", "gating a model's spatial skills"), f"spatial_{option.key}"
+    if option.kind == "flag":
+        group.addoption(name, dest=stored_as, action="store_const", const=True, help=description)
+    else:
+        action = "append" if option.is_repeatable else "store"
+        group.addoption(name, dest=stored_as, action=action, metavar=option.metavar, help=description)
+
+
+def may_ask_for_gates(early_config: pytest.Config, args: list[str]) -> bool:
+    """Before conftests load, when it is not yet known whose options these are."""
+    names = {argument.partition("=")[0] for argument in args}
+    if "--thresholds" in names or any(name.startswith("--spatial-") for name in names):
+        return True
+    return project.default_thresholds(early_config).is_file() and (
+        bool(names & {f"--{option.name}" for option in OPTIONS}) or project.names_a_model(early_config)
     )
+
+
+def pytest_is_the_program(early_config: pytest.Config) -> bool:
+    """False in an xdist worker, and where a program or a test calls `pytest.main`."""
+    main = Path(getattr(sys.modules["__main__"], "__file__", None) or "")
+    is_pytest = main.name in ("pytest", "py.test") or main.parts[-2:] == ("pytest", "__main__.py")
+    return is_pytest and list(early_config.invocation_params.args) == sys.argv[1:]
 
 
 def keep_values_from_being_paths(early_config: pytest.Config, args: list[str]) -> list[tuple[str, str]]:
@@ -65,10 +89,6 @@ def given_options(config: pytest.Config) -> dict[str, str | list[str]]:
     return {key: value for key, value in values.items() if value is not None}
 
 
-def updates_snapshots(config: pytest.Config) -> bool:
-    return bool(config.getoption("update_snapshots", False))
-
-
 def given_paths(config: pytest.Config) -> list[str]:
     """As typed: `config.args` falls back on the project's test folders."""
     return list(config.option.file_or_dir)
@@ -85,41 +105,29 @@ def asks_for_gates(config: pytest.Config) -> bool:
         return False
     if given_options(config) or any(map(gate_filter, given_paths(config))):
         return True
-    return not given_paths(config) and _names_a_model(_default_thresholds(config))
+    return not given_paths(config) and project.names_a_model(config)
 
 
-def model_option_went_elsewhere(config: pytest.Config) -> bool:
-    """Whether `--model` was given to a project that has that option itself, and has gates as well."""
-    given = any(str(one).partition("=")[0] == "--model" for one in config.invocation_params.args)
-    if not given or asks_for_gates(config) or not (text := _default_thresholds(config)):
-        return False
-    from spatialtests.benchmarks import all_benchmarks
-
-    return any(name in text.lower() for name in all_benchmarks()) or bool(re.search(r"(?i)\bform\s*=", text))
+def only_lists(options: Namespace) -> bool:
+    """Whether pytest is only to show something, and runs no test."""
+    listings = ("help", "version", "markers", "collectonly", "showfixtures", "show_fixtures_per_test", "cacheshow")
+    return any(getattr(options, name, None) for name in listings)
 
 
-def _default_thresholds(config: pytest.Config) -> str:
-    """Its text, or "". The file may be broken, or another tool's, so nothing here raises."""
-    path = config.rootpath / DEFAULT_THRESHOLDS
-    if not path.is_file():
-        return ""
-    from spatialtests.errors import UsageError
-    from spatialtests.files import read_text
-
-    try:
-        return read_text(path, UsageError, max_megabytes=1)
-    except UsageError:
-        return ""
+def command_for(config: pytest.Config, test_id: str) -> str:
+    """One that runs that test alone, with our options as they were given and any secret hidden."""
+    prefix = "--spatial-" if any(str(one).startswith("--spatial-") for one in config.invocation_params.args) else "--"
+    words = ["pytest"]
+    for option in (option for option in OPTIONS if option.kind != "flag"):
+        given = given_options(config).get(option.key, [])
+        for value in given if isinstance(given, list) else [given]:
+            words.append(f"{prefix}{option.name}={_without_secrets(value) if option.takes_pairs else value}")
+    return shlex.join([*words, test_id])
 
 
-def _names_a_model(text: str) -> bool:
-    """If it does, a bare `pytest` must not pass on the project's own tests instead, even if the file is broken."""
-    if "settings" not in text.lower() or not re.search(r"(?i)\bmodel[\"']?\s*=", text):
-        return False
-    import tomllib
+def _without_secrets(pair: str) -> str:
+    from spatialtests.printable import scrubbed
+    from spatialtests.settings import typed_value
 
-    try:
-        tables = {name.lower(): table for name, table in tomllib.loads(text).items()}
-    except (ValueError, RecursionError):
-        return True
-    return isinstance(tables.get("settings"), dict) and "model" in map(str.lower, tables["settings"])
+    key, _, value = pair.partition("=")
+    return f"{key}={scrubbed(value, {key.strip(): typed_value(value)})}"

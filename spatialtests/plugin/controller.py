@@ -1,52 +1,44 @@
 """Decides how the run ends. Runs in xdist's controller, or in the only process."""
 
 import sys
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from spatialtests.baselines.folder import BaselineFolder
-from spatialtests.board import Board
+from spatialtests.accepting import accept
+from spatialtests.engine import check_gates
+from spatialtests.errors import RunError
+from spatialtests.exit_guard import guarding_exit, tell_parent
 from spatialtests.gating.depth_gain import add_depth_gains
 from spatialtests.gating.results import GateResult
-from spatialtests.grading.graders import Graders
-from spatialtests.models import ResolvedModel, facts_of
-from spatialtests.plugin import bookkeeping, command_line
+from spatialtests.models import facts_of
+from spatialtests.plugin import bookkeeping
 from spatialtests.plugin.collection import GateCollection
 from spatialtests.plugin.exit_codes import as_exit_codes
 from spatialtests.plugin.own_tests import OwnTests
-from spatialtests.posing.poser import Poser
+from spatialtests.plugin.reruns import remember_passes
+from spatialtests.plugin.runner import FINGERPRINT, REFUSAL, Runner
 from spatialtests.printable import printable
 from spatialtests.reporting import terminal
 from spatialtests.reporting.header import header
 from spatialtests.reporting.ledger import Ledger
 from spatialtests.reporting.progress import Progress
 from spatialtests.reporting.publishing import publish
-from spatialtests.reporting.report import (
-    ExitCode,
-    Report,
-    exit_code_for,
-    restore_earlier_report,
-    set_aside_earlier_report,
-)
+from spatialtests.reporting.report import ExitCode, Report, exit_code_for
 from spatialtests.watchdog import HUNG
 
 
 class Controller:
     def __init__(
-        self,
-        config: pytest.Config,
-        collection: GateCollection,
-        *,
-        model: ResolvedModel,
-        board: Board,
-        report_folder: Path,
+        self, config: pytest.Config, collection: GateCollection, runner: Runner, *, report_folder: Path
     ) -> None:
-        self._config, self._model, self._board, self._report_folder = config, model, board, report_folder
+        self._config, self._model, self._board = config, runner.resolved, runner.board
+        self._baselines, self._fingerprints, self._report_folder = runner.baselines, runner.fingerprints, report_folder
         self._gates, self._thresholds = collection.by_test_id, collection.thresholds
-        self._ledger = Ledger(board)
+        self._ledger = Ledger(self._board)
         self._selected = list(self._gates)  # Until some process has collected: they may all die first.
         self._results: dict[str, GateResult] = {}
         self._own = OwnTests(collection.own_paths)
@@ -56,21 +48,19 @@ class Controller:
         self._progress = Progress(self._ledger)
         self._report: Report | None = None
         self._stored = ""
-        self._set_aside = False
-        self._poser = Poser(model, cache=self._thresholds.settings.answers, board=board)
-        self._graders = Graders(cache=self._thresholds.settings.answers, board=board)
         self._last_failed = bookkeeping.LastFailed(config)
+        guard = ExitStack()
+        guard.enter_context(guarding_exit())
+        config.add_cleanup(guard.close)
 
     def select(self, test_ids: Iterable[str]) -> None:
         test_ids = list(test_ids)
         self._selected = [test_id for test_id in test_ids if test_id in self._gates]
         gates = [self._gates[test_id] for test_id in self._selected]
-        updating = command_line.updates_snapshots(self._config)
         with as_exit_codes():
             self._own.select(test_id for test_id in test_ids if test_id not in self._gates)
-            BaselineFolder(self._thresholds.settings.baseline, updating=updating).check(gates)
-            self._poser.check(task for gate in gates for task in gate.tasks)
-            self._graders.check(gates)
+            settings = self._thresholds.settings
+            check_gates(gates, self._model, settings=settings, baselines=self._baselines, board=self._board)
         if self._config.option.verbose > -2:
             self._progress.start()
 
@@ -90,7 +80,7 @@ class Controller:
         return self._interrupted or 0 < (self._config.option.maxfail or 0) <= self._failures
 
     def pytest_sessionstart(self) -> None:
-        self._set_aside = set_aside_earlier_report(self._report_folder)
+        tell_parent(running=True, temporary=self._board.folder, updated=[self._baselines.folder, self._report_folder])
 
     def pytest_report_header(self) -> list[str]:
         return header(self._model, self._thresholds)
@@ -131,24 +121,24 @@ class Controller:
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> Generator[None, None, None]:
         self._board.stop()
         self._progress.stop()
-        if exitstatus == ExitCode.USAGE:
-            if self._set_aside:
-                restore_earlier_report(self._report_folder)
-            return (yield)
+        refusal = self._board.note(REFUSAL)
+        is_refused = bool(refusal) or exitstatus == ExitCode.USAGE
         unfinished = [test_id for test_id in self._selected if test_id not in self._results]
-        if not self.stopping:
+        if not (self.stopping or is_refused):
             for test_id in (*unfinished, *self._own.unfinished):
                 self._demand_verdict(test_id)
         self._last_failed.restore(unfinished)
         bookkeeping.drop_empty_junit_cases(self._config)
-        code = self._conclude(exitstatus)
+        code = ExitCode.USAGE if is_refused else self._conclude(exitstatus)
         try:
             yield
         except OSError as error:  # Such as from the JUnit file. pytest would end with the code of a model that failed.
             code = ExitCode.BROKEN
             print(printable(f"\nERROR: pytest cannot write its own files: {error}"), file=sys.stderr)
+        if refusal:
+            print(f"\nERROR: {refusal}", file=sys.stderr)
         session.exitstatus = pytest.ExitCode(code)  # Last, since other plugins set it too.
-        return None
+        tell_parent(running=False, exit_code=int(code))
 
     def _demand_verdict(self, test_id: str) -> None:
         """A gate that was skipped, or lost with its worker, is an error: pytest alone would exit 0."""
@@ -172,6 +162,9 @@ class Controller:
             code = ExitCode.INTERRUPTED
         elif pytest_status == ExitCode.BROKEN or (pytest_status == ExitCode.FAILED and code != ExitCode.FAILED):
             code = ExitCode.BROKEN  # pytest met trouble of its own, outside any gate.
+        if self._baselines.updating:
+            code = self._accept(results, code)
+        self._remember_passes()
         report = Report(
             exit_code=code,
             model=facts_of(self._model),
@@ -182,12 +175,37 @@ class Controller:
             judge=self._ledger.judge_usage,
             gates=results,
             not_run=[name for name in self._thresholds.gates if name not in results],
-            stopped_early=any(test_id not in self._results for test_id in self._selected) or bool(self._own.unfinished),
+            stopped_early=self._is_cut_short,
             warnings=list(dict.fromkeys(self._warnings)),
             tests=dict(sorted(self._own.outcomes.items())),
         )
         self._report, self._stored = report, publish(report, self._report_folder, self._ledger)
         return report.exit_code
+
+    def _accept(self, results: Mapping[str, GateResult], code: ExitCode) -> ExitCode:
+        if self._is_cut_short and code is not ExitCode.BROKEN:  # Not even by force.
+            self.warn("No baseline was stored or changed, since the run was stopped.")
+            return code
+        try:
+            code, warnings = accept(results, self._thresholds.gates, code, baselines=self._baselines, board=self._board)
+        except RunError as error:
+            self._board.note_failed_write()
+            code, warnings = ExitCode.BROKEN, [str(error)]
+        self._warnings += warnings
+        return code
+
+    @property
+    def _is_cut_short(self) -> bool:
+        return any(test_id not in self._results for test_id in self._selected) or bool(self._own.unfinished)
+
+    def _remember_passes(self) -> None:
+        model = self._fingerprints.of_model(self._thresholds.settings)
+        own = {test_id: model if outcome == "pass" else None for test_id, outcome in self._own.outcomes.items()}
+        gates = {
+            test_id: None if result.error else self._board.note(FINGERPRINT, result.name)
+            for test_id, result in self._results.items()
+        }
+        remember_passes(self._config, own | gates)
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         if self._report is None:

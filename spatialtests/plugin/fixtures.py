@@ -1,17 +1,13 @@
 """The fixtures of a gating run."""
 
-from functools import partial
-
 import pytest
 
-from spatialtests.board import BoardError
 from spatialtests.engine import ModelUnderTest
 from spatialtests.gate import Gate
 from spatialtests.gating.results import GateResult
+from spatialtests.plugin.command_line import command_for
 from spatialtests.plugin.runner import RUNNER
-from spatialtests.plugin.snapshots import store_snapshot
 from spatialtests.reporting import junit
-from spatialtests.running.dispatcher import StoppedError
 
 
 @pytest.fixture(scope="session")
@@ -29,13 +25,8 @@ def model(spatial_model: ModelUnderTest) -> ModelUnderTest:
 @pytest.fixture
 def gate_result(spatial_model: ModelUnderTest, gate: Gate, request: pytest.FixtureRequest) -> GateResult:
     """The model's result on a gate. A broken run fails here, in set-up, which makes it a JUnit error."""
-    try:
-        result = spatial_model.judge(gate, store=partial(store_snapshot, request.node))
-    except StoppedError:
-        pytest.skip("the run was stopped")
-    except BoardError as error:
-        result = GateResult(name=gate.name, verdict="error", error=str(error))
+    result = request.config.stash[RUNNER].judge(gate)
     request.node.user_properties.extend(junit.properties(result))
     if result.error:
         pytest.fail(f"{gate.name} has no score: {result.error}", pytrace=False)
-    return result
+    return result.model_copy(update={"rerun": command_for(request.config, request.node.nodeid)})

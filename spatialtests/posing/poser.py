@@ -19,29 +19,29 @@ from spatialtests.task import Task
 
 class Poser:
     def __init__(self, model: ResolvedModel, *, cache: Path, board: Board) -> None:
-        self._model = model
+        self.model = model
         self.depth = DepthInput(model, cache=cache, board=board)
         self.drawing = DrawingInput(cache=cache, board=board)
 
     def check(self, tasks: Iterable[Task]) -> None:
         """Refuse settings that do not fit. For the selected gates only, since an option reaches every gate."""
         for task in tasks:
-            check_interface(task, self._model)
+            check_interface(task, self.model)
             _check_fields(task)
-            check_convention(task, self._model)
+            check_convention(task, self.model)
             with suppress(RunError):  # An outage is the error of that gate alone, when its turn comes.
                 self.depth.check(task)
 
     def labels(self, task: Task) -> dict[str, object]:
         """What a replay must know to read the task's replies as this run does."""
-        found = convention_for(task, self._model)
+        found = convention_for(task, self.model)
         pointing = {"coordinates": str(found.frame), "profile": found.profile, "ask_for": found.wanted} if found else {}
         drawing = {"interface": PICTURE, "protocol": task.protocol.name} if task.protocol else {}
         versions = {"prompt_version": task.benchmark.prompt_version}
         return {"depth": task.settings.depth, **versions, **pointing, **drawing}
 
     def pose(self, task: Task, samples: Sequence[Sample]) -> list[Sample]:
-        convention = convention_for(task, self._model)
+        convention = convention_for(task, self.model)
 
         def posed(question: Question, sample: Sample) -> Question:
             if task.draws:

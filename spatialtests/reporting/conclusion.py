@@ -30,12 +30,12 @@ def tally(report: Report) -> str:
     if partial := sum(bool(result.partial) for result in results):
         parts.append(f"{partial} on part of the data")
     if stored := sum(bool(result.snapshot) for result in results):
-        parts.append(f"{stored} stored as the baseline and so not judged against it")
+        parts.append(f"{stored} stored as the baseline")
     if outcomes := Counter(report.tests.values()):
         parts.append(f"own tests: {', '.join(f'{count} {outcome}' for outcome, count in outcomes.items())}")
     if report.not_run:
         parts.append(f"{len(report.not_run)} not run")
     if report.exit_code is ExitCode.NOTHING_CHECKED:
-        cause = "no gate that ran sets a threshold" if report.gates else "no gate is selected"
+        cause = "no gate that ran sets a threshold that can pass it" if report.gates else "no gate is selected"
         parts.append(f"{cause} in {report.thresholds}")
     return f"{', '.join(parts)} (exit code {report.exit_code:d})"

@@ -1,38 +1,28 @@
-"""Explains each threshold that a gate did not pass."""
+"""Explains a gate that blocks: what was needed, what was measured, the worst samples, and what to do next."""
 
 from collections.abc import Iterator
 
-from spatialtests.gate import CHANGED, SAMPLES
+from spatialtests.gate import ALARM, CHANGED, SAMPLES
+from spatialtests.gating.misses import EXAMPLES
 from spatialtests.gating.results import Check, GateResult, Miss, PairedTest
-from spatialtests.printable import listed, shortened
+from spatialtests.gating.statistics import rounded_up
+from spatialtests.options import MAKE_A_BASELINE
+from spatialtests.printable import printable, shortened
 from spatialtests.reporting import remarks
-from spatialtests.reporting.rows import Row, interval, title
-
-_IDS_LISTED = 100
+from spatialtests.reporting.rows import Row, title
 
 
 def failure_text(result: GateResult) -> str:
-    """Each missed threshold with its evidence."""
-    lines = []
-    missed = [check for check in result.checks if not check.passed]
-    # The samples that broke say more than others that are wrong.
-    compared = {(check.figure, check.where) for check in missed if check.paired and check.examples}
-    shown: list[Miss] = []
-    for check in missed:
-        lines += [finding(result, check), f"  {', '.join(_evidence(result, check))}"]
-        if check.samples:
-            lines.append(f"  {'broke' if check.paired else 'differ'}: {listed(check.samples, _IDS_LISTED)}")
-        if check.paired or (check.figure, check.where) not in compared:
-            for miss in (miss for miss in check.examples if miss not in shown):
-                lines += _miss_lines(miss, name_subset=len(result.provenance) > 1)
-            shown += check.examples
-    return "\n".join([*lines, *remarks.on_failure(result)])
+    """Each missed threshold with its evidence, the weightiest first. report.json lists every sample."""
+    missed = sorted((check for check in result.checks if not check.passed), key=lambda check: _rank(result, check))
+    lines = [line for check in missed for line in (finding(result, check), f"  {', '.join(_evidence(result, check))}")]
+    name_subset = len(result.provenance) > 1
+    lines += [line for miss in _worst_samples(missed) for line in _miss_lines(miss, name_subset=name_subset)]
+    return "\n".join([*lines, *remarks.on_failure(result), *_next_steps(result, missed)])
 
 
 def main_finding(result: GateResult) -> str:
-    """On a check that decided the verdict, and on a drop before a floor."""
-    deciding = (check for check in result.checks if check.decision == result.verdict)
-    return finding(result, max(deciding, key=lambda check: check.paired is not None))
+    return finding(result, min((one for one in result.checks if not one.passed), key=lambda one: _rank(result, one)))
 
 
 def finding(result: GateResult, check: Check) -> str:
@@ -41,8 +31,7 @@ def finding(result: GateResult, check: Check) -> str:
     partial = f" ({result.partial})" if result.partial else ""
     value, bound = _told_apart(check)
     if check.paired:
-        scale = result.scales.get(check.figure, 1)
-        return f"{title(result)}{where}{partial}: {_on_drop(check, check.paired, value, bound, scale)}"
+        return f"{title(result)}{where}{partial}: {_on_drop(check, check.paired, value, bound)}"
     if check.samples:
         size = result.figures_in(check.where).n
         allowed = f"at most {bound}" if check.figure == CHANGED else f"at most {check.bound:.2%}"
@@ -54,18 +43,27 @@ def finding(result: GateResult, check: Check) -> str:
     return f"{title(result)}{where}: {problem}{partial}"
 
 
-def _on_drop(check: Check, test: PairedTest, value: str, bound: str, scale: float) -> str:
-    odds = f"p = {test.p_value:.2g}, against {test.alarm_level:.2g}"
+def _rank(result: GateResult, check: Check) -> tuple[bool, bool]:
+    """A check that decided the verdict comes first, and a drop before a floor: what broke says more."""
+    return check.decision != result.verdict, check.paired is None
+
+
+def _on_drop(check: Check, test: PairedTest, value: str, bound: str) -> str:
+    if check.kind == ALARM:
+        odds = f"p = {test.p_value:.2g}, against {test.alarm_level:.2g}"
+        allowed = f"the max_proven_drop of {check.bound:g}"
+        return f"{check.figure} got worse by {value}, proven to be more than {allowed} ({odds})"
     if test.decision == "fail":
-        return f"{check.figure} got worse by {value}, more than the max_drop of {bound} and than noise ({odds})"
-    seen = f"got worse by {value}" if check.value > 0 else f"got better by {-check.value:.3f}"
-    if check.value > check.bound:
-        doubt = f"That is more than the max_drop of {bound}, but it may be noise ({odds})"
-    else:
-        doubt = f"A drop of up to {test.drop.high:.3f} is not ruled out, and max_drop is {bound}"
-    reach = f"This many samples can detect a drop of about {test.detectable:.2f} or more"
-    reach = reach if test.detectable < scale else "These samples are too few to detect any drop"
-    return f"inconclusive. {check.figure} {seen if check.value else 'is level'}. {doubt}. {reach}"
+        return f"{check.figure} got worse by {value}, more than the max_drop of {bound}"
+    seen = f"got worse by {check.value:.3f}" if check.value > 0 else f"got better by {-check.value:.3f}"
+    margin = rounded_up(test.drop.high, 3)
+    more = (
+        f"About {test.more_samples:,} more samples like these would settle it, or" if test.more_samples else "It takes"
+    )
+    return (
+        f"inconclusive. {check.figure} {seen if check.value else 'is level'}, but a drop of up to {margin:.3f} is not "
+        f"ruled out, and max_drop is {check.bound:.3f}. {more} a max_drop of {margin:g}"
+    )
 
 
 def _told_apart(check: Check) -> tuple[str, str]:
@@ -79,7 +77,7 @@ def _told_apart(check: Check) -> tuple[str, str]:
 def _evidence(result: GateResult, check: Check) -> Iterator[str]:
     figures, row = result.figures_in(check.where), Row(result, check.where, check.figure)
     if check.paired:
-        yield f"from {row.baseline} to {row.score}, 95% interval of the drop {interval(check.paired.drop)}"
+        yield f"from {row.baseline} to {row.score}, worse on {len(check.samples)} samples"
     elif row.estimate:
         yield f"{f'measured {row.score}, ' if check.confident else ''}95% interval {row.interval}"
     yield f"n = {figures.n}"
@@ -88,18 +86,43 @@ def _evidence(result: GateResult, check: Check) -> Iterator[str]:
             yield f"{name} {share.value:.1%}"
 
 
+def _worst_samples(missed: list[Check]) -> list[Miss]:
+    """A few for the whole gate. Each kind of figure that was missed gets one before any gets a second."""
+    first_of_each = {(check.figure, check.where): check for check in reversed(missed) if check.examples}
+    ranked = [
+        (rank, missed.index(check), miss)
+        for check in first_of_each.values()
+        for rank, miss in enumerate(check.examples)
+    ]
+    distinct: dict[tuple[str, str], Miss] = {}
+    for _, _, miss in sorted(ranked, key=lambda entry: entry[:2]):
+        distinct.setdefault((miss.subset, miss.id), miss)
+    return list(distinct.values())[:EXAMPLES]
+
+
 def _miss_lines(miss: Miss, *, name_subset: bool) -> list[str]:
+    name = f"  {miss.subset + ' ' if name_subset else ''}sample {miss.id}"
     if miss.measures:  # A scene's prompt is always the same, and its JSON does not fit a line.
-        figures = ", ".join(f"{name} {value:.3f}" for name, value in miss.measures.items())
-        return [
-            f"  sample {miss.id}: {figures}" if miss.answer else f'  sample {miss.id}: {miss.outcome}, "{miss.reply}"'
-        ]
+        figures = ", ".join(f"{measure} {value:.3f}" for measure, value in miss.measures.items())
+        return [f"{name}: {figures}" if miss.answer else f'{name}: {miss.outcome}, "{miss.reply}"']
     read = f"read as {shortened(str(miss.answer))}" if miss.outcome == "answered" else miss.parsing or miss.outcome
     if miss.judge_reply:
         read = f'on which the judge said "{miss.judge_reply}"'
     before = "" if miss.reply_before is None else f'; the baseline replied "{miss.reply_before}"'
     return [
-        f"  {miss.subset + ' ' if name_subset else ''}sample {miss.id}: {miss.prompt}",
+        f"{name}: {miss.prompt}",
         f'    replied "{miss.reply}", {read}{before}; the truth is {shortened(str(miss.truth))}',
         *([f"    {miss.again}"] if miss.again else []),
     ]
+
+
+def _next_steps(result: GateResult, missed: list[Check]) -> Iterator[str]:
+    rerun = printable(result.rerun) if result.rerun else "pytest --model=MODEL --lf"
+    yield f"Next: look at the samples in report.html. To run this gate again: {rerun}"
+    # A margin without the alarm beside it was not set by today's calibrate, and may be too narrow for any model.
+    has_an_alarm = any(check.kind == ALARM for check in result.checks)
+    if any(check.decision == "inconclusive" or (check.kind == "max_drop" and not has_an_alarm) for check in missed):
+        yield (
+            "A max_drop blocks unless a larger drop is ruled out. For margins that an equally good model meets, run "
+            f"`{MAKE_A_BASELINE}` and then `spatialtests calibrate spatialtests-report`."
+        )

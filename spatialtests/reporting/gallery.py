@@ -81,15 +81,17 @@ class Exhibit(BaseModel):
 
 class Curator:
     def __init__(self, gates: Sequence[Gate], *, cache: Path) -> None:
-        self._names, self._cache = {gate.name for gate in gates}, cache
-        tasks = {task.name for gate in gates for task in gate.tasks}
-        self._share = max(MAX_CARDS // max(len(tasks), 1), _FEWEST_CARDS)
+        self._cache = cache
+        # A subset is shown by its own gate, or else by the smallest that takes it in.
+        largest_first = sorted(gates, key=lambda gate: (gate.is_pooled, len(gate.tasks), gate.is_overall), reverse=True)
+        self._shown_by = {task.name: gate.name for gate in largest_first for task in gate.tasks}
+        self._share = max(MAX_CARDS // max(len(self._shown_by), 1), _FEWEST_CARDS)
 
     def exhibit(
         self, task: Task, result: GateResult, scores: Sequence[Score], before: Sequence[Score] | None
     ) -> Exhibit | None:
-        """None after an error, and for a subset of `overall` that its own gate shows."""
-        if result.error or (task.name != result.name and task.name in self._names):
+        """None after an error, and for a subset that another gate shows."""
+        if result.error or self._shown_by[task.name] != result.name:
             return None
         pairs = [(before[number] if before else None, score) for number, score in enumerate(scores)]
         kinds = [_kind(*pair) for pair in pairs]

@@ -5,16 +5,20 @@ from collections.abc import Iterator, Mapping
 
 from spatialtests.gating.thresholds import ThresholdsFile
 from spatialtests.models import Checkpoint, Pipeline, Recording, ResolvedModel
+from spatialtests.models.python import PythonFactory
+from spatialtests.models.python_files import MOST_FILES
 from spatialtests.posing.convention import convention_for
 from spatialtests.printable import listed, printable, shortened
 
 _GATES_NAMED = 3
+_NO_VERSION = "pass --model-version=LABEL to cache them and to resume"
+_UNHASHED = f"a --model-arg names a file that cannot be read, or a folder of more than {MOST_FILES:,} files"
 
 
 def header(model: ResolvedModel, thresholds: ThresholdsFile) -> list[str]:
     lines = [_model_line(model, thresholds), f"thresholds: {thresholds.path}"]
     if not isinstance(model, Recording):
-        unkept = "kept for this run only; pass --model-version=LABEL to cache them and to resume"
+        unkept = f"kept for this run only; {_UNHASHED if model.version else _NO_VERSION}"
         kept = model.identity(thresholds.settings.model_arg)
         lines.append(f"replies: {thresholds.settings.answers if kept else unkept}")
     if address := thresholds.settings.ray:
@@ -46,6 +50,8 @@ def _model_line(model: ResolvedModel, thresholds: ThresholdsFile) -> str:
         facts = [*adapter, f"weights {model.weights[:12]}", *facts]
     if isinstance(model, Pipeline):
         facts.insert(0, f"weights {model.weights[:12]}")
+    if isinstance(model, PythonFactory) and model.file:
+        facts.insert(0, f"from {model.file}")
     if model.version:
         facts.insert(0, f"version {model.version}")
     return f"model: {model.spec}" + (f" ({', '.join(facts)})" if facts else "")

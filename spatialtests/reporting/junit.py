@@ -23,6 +23,7 @@ def properties(result: GateResult) -> Iterator[tuple[str, object]]:
         for name, drop in baseline.drops.items():
             yield f"{name}_baseline", baseline.metrics[name].value
             yield from _with_interval(f"{name}_drop", drop)
+            yield f"{name}_detectable", baseline.detectable[name]
         yield from ((kind, len(getattr(baseline, kind))) for kind in ("broke", "fixed", "changed", "reworded"))
         if baseline.unlike:
             yield "unlike_baseline", "; ".join(baseline.unlike)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from spatialtests.board import Board
+from spatialtests.board import WRITE_FAILED, Board
 from spatialtests.drawings import Drawing
 from spatialtests.gating.results import GateResult, Usage
 from spatialtests.grading.judge import SECTION
@@ -40,12 +40,12 @@ class Ledger:
         labels: Mapping[str, object] | None = None,
         *,
         extras: Iterable[Mapping[str, object]] | None = None,
-        for_overall: bool = False,
+        of_own_gate: bool = True,
     ) -> None:
-        """`extras` has each sample's further keys. A task's own gate wins over `overall`, with its own baseline."""
+        """`extras` has each sample's further keys. A task's own gate wins over `overall` and pools."""
         pairs = zip(scores, extras or [{}] * len(scores), strict=True)
         lines = (sample_line(task, score, {**(labels or {}), **extra}) for score, extra in pairs)
-        self._board.write("samples-for-overall" if for_overall else "samples", task, lines)
+        self._board.write("samples" if of_own_gate else "samples-for-others", task, lines)
         if pictures := {picture.name: str(picture.held) for score in scores for picture in score.pictures}:
             self._board.post("pictures", task, pictures)
 
@@ -71,7 +71,7 @@ class Ledger:
 
     def sample_lines(self, task: str) -> Iterator[str]:
         own = self._board.path("samples", task)
-        with (own if own.exists() else self._board.path("samples-for-overall", task)).open(encoding="utf-8") as lines:
+        with (own if own.exists() else self._board.path("samples-for-others", task)).open(encoding="utf-8") as lines:
             yield from lines
 
     def scores_of(self, task: str) -> dict[str, float]:
@@ -97,6 +97,10 @@ class Ledger:
     def planned(self) -> int:
         """Distinct requests that there are for the judges, cached ones too."""
         return len(self._board.logged("planned"))
+
+    @property
+    def a_write_failed(self) -> bool:
+        return self._board.is_claimed(WRITE_FAILED)
 
     @property
     def trouble(self) -> str | None:

@@ -1,7 +1,6 @@
 """Writes all of a run's reports."""
 
 import os
-from contextlib import suppress
 from pathlib import Path
 
 from spatialtests.errors import RunError
@@ -13,16 +12,16 @@ from spatialtests.reporting.report import ExitCode, Report
 
 def publish(report: Report, folder: Path, ledger: Ledger) -> str:
     """Returns where the reports went. If they cannot be written, the run's exit code says that it broke."""
-    exhibits = [exhibit for task in report.tasks if (exhibit := ledger.exhibit(task))]
-    pages = {"report.html": page(report, exhibits), "summary.md": markdown(report)}
-    try:
-        report.write(folder, ledger, pages)
-        whereabouts = f"report: {folder / 'report.html'}"
-    except RunError as error:
-        whereabouts, report.exit_code = str(error), ExitCode.BROKEN
-        for name in pages:  # They might say that it passed.
-            with suppress(OSError):
-                (folder / name).unlink()
+    if ledger.a_write_failed:  # The samples that it lost must not cost those of the run before.
+        whereabouts = f"no report was written, since a write failed. Any samples.jsonl in {folder} is an earlier run's."
+        report.exit_code = ExitCode.BROKEN
+    else:
+        exhibits = [exhibit for task in report.tasks if (exhibit := ledger.exhibit(task))]
+        try:
+            report.write(folder, ledger, {"report.html": page(report, exhibits), "summary.md": markdown(report)})
+            whereabouts = f"report: {folder / 'report.html'}"
+        except RunError as error:
+            whereabouts, report.exit_code = str(error), ExitCode.BROKEN
     return "\n".join([whereabouts, *add_to_job_summary(report)])
 
 

@@ -3,15 +3,20 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
+from spatialtests.gate import ALARM, POOLED, SAMPLES
 from spatialtests.gating.results import Comparison, DepthGain, GateResult
 from spatialtests.printable import listed, printable, shortened
-from spatialtests.reporting.report import Report
-from spatialtests.reporting.rows import worst_first
+from spatialtests.reporting.report import ExitCode, Report
+from spatialtests.reporting.rows import demand, worst_first
 from spatialtests.settings import IN_THE_GATE
 
 _GATES_NAMED = 3
-_IDS_LISTED = 10
+_IDS_LISTED = 3
 _MOSTLY_OFF_IMAGE = 0.5
+_HOW_TO_PASS = (
+    "A gate passes only by a floor above chance, a max_drop, or a limit on changed answers. To set those from a model "
+    "that you accept, run `spatialtests calibrate` on its report."
+)
 _CAUSES = {
     "generation": "got no picture",
     "protocol": "broke the protocol",
@@ -34,12 +39,18 @@ def on_report(report: Report) -> list[str]:
         *tests,
         *(printable(f"WARNING: {line}") for line in report.warnings),
         *on_run(worst_first(report.gates.values())),
+        *([_HOW_TO_PASS] if report.exit_code is ExitCode.NOTHING_CHECKED and report.gates else []),
     ]
 
 
 def on_run(results: Collection[GateResult]) -> Iterator[str]:
     """For every gate: one that only measures, or has a low floor, can be in a wrong frame too."""
     yield from dict.fromkeys(f"WARNING: {line}" for result in results for line in result.warnings)
+    yield from (line for result in results for line in _on_thresholds_that_cannot_pass(result))
+    forced = ((result.name, "") for result in results if result.baseline and result.baseline.forced)
+    yield from (
+        f"WARNING: the baseline of {gates} failed its run, and was stored by force." for _, gates in _grouped(forced)
+    )
     unlike = ((result.name, line) for result in results if result.baseline for line in result.baseline.unlike)
     yield from (f"WARNING: asked unlike the baseline on {gates}: {line}." for line, gates in _grouped(unlike))
     yield from dict.fromkeys(line for result in results for line in _on_frames(result))
@@ -49,6 +60,8 @@ def on_run(results: Collection[GateResult]) -> Iterator[str]:
     provenance = {task: one for result in results for task, one in result.provenance.items()}
     judges = ((task, str(one.judge)) for task, one in provenance.items() if one.judge)
     yield from (printable(f"the judge of {gates} was {judge}.") for judge, gates in _grouped(judges))
+    names = ((task, name) for task, one in provenance.items() for name in one.answered_by)
+    yield from (printable(f"the server answered {gates} as {name}.") for name, gates in _grouped(names))
     notes = ((task, note) for task, one in provenance.items() for note in one.notes)
     yield from (printable(f"note on {gates}: {note}") for note, gates in _grouped(notes))
 
@@ -82,6 +95,15 @@ def _grouped(remarks: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:
         yield remark, ", ".join(names) if len(names) <= _GATES_NAMED else f"{len(names)} gates"
 
 
+def _on_thresholds_that_cannot_pass(result: GateResult) -> Iterator[str]:
+    """Budgets and alarms are not meant to, and need no remark."""
+    for check in result.checks if result.verdict == "measured" else ():
+        if check.figure not in (*result.shares, SAMPLES) and check.kind != ALARM:
+            where = f" where {check.where}" if check.where else ""
+            threshold = f"{check.figure} {demand(check)}{where}"
+            yield f"{result.name} is only measured. {threshold} cannot pass it: {check.cannot_pass}."
+
+
 def _on_frames(result: GateResult) -> Iterator[str]:
     hints = {hint.task: hint for hint in result.frame_hints}
     for task, used in ((task, one.coordinates) for task, one in result.provenance.items() if one.coordinates):
@@ -102,9 +124,15 @@ def _on_frames(result: GateResult) -> Iterator[str]:
 
 def _on_lost_replies(result: GateResult) -> Iterator[str]:
     """The table has a column for unparsed replies alone."""
-    for outcome, advice in (("truncated", " Raise --thinking-budget or --max-new-tokens."), ("refused", "")):
-        if (share := result.shares.get(outcome)) and share.value:
-            yield f"{result.name}: {share.value:.1%} of the replies were {outcome}, and scored 0.{advice}"
+    if len(result.provenance) > 1 and result.name.endswith(f"/{POOLED}"):  # Its members have said it.
+        return
+    if (truncated := result.shares.get("truncated")) and truncated.value:
+        yield (
+            f"{result.name}: {truncated.value:.1%} of the replies were truncated, and scored 0 unless they had "
+            "answered. Raise --thinking-budget or --max-new-tokens."
+        )
+    if (refused := result.shares.get("refused")) and refused.value:
+        yield f"{result.name}: {refused.value:.1%} of the replies were refused, and scored 0."
 
 
 def _on_pictures(result: GateResult) -> Iterator[str]:

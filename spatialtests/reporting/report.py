@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
 from datetime import UTC, datetime
 from enum import IntEnum
 from importlib.metadata import version
@@ -13,14 +12,14 @@ from pydantic import BaseModel, Field
 
 from spatialtests.drawings import FOLDER, remove_all_but
 from spatialtests.errors import RunError
-from spatialtests.files import write_atomically
 from spatialtests.gating.results import GateResult, Usage
 from spatialtests.provenance import Tokens
 from spatialtests.reporting.ledger import Ledger
+from spatialtests.reporting.stale import remove_earlier_report
+from spatialtests.transaction import all_or_nothing
 
 Outcome = Literal["pass", "fail", "error", "skipped"]
 _LIBRARIES = ("spatialtests", "transformers", "torch", "datasets")
-_EARLIER = {name: name.replace(".", ".earlier.") for name in ("report.json", "report.html", "summary.md")}
 
 
 class ExitCode(IntEnum):
@@ -38,24 +37,8 @@ def exit_code_for(results: Iterable[GateResult], own_tests: Collection[Outcome] 
         return ExitCode.BROKEN
     if "fail" in own_tests or any(result.blocks for result in results):
         return ExitCode.FAILED
-    checked = "pass" in own_tests or any(result.verdict != "measured" or result.snapshot for result in results)
+    checked = "pass" in own_tests or any(result.verdict != "measured" for result in results)
     return ExitCode.PASSED if checked else ExitCode.NOTHING_CHECKED
-
-
-def set_aside_earlier_report(folder: Path) -> bool:
-    """So that a run which is killed leaves no earlier pass standing as its own. Returns whether there was one."""
-    moved = False
-    for name, earlier in _EARLIER.items():
-        with suppress(OSError):
-            (folder / name).replace(folder / earlier)
-            moved = True
-    return moved
-
-
-def restore_earlier_report(folder: Path) -> None:
-    for name, earlier in _EARLIER.items():
-        with suppress(OSError):
-            (folder / earlier).replace(folder / name)
 
 
 class Report(BaseModel):
@@ -90,14 +73,15 @@ class Report(BaseModel):
     def write(self, folder: Path, ledger: Ledger, pages: Mapping[str, str] | None = None) -> None:
         """`pages` are further files' texts, by name. report.json comes last, so that it vouches for the others."""
         try:
-            pictures = {one.keep_in(folder / FOLDER).name for task in self.tasks for one in ledger.pictures(task)}
-            lines = (line for task in self.tasks for line in ledger.sample_lines(task))
-            write_atomically(folder / "samples.jsonl", lines)
-            for name, text in (pages or {}).items():
-                write_atomically(folder / name, [text])
-            write_atomically(folder / "report.json", [json.dumps(self.model_dump(), indent=2), "\n"])
-            for earlier in _EARLIER.values():
-                (folder / earlier).unlink(missing_ok=True)
+            with all_or_nothing(folder, last="report.json") as new:
+                drawn = (picture for task in self.tasks for picture in ledger.pictures(task))
+                pictures = {picture.keep_in(new / FOLDER).name for picture in drawn}
+                with (new / "samples.jsonl").open("w", encoding="utf-8") as file:
+                    file.writelines(line for task in self.tasks for line in ledger.sample_lines(task))
+                texts = {**(pages or {}), "report.json": f"{json.dumps(self.model_dump(), indent=2)}\n"}
+                for name, text in texts.items():
+                    (new / name).write_text(text, encoding="utf-8")
+            remove_earlier_report(folder)
             remove_all_but(pictures, folder / FOLDER)
         except OSError as cause:
             raise RunError(

@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from spatialtests.gate import CHANGES, Threshold, slice_name
+from spatialtests.gate import ALARM, CHANGES, Threshold, slice_name
 from spatialtests.gating.results import Check, Estimate, GateResult, worst
+from spatialtests.gating.statistics import rounded_up
 from spatialtests.scoring.looking import LOOKING
 
 _SHOWN_UNGATED = (
@@ -39,7 +40,12 @@ class Row:
     def verdict(self) -> str:
         if self.leads:
             return self.result.verdict
-        return worst(check.decision for check in self.checks) if self.checks else ""
+        if not self.checks:
+            return ""
+        decision = worst(check.decision for check in self.checks)
+        # An alarm that stays quiet, or a floor at chance, has not shown the score to be good enough.
+        shows_nothing = self.figure in self.result.metrics and all(check.cannot_pass for check in self.checks)
+        return "measured" if decision == "pass" and shows_nothing else decision
 
     @property
     def estimate(self) -> Estimate | None:
@@ -58,7 +64,7 @@ class Row:
 
     @property
     def needs(self) -> str:
-        return ", ".join(map(_demand, self.checks))
+        return ", ".join(map(demand, self.checks))
 
     @property
     def before(self) -> Estimate | None:
@@ -77,7 +83,23 @@ class Row:
 
     @property
     def drop(self) -> str:
-        return f"{drop.value:.3f} ({interval(drop)})" if (drop := self.drop_estimate) else ""
+        return f"{drop.value:.3f}" if (drop := self.drop_estimate) else ""
+
+    @property
+    def ruled_out(self) -> str:
+        """The drops that these samples exclude with 95% confidence."""
+        if (drop := self.drop_estimate) is None:
+            return ""
+        return f"drop > {rounded_up(drop.high, 3):.3f}" if drop.high < self.scale else "nothing"
+
+    @property
+    def detectable(self) -> str:
+        """The drop that an alarm on these samples catches in four runs of five."""
+        ungated = self.result.baseline.detectable.get(self.figure) if self.result.baseline and not self.where else None
+        tests = [check.paired for check in sorted(self.checks, key=lambda one: one.kind != ALARM) if check.paired]
+        if (drop := tests[0].detectable if tests else ungated) is None:
+            return ""
+        return f"{drop:.3f}" if drop < self.scale else "nothing"
 
     @property
     def barred(self) -> Iterator[tuple[float, float]]:
@@ -85,7 +107,7 @@ class Row:
         for check in self.checks:
             if not check.paired:
                 yield check.bound / self.scale, check.kind == "max"
-            elif self.before:
+            elif self.before and check.kind != ALARM:
                 upwards = check.paired.lower_is_better
                 limit = self.before.value + (check.bound if upwards else -check.bound)
                 yield self.on_the_axis(limit), upwards
@@ -100,7 +122,7 @@ class Row:
 
     @property
     def chance(self) -> float | None:
-        return None if self.where else self.result.chance.get(self.figure)
+        return self.result.figures_in(self.where).chance.get(self.figure)
 
     @property
     def human(self) -> float | None:
@@ -129,7 +151,13 @@ class Row:
 
 def columns_for(results: Iterable[GateResult]) -> dict[str, str]:
     """After the gate and its verdict: each column's head, and the property of a `Row` that fills it."""
-    compared = {"baseline": "baseline", "drop (95% interval)": "drop"} if any(one.baseline for one in results) else {}
+    against_the_baseline = {
+        "baseline": "baseline",
+        "drop": "drop",
+        "ruled out": "ruled_out",
+        "detectable": "detectable",
+    }
+    compared = against_the_baseline if any(one.baseline for one in results) else {}
     return {
         "score": "score",
         "95% interval": "interval",
@@ -144,11 +172,10 @@ def rows_of(result: GateResult) -> list[Row]:
     """The gate's main metric, then its other gated figures, and for `overall` the scores beneath it."""
     shown = (*_SHOWN_UNGATED, *(LOOKING if result.probes else ()))
     wanted = [("", name) for name in result.metrics if len(result.provenance) > 1 or name in shown]
-    # Budgets that hold would crowd the table, unless they are all that the gate checks.
-    has_floor = any(check.figure in result.metrics for check in result.checks)
     for check in result.checks:
-        is_budget = check.figure not in (*result.metrics, *CHANGES)
-        if not is_budget or not check.passed or (result.verdict == "pass" and not has_floor):
+        # Budgets that hold would crowd the table, and so would a quiet alarm on each value of a slice.
+        is_minor = check.figure not in (*result.metrics, *CHANGES) or (check.where and check.kind == ALARM)
+        if not (is_minor and check.passed):
             wanted.append((check.where, check.figure))
     return [Row(result, *pair) for pair in dict.fromkeys([("", result.main), *wanted])]
 
@@ -159,12 +186,15 @@ def worst_first(results: Iterable[GateResult]) -> list[GateResult]:
 
 def slice_rows(result: GateResult) -> list[Row]:
     """The metrics and slices that `rows_of` leaves out."""
-    return _unshown(result, [*(("", name) for name in result.metrics), *((one, "accuracy") for one in result.slices)])
+    gated = ((check.where, check.figure) for check in result.checks if check.figure in result.metrics)
+    sliced = ((one, "accuracy") for one in result.slices)
+    return _unshown(result, [*(("", name) for name in result.metrics), *sliced, *gated])
 
 
 def budget_rows(result: GateResult) -> list[Row]:
     """The checks that `rows_of` leaves out."""
-    return _unshown(result, [(check.where, check.figure) for check in result.checks])
+    budgets = (check for check in result.checks if check.figure not in result.metrics)
+    return _unshown(result, [(check.where, check.figure) for check in budgets])
 
 
 def _unshown(result: GateResult, figures: list[tuple[str, str]]) -> list[Row]:
@@ -182,11 +212,13 @@ def interval(estimate: Estimate) -> str:
 
 def worded(threshold: Threshold) -> str:
     where = f" where {slice_name(threshold.where)}" if threshold.where else ""
-    return f"{threshold.figure} {_demand(threshold)}{where}"
+    return f"{threshold.figure} {demand(threshold)}{where}"
 
 
-def _demand(check: Check | Threshold) -> str:
+def demand(check: Check | Threshold) -> str:
     if check.kind == "max_drop":
         return f"drop <= {check.bound:g}"
+    if check.kind == ALARM:
+        return f"proven drop <= {check.bound:g}"
     end = ("low " if check.kind == "min" else "high ") if check.confident else ""
     return f"{end}{'>=' if check.kind == 'min' else '<='} {check.bound:g}"

@@ -23,6 +23,7 @@ def extra_keys(task: Task, scores: Sequence[Score], before: Sequence[Score] | No
         if score.value is not None:
             measured = {one.of_sample.__name__: value for one in metrics if (value := one.value_of(score)) is not None}
             more |= {"measures": dict(sorted(measured.items()))} if measured else {}
+            more |= {"chance": dict(score.chance)} if score.chance else {}
         if before:
             old = before[number]
             then = {

@@ -6,17 +6,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError, field_validator
 
 from spatialtests.baselines.likeness import Facts, Subject
 from spatialtests.baselines.snapshot import StoredPicture
 from spatialtests.errors import UsageError, first_problem
 from spatialtests.files import read_json, read_json_lines
-from spatialtests.gate import Gate
+from spatialtests.gate import POOLED, SUITE, Gate
+from spatialtests.gating.pools import pooled_scores
+from spatialtests.gating.results import GateResult
 from spatialtests.provenance import Provenance
 from spatialtests.records import Box, Point, Question, Reading, Reply, Sample, Scene, Score
 from spatialtests.reporting.report import Report
+from spatialtests.reporting.stale import EARLIER
 from spatialtests.scoring.metrics import Scores
+from spatialtests.scoring.scenes.measures import with_unpaired
 
 RESCORE = "pytest --model=replay:FOLDER/samples.jsonl --report=DIR"
 _FIX = "Name a folder that --report=DIR wrote."
@@ -36,9 +40,10 @@ class _Order(BaseModel):
     reply: str | StoredPicture
     answer: str | int | tuple[Point | Box, ...] | Scene | _Area | None
     outcome: Literal["answered", "unparsed", "truncated", "refused"]
+    truncated: bool = False
 
     def reading(self) -> Reading:
-        reply = Reply(self.reply if isinstance(self.reply, str) else f"[{self.reply.picture}]")
+        reply = Reply(self.reply if isinstance(self.reply, str) else f"[{self.reply.picture}]", self.truncated)
         return Reading(reply, str(self.answer) if isinstance(self.answer, _Area) else self.answer, self.outcome)
 
 
@@ -50,8 +55,19 @@ class StoredSample(_Order, Facts):
     measures: dict[str, Annotated[float, Field(ge=-1, le=1)]] = {}
     replies: list[_Order] = []
     judge_reply: str | None = None
+    chance: dict[str, float] = {}
 
-    def recalled(self) -> Score:
+    @field_validator("measures")
+    @classmethod
+    def _with_both_distances(cls, measures: dict[str, float]) -> dict[str, float]:
+        """A scene's line without `paired_distance` has that under the name `pixel_distance`."""
+        if "paired_distance" in measures or not measures.keys() >= {"pixel_distance", "recall", "precision"}:
+            return measures
+        paired, share = measures["pixel_distance"], min(measures["recall"], measures["precision"])
+        return measures | {"paired_distance": paired, "pixel_distance": with_unpaired(paired, share)}
+
+    def recalled(self, gates_chance: float | None = None) -> Score:
+        """`gates_chance` is its gate's chance accuracy, for a line that lacks its own."""
         orders = self.replies or [self]
         questions = tuple(Question(order.prompt, (), _AlreadyRead()) for order in orders)
         truth = (
@@ -63,7 +79,10 @@ class StoredSample(_Order, Facts):
         )
         readings = tuple(order.reading() for order in orders)
         sample, said = Sample(self.id, questions, truth, self.cluster, self.slices), self.judge_reply
-        return Score(sample, readings, self.score, self.measures, Reply(said) if said else None)
+        chance = self.chance or ({} if gates_chance is None else {"accuracy": gates_chance})
+        if chance and "pixel_distance" in self.measures:
+            chance = {"pixel_distance": 1 - chance["accuracy"], **chance}
+        return Score(sample, readings, self.score, self.measures, Reply(said) if said else None, chance=chance)
 
 
 class _AlreadyRead:
@@ -85,13 +104,41 @@ class StoredRun:
         scored = (result for result in self.report.gates.values() if not result.error)
         return {task: one for result in scored for task, one in result.provenance.items()}
 
+    def covers(self, gate: Gate) -> bool:
+        """Whether the run had the gate, or for a pool all of its members, by themselves or within a pool."""
+        return all(self.result_holding(member) for member in gate.members) and (
+            gate.is_pooled or gate.name in self.report.gates
+        )
+
+    def result_holding(self, gate: Gate) -> GateResult | None:
+        """The gate's own result, or else that of a pool which took it in."""
+        pools = (self.report.gates.get(f"{name}/{POOLED}") for name in (gate.benchmark.name, SUITE))
+        holding = (
+            pool for pool in pools if pool and (pool.error or all(one.name in pool.provenance for one in gate.tasks))
+        )
+        return self.report.gates.get(gate.name) or next(holding, None)
+
     def has_scores(self, gate: Gate) -> bool:
-        return gate.name in self.report.gates and not self.report.gates[gate.name].error
+        return all((result := self.result_holding(member)) and not result.error for member in gate.members)
 
     def scores(self, gate: Gate) -> Scores:
         """Raises unless they are the ones that report.json was made from."""
-        scores = {task.subset: [one.recalled() for one in self.samples[task.name].values()] for task in gate.tasks}
-        accuracy, result = gate.definition.metrics["accuracy"], self.report.gates[gate.name]
+        if gate.is_pooled:
+            scores = pooled_scores(gate, list(map(self.scores, gate.members)))
+        else:
+            holder = self.result_holding(gate)
+            chance = holder.chance.get("accuracy") if holder else None
+            scores = {
+                task.subset: [one.recalled(chance) for one in self.samples[task.name].values()] for task in gate.tasks
+            }
+        result = self.report.gates.get(gate.name)
+        # A pool of that name may have had other members.
+        if result and not result.error and result.provenance.keys() == {task.name for task in gate.tasks}:
+            self._check_they_give(result, gate, scores)
+        return scores
+
+    def _check_they_give(self, result: GateResult, gate: Gate, scores: Scores) -> None:
+        accuracy = gate.definition.metrics["accuracy"]
         size = sum(map(len, accuracy.counted(scores).values()))
         stated = result.metrics.get("accuracy")
         if size != result.n or (
@@ -105,12 +152,16 @@ class StoredRun:
         for name in {one.figure for one in gate.thresholds} & (result.metrics.keys() | aided):
             if all(gate.definition.metrics[name].value_of(one) is None for part in scores.values() for one in part):
                 raise UsageError(f"{self.folder} does not hold each sample's {name}. Score it again: {RESCORE}")
-        return scores
 
 
 def read_run(named: Path) -> StoredRun:
     """`named` is a report's folder, or its report.json."""
     path = named / "report.json" if named.is_dir() else named
+    if not path.is_file() and (earlier := path.with_name(EARLIER["report.json"])).is_file():
+        raise UsageError(
+            f"{path.parent} has no verdict: its last run was refused or cut off, or is still going. Run the gates "
+            f"again. The run before that one is in {earlier}."
+        )
     if not path.is_file():
         raise UsageError(f"{path} does not exist. {_FIX}")
     written = read_json(path, UsageError, fix=_FIX)

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 from spatialtests.board import Board
-from spatialtests.errors import ClusterError, DataError, HungError, ModelError
+from spatialtests.errors import ClusterError, DataError, HungError, ModelError, RunError
 from spatialtests.models import Model
 from spatialtests.models.interface import Appetite, ask_each
 from spatialtests.records import NoReply, Receipt, Reply, Request
@@ -94,12 +94,19 @@ class Asker:
             if isinstance(reply, NoReply):
                 self.fail([job], reply.reason)
             else:
-                self.settled[job.key] = self._cache.put(job.key, reply)
+                self.settled[job.key] = self._cached(job, reply)
         receipts = {job.key: one.receipt for job, one in zip(jobs, replies, strict=True) if isinstance(one, Reply)}
         self._board.log("settled", receipts)
         self._board.log("tokens", (_spent(key, receipt) for key, receipt in receipts.items() if receipt))
         if fatal := next((reply for reply in replies if isinstance(reply, NoReply) and reply.fatal), None):
             raise ModelError(fatal.reason)
+
+    def _cached(self, job: Job, reply: Reply) -> Reply:
+        try:
+            return self._cache.put(job.key, reply)
+        except RunError:
+            self._board.note_failed_write()
+            raise
 
 
 def _pixels(batch: Sequence[tuple[Job, Request]]) -> int:

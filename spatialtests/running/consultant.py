@@ -39,7 +39,7 @@ class Consultant:
         self._cluster, self._timeout = cluster, timeout
 
         def find() -> str:
-            found = resolve(spec, version=version, cache=cache)
+            found = resolve(spec, version=version, cache=cache, set_ups=[arguments])
             return (cluster.adopted(found, [arguments]) if cluster else found).model_dump_json()
 
         with self._naming_its_options():
@@ -52,22 +52,28 @@ class Consultant:
         return not isinstance(self.model, Checkpoint) or self.model.has_image_processor
 
     def replies_to(
-        self, questions: Iterable[tuple[str, Question]], max_new_tokens: int, *, insistent: bool = False
+        self,
+        questions: Iterable[tuple[str, Question]],
+        max_new_tokens: int,
+        *,
+        insistent: bool = False,
+        counted: bool = True,
     ) -> list[Reply | NoReply]:
         """Each comes with the name of who waits for it. The model stays in memory until `unload`."""
+        board = self._board if counted else self._board.section("uncounted")
         dispatcher = Dispatcher(
             self._lazy,
             self._arguments,
             cache=self._cache,
-            board=self._board,
+            board=board,
             should_stop=self._should_stop,
             insistent=insistent,
         )
         questions = list(questions)
         keys = [dispatcher.enter(name, question, max_new_tokens) for name, question in questions]
-        self._board.log("planned", keys)
+        board.log("planned", keys)
         dispatcher.complete({name for name, _ in questions})
-        self._board.log("used", (key for key in keys if isinstance(dispatcher.reply(key), Reply)))
+        board.log("used", (key for key in keys if isinstance(dispatcher.reply(key), Reply)))
         replies = map(dispatcher.reply, keys)
         return [NoReply(self._own(one.reason)) if isinstance(one, NoReply) else one for one in replies]
 

@@ -1,6 +1,6 @@
 """The two sources of a task's replies: a live model behind the cache, and a recording."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import Protocol
 
@@ -21,8 +21,8 @@ class ReplySource(Protocol):
     def unanswered(self, task: Task, samples: Sequence[Sample]) -> list[Question]:
         """The questions that the model would have to be asked."""
 
-    def plan(self, task: Task, samples: Sequence[Sample]) -> None:
-        """Called for every task of the run before any `collect`."""
+    def plan(self, task: Task, samples: Sequence[Sample], ids: Collection[str]) -> None:
+        """Called for every task of the run before any `collect`. `ids` has those beyond a limit too."""
 
     def count_cached(self) -> tuple[int, int]:
         """How many planned requests are answered already, and how many are left to ask."""
@@ -47,7 +47,7 @@ class LiveReplies:
         is_cached = self._dispatcher(task).is_cached
         return [one for sample in samples for one in sample.questions if not is_cached(one, task.max_new_tokens)]
 
-    def plan(self, task: Task, samples: Sequence[Sample]) -> None:
+    def plan(self, task: Task, samples: Sequence[Sample], ids: Collection[str]) -> None:
         enter = self._dispatcher(task).enter
         self._keys[task.name] = [
             [enter(task.name, question, task.max_new_tokens) for question in sample.questions] for sample in samples
@@ -96,8 +96,9 @@ class RecordedReplies:
     def unanswered(self, task: Task, samples: Sequence[Sample]) -> list[Question]:
         return []
 
-    def plan(self, task: Task, samples: Sequence[Sample]) -> None:
+    def plan(self, task: Task, samples: Sequence[Sample], ids: Collection[str]) -> None:
         self._samples[task.name] = samples
+        self._recording.expect(task.name, ids)
 
     def count_cached(self) -> tuple[int, int]:
         return 0, 0

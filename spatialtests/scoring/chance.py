@@ -1,7 +1,7 @@
 """What guessing would score."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from math import fsum
 from statistics import median_low
@@ -11,52 +11,53 @@ from spatialtests.records import Quantity, Scene, Score
 from spatialtests.scoring.metrics import Metric, Scores
 from spatialtests.scoring.paths import TruePath
 from spatialtests.scoring.quantities import TrueQuantity
-from spatialtests.scoring.samples import accuracy
 from spatialtests.scoring.scenes.matching import distances
 from spatialtests.scoring.scenes.truth import TrueScene
 from spatialtests.scoring.targets import Target, boxes_overlapping
 
 
-def chance_levels(metrics: Mapping[str, Metric], scores: Scores) -> dict[str, float]:
-    """For each of the metrics that averages accuracy. Free text has no such level."""
-    if any(isinstance(one.sample.questions[0].form, FreeText) for part in scores.values() for one in part):
-        return {}
-    guessed = {subset: _guessed(part) for subset, part in scores.items()}
-    return {
-        name: fsum(term.value * term.weight for term in metric.terms(guessed))
-        for name, metric in metrics.items()
-        if metric.of_sample is accuracy
-    }
+def with_chance(scores: Sequence[Score]) -> list[Score]:
+    """A subset's scores, each with what a guess would get on it.
 
-
-def piled_up(truth: TrueScene) -> float:
-    """The accuracy of naming every object rightly, and placing them all at the origin."""
-    pile = Scene(tuple(replace(one, location=(0, 0, one.radius)) for one in truth.objects))
-    return 1 - float(distances(pile, truth).diagonal().mean())
-
-
-def _guessed(scores: Sequence[Score]) -> list[Score]:
-    """An option or a point at random. A count has no options, so the guess is the subset's commonest.
-
-    A path stands still, and a measurement is the median.
+    The guess is an option or a point at random, the subset's commonest count or its median measurement, a path that
+    stands still, or a scene's objects piled up. Free text has none.
     """
     counts = Counter(score.sample.truth for score in scores if isinstance(score.sample.truth, int))
     commonest = max(counts, key=counts.__getitem__, default=None)
     sizes = [(one.value, one.unit) for score in scores if (one := getattr(score.sample.truth, "quantity", None))]
     middle = Quantity(*median_low(sizes)) if sizes else None
 
-    def chance(score: Score) -> float:
+    def guessed(score: Score) -> dict[str, float]:
         form, truth = (score.sample.unposed or score.sample).questions[0].form, score.sample.truth
         if isinstance(truth, Target):
-            return 0 if truth.rule is boxes_overlapping else truth.region.area
+            area = 0 if truth.rule is boxes_overlapping else truth.region.area
+            return {"accuracy": area, "mask_iou": area} if "mask_iou" in score.measures else {"accuracy": area}
         if isinstance(truth, TrueQuantity):
-            return truth.score(middle)
+            return {"accuracy": truth.score(middle), "relative_error": truth.relative_error(middle)}
         if isinstance(truth, TruePath):
-            return score.measures["stand_still"]
+            still = truth.measures(truth.points[:1])
+            return {"accuracy": still["stand_still"], "frechet_distance": still["frechet_distance"]}
         if isinstance(truth, TrueScene):
-            return piled_up(truth)
+            return {"accuracy": (pile := piled_up(truth)), "pixel_distance": 1 - pile}
         if isinstance(form, Choice):
-            return 1 / len(form.options)
-        return 0.5 if isinstance(form, YesNo) else float(truth == commonest)
+            return {"accuracy": 1 / len(form.options)}
+        if isinstance(form, FreeText):
+            return {}
+        return {"accuracy": 0.5 if isinstance(form, YesNo) else float(truth == commonest)}
 
-    return [replace(score, value=chance(score)) for score in scores]
+    return [replace(score, chance=guessed(score)) for score in scores]
+
+
+def chance_level(metric: Metric, scores: Scores) -> float | None:
+    """The metric's value for guesses, or None if no sample knows it."""
+    name = metric.of_sample.__name__
+    if not any(name in score.chance for part in scores.values() for score in part):
+        return None
+    guesses = Metric(metric.average, lambda score: score.chance.get(name, metric.worst))
+    return fsum(term.value * term.weight for term in guesses.terms(scores)) * metric.scale
+
+
+def piled_up(truth: TrueScene) -> float:
+    """The accuracy of naming every object rightly, and placing them all at the origin."""
+    pile = Scene(tuple(replace(one, location=(0, 0, one.radius)) for one in truth.objects))
+    return 1 - float(distances(pile, truth).diagonal().mean())

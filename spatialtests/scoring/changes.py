@@ -20,6 +20,8 @@ class Baseline:
     unlike: tuple[str, ...] = ()
     other_weights: bool = False
     """Whether the run's model is known to be another."""
+    forced: bool = False
+    """Whether it was stored by `--force-update`, although its run failed."""
 
     def pairs(self, scores: Scores) -> Iterator[tuple[str, Score, Score]]:
         """The subset, the baseline's score and the run's, for some or all of the run's samples."""

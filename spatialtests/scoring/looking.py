@@ -8,8 +8,8 @@ from spatialtests.scoring.samples import measure, order_agreement
 
 LOOKING = {
     "blank_gain": Metric(of_sample=measure("blank_gain"), probe="blank", signed=True),
-    "order_agreement": Metric(of_sample=order_agreement, probe="order"),
-    "mirror_agreement": Metric(of_sample=measure("mirror_agreement"), probe="mirror"),
+    "order_agreement": Metric(of_sample=order_agreement, probe="order", shows_skill=False),
+    "mirror_agreement": Metric(of_sample=measure("mirror_agreement"), probe="mirror", shows_skill=False),
 }
 
 

@@ -41,15 +41,15 @@ class Pool:
 
 
 class Mean:
-    """The unweighted mean of several averages, however many samples each has."""
+    """The mean of several averages, however many samples each has. Without `weights`, all count alike."""
 
-    def __init__(self, *parts: "Pool | Mean") -> None:
-        self.parts = parts
+    def __init__(self, *parts: "Pool | Mean", weights: Sequence[float] | None = None) -> None:
+        self.parts, self.weights = parts, weights or [1] * len(parts)
 
     def pools(self) -> Iterator[tuple[Pool, float]]:
         """Each pool in it, with its weight in the whole."""
-        for part in self.parts:
-            yield from ((pool, weight / len(self.parts)) for pool, weight in part.pools())
+        for part, share in zip(self.parts, self.weights, strict=True):
+            yield from ((pool, weight * share / sum(self.weights)) for pool, weight in part.pools())
 
 
 def pool(*subsets: str, **where: str) -> Pool:
@@ -88,6 +88,13 @@ class Metric:
     probe: Probe | None = None
     signed: bool = False
     """Whether it is a difference of two fractions, and so lies in -1 to 1."""
+    shows_skill: bool = True
+    """False where a blind or careless model can do well. A threshold on it can then fail a gate, but not pass it."""
+
+    @property
+    def worst(self) -> float:
+        """What a sample with no answer gets."""
+        return float(self.lower_is_better)
 
     @property
     def span(self) -> float:

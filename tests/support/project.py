@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 from spatialtests.benchmarks.blink import CONFIGS
 from tests.support.layouts import blink_row, read_lines, write_blink
+from tests.support.thresholds import on_few_rows
 
 SCRIPTED = "--model=python:tests.support.models:Scripted"
 
@@ -14,8 +15,9 @@ class Project:
     def __init__(self, pytester):
         self.pytester, self.path = pytester, pytester.path
 
-    def thresholds(self, text):
-        (self.path / "thresholds.toml").write_text(textwrap.dedent(text))
+    def thresholds(self, text, *, few_rows=True):
+        text = textwrap.dedent(text)
+        (self.path / "thresholds.toml").write_text(on_few_rows(text) if few_rows else text)
 
     def blink(self, subset, answers):
         """A row for each letter of `answers`, with the ids `subset_0`, `subset_1`, ..."""

@@ -1,5 +1,6 @@
 """Writes a run's reports from plain Python, which is quicker than through pytest."""
 
+from spatialtests.baselines.folder import BaselineFolder
 from spatialtests.board import Board
 from spatialtests.engine import ModelUnderTest, resolve_model
 from spatialtests.gating.thresholds import load_thresholds
@@ -17,7 +18,14 @@ def write_report(folder, name, model, **options):
     options = {"model": model, "data": data, "answers": folder / "cache", **options}
     thresholds, board = load_thresholds(folder / "thresholds.toml", options), Board.create()
     gates, resolved = thresholds.gates, resolve_model(thresholds)
-    under_test = ModelUnderTest(resolved, gates.values(), settings=thresholds.settings, board=board, with_gallery=True)
+    under_test = ModelUnderTest(
+        resolved,
+        gates.values(),
+        settings=thresholds.settings,
+        board=board,
+        baselines=BaselineFolder(thresholds.settings.baseline),
+        with_gallery=True,
+    )
     results = {gate.name: under_test.judge(gate) for gate in gates.values()}
     run = {"model": facts_of(resolved), "thresholds": str(thresholds.path), "asked": 0, "reused": 0, "not_run": []}
     publish(Report(exit_code=exit_code_for(results.values()), gates=results, **run), folder / name, Ledger(board))

@@ -66,8 +66,11 @@ def _distance(name: str) -> Metric:
 
 
 _FURTHER_METRICS = {
-    "prediction": {"our_partial_credit": Metric(of_sample=our_partial_credit)},
-    "affordance": {name: _measured(name) for name in ("mask_recall", "mask_iou")},
+    "prediction": {"our_partial_credit": Metric(of_sample=our_partial_credit, shows_skill=False)},
+    "affordance": {
+        "mask_recall": replace(_measured("mask_recall"), shows_skill=False),  # Painting everything gets 1.
+        "mask_iou": _measured("mask_iou"),
+    },
     "trajectory": {
         "frechet_distance": _distance("frechet_distance"),
         "stand_still": replace(_measured("stand_still"), of_the_data=True),

@@ -26,6 +26,8 @@ class ServiceArguments(ChatArguments):
     base_url: str
     api_key: SecretStr | None = None
     api_key_env: str | None = None
+    served_as: str | None = None
+    """The name under which the server answers, where that is not the one that is asked for."""
     concurrency: int = Field(8, ge=1, le=256)
     timeout: float = Field(300, gt=0, le=86_400)
     deadline: float = Field(120, ge=0, le=86_400)

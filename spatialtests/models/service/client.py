@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ import openai
 from spatialtests.errors import describe
 from spatialtests.models.service.arguments import CAPS, ServiceArguments
 from spatialtests.models.service.messages import as_messages
+from spatialtests.models.service.names import are_aliases, is_same_model
 from spatialtests.models.service.patience import Pace, Patience
 from spatialtests.models.service.responses import FieldRefused, Meaning, TryAgain, completion, meaning_of
 from spatialtests.printable import HIDDEN, scrubbed
@@ -71,6 +73,8 @@ class ChatClient:
                 return halt.cause
             match self._send(content, self._fields(request, refused)):
                 case Reply() as reply:
+                    if other := self._other_model(reply):
+                        return other
                     # Only a reply proves that the fields were the cause.
                     self._refused |= refused
                     self._pace.tell_reply()
@@ -86,6 +90,27 @@ class ChatClient:
                     return NoReply(reason) if field in CAPS else NoReply(f"{reason}\nLeave {field} out.", fatal=True)
                 case NoReply() as error:
                     return error
+
+    def _other_model(self, reply: Reply) -> NoReply | None:
+        """A reply from another model than the one under test must be neither scored nor cached."""
+        answered, expected = reply.receipt and reply.receipt.answered_by, self._arguments.served_as or self._name
+        if not answered or any(is_same_model(name, answered) for name in (expected, self._name)):
+            return None
+        if are_aliases(self._name, answered, self._catalogue):
+            return None
+        return NoReply(
+            f"the server answered as {answered}, and {self._name} was asked for. Serve that model, or if both are "
+            f"names of one model, pass --model-arg served_as={answered}.",
+            fatal=True,
+        )
+
+    @cached_property
+    def _catalogue(self) -> object:
+        """What the server lists at /models, if it does."""
+        try:
+            return self._client.models.with_raw_response.list().http_response.json()
+        except (openai.OpenAIError, ValueError):
+            return None
 
     def _content(self, request: Request) -> tuple[Any, Size | None]:
         return as_messages(request, self._arguments)

@@ -121,8 +121,9 @@ def receipt_in(body: dict[str, Any]) -> Receipt:
     prompt, written, total = (count if type(count) is int and count >= 0 else None for count in counts)
     if prompt is not None and total is not None:
         written = max(written or 0, total - prompt)  # Some servers count thinking in the total alone.
-    fingerprint = body.get("system_fingerprint")
-    return Receipt(prompt, written, shortened(fingerprint) if isinstance(fingerprint, str) else None)
+    said = (body.get(key) for key in ("system_fingerprint", "model"))
+    fingerprint, model = (shortened(text, 400) if isinstance(text, str) else None for text in said)
+    return Receipt(prompt, written, fingerprint, answered_by=model or None)
 
 
 def _field_refused(error: Mapping[str, Any], text: str, fields: Collection[str]) -> str | None:

@@ -13,7 +13,7 @@ from spatialtests.reporting.conclusion import headline, tally
 from spatialtests.reporting.failures import failure_text, main_finding
 from spatialtests.reporting.gallery import INTEREST, Exhibit, within_limits
 from spatialtests.reporting.report import Report
-from spatialtests.reporting.rows import budget_rows, interval, rows_of, slice_rows, title, worst_first
+from spatialtests.reporting.rows import budget_rows, rows_of, slice_rows, title, worst_first
 
 
 def page(report: Report, exhibits: Sequence[Exhibit]) -> str:
@@ -27,7 +27,7 @@ def page(report: Report, exhibits: Sequence[Exhibit]) -> str:
         lstrip_blocks=True,
     )
     templates.filters |= {"at": lambda share: f"{share:.2%}", "printable": printable}
-    helpers = (rows_of, slice_rows, budget_rows, interval, title, failure_text, main_finding, remarks.changes_in)
+    helpers = (rows_of, slice_rows, budget_rows, title, failure_text, main_finding, remarks.changes_in)
     templates.globals |= {helper.__name__: helper for helper in helpers}
 
     results = worst_first(report.gates.values())

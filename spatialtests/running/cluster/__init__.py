@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any
 
-from spatialtests.errors import RunError, UsageError
+from spatialtests.errors import UsageError
 from spatialtests.models import Checkpoint, Pipeline, ResolvedModel
+from spatialtests.models.python import PythonFactory
+from spatialtests.models.runtime import Runtime
 from spatialtests.options import DEFAULT_MODEL_TIMEOUT
 from spatialtests.settings import Settings
 
@@ -44,13 +46,19 @@ class Cluster:
         return (found["ipv6"] or found["name"], int(found["port"])) if found and int(found["port"]) < 2**16 else None
 
     def adopted(self, model: ResolvedModel, set_ups: Iterable[Mapping[str, Any]]) -> ResolvedModel:
-        """With the dtype that the cluster's hardware calls for, and not this machine's, unless it is always given."""
-        is_open = any(one.get("dtype", "auto") == "auto" and one.get("device") != "cpu" for one in set_ups)
-        if not (is_open and isinstance(model, Checkpoint | Pipeline)):
+        """With the dtype, device and libraries of the cluster's nodes, and not this machine's: they are in the key."""
+        if not (isinstance(model, Checkpoint | Pipeline | PythonFactory) and model.runtime):
             return model
-        from spatialtests.running.cluster.nodes import dtype_on
+        from spatialtests.running.cluster.nodes import machines_of
 
-        try:
-            return model.model_copy(update={"default_dtype": dtype_on(self)})
-        except RunError as error:
-            raise RunError(f"{error} To use cached replies without it, name their --model-arg dtype.") from error
+        machines = machines_of(self, list(model.runtime.versions))
+        theirs: dict[str, object] = {"runtime": Runtime.joined([machine.runtime for machine in machines])}
+        is_open = any(one.get("dtype", "auto") == "auto" and one.get("device") != "cpu" for one in set_ups)
+        if is_open and not isinstance(model, PythonFactory):
+            if len(dtypes := {machine.dtype for machine in machines}) > 1:
+                raise UsageError(
+                    f"the nodes of --ray={self.address} would run {' and '.join(sorted(dtypes))}, and give unlike "
+                    "replies. Choose one with --model-arg dtype=NAME."
+                )
+            theirs["default_dtype"] = dtypes.pop()
+        return model.model_copy(update=theirs)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from spatialtests.errors import ModelError, SpatialTestsError
 from spatialtests.hardware import default_dtype
 from spatialtests.models.interface import Appetite, ask_each
+from spatialtests.models.runtime import Runtime
 from spatialtests.records import NoReply, Reply, Request
 from spatialtests.running.cluster.handover import Handover
 from spatialtests.running.devices import THREAD_LIMITS
@@ -18,6 +19,11 @@ from spatialtests.running.lazy_model import LazyModel, explain
 class Failure(NamedTuple):
     reason: str
     is_final: bool = False
+
+
+class Machine(NamedTuple):
+    dtype: str
+    runtime: Runtime
 
 
 class Actor:
@@ -30,7 +36,7 @@ class Actor:
 
     def load(self) -> Appetite | Failure:
         try:
-            source = self._handover.found_here()
+            source = self._handover.found_here(self._arguments)
         except SpatialTestsError as error:
             return Failure(
                 f"the node {socket.gethostname()} lacks the run's model: {error} Every node needs the same model "
@@ -52,6 +58,6 @@ class Actor:
             return Failure(explain(error, self._arguments))
 
 
-def dtype_here() -> str:
+def this_machine(libraries: list[str]) -> Machine:
     os.environ.pop("CUDA_VISIBLE_DEVICES", None)  # Ray hides the GPUs from a task that has reserved none.
-    return default_dtype()
+    return Machine(default_dtype(), Runtime.here(libraries))

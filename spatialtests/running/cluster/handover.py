@@ -1,20 +1,19 @@
 """What a node is told of the model, and how it makes sure that it has the very same."""
 
-import importlib.metadata
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
-from importlib.machinery import ModuleSpec, PathFinder
-from importlib.util import find_spec
 from os import chdir
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import BaseModel
 
 from spatialtests.errors import ModelError
-from spatialtests.hashing import digest_of_file
 from spatialtests.models import Checkpoint, Loadable, Pipeline, Recording, resolve
 from spatialtests.models.python import PythonFactory
+from spatialtests.models.python_files import module_spec, source_of
+from spatialtests.models.runtime import version_of
 from spatialtests.settings import Settings
 
 _LIBRARIES = {"transformers": ["transformers"], "diffusers": ["transformers", "diffusers"]}
@@ -39,13 +38,13 @@ class Handover(BaseModel):
             code_folder=_code_folder(model.module) if isinstance(model, PythonFactory) else None,
         )
 
-    def found_here(self) -> Loadable:
+    def found_here(self, arguments: Mapping[str, Any]) -> Loadable:
         """On a node. Other weights there would be cached, and gated, under the name of the run's."""
         with suppress(OSError):
             chdir(self.working_directory)
         if self.code_folder and str(self.code_folder) not in sys.path:
             sys.path.append(str(self.code_folder))
-        model = resolve(self.spec, version=self.version, cache=Settings().answers)
+        model = resolve(self.spec, version=self.version, cache=Settings().answers, set_ups=[arguments])
         assert not isinstance(model, Recording)
         for name, mark in _marks(model).items():
             if mark != self.marks.get(name):
@@ -54,32 +53,19 @@ class Handover(BaseModel):
 
 
 def _marks(model: Loadable) -> dict[str, str | None]:
-    marks = {f"the version of {name}": _version(name) for name in ["spatialtests", *_LIBRARIES.get(model.backend, ())]}
+    marks = {
+        f"the version of {name}": version_of(name) for name in ["spatialtests", *_LIBRARIES.get(model.backend, ())]
+    }
     if isinstance(model, Checkpoint | Pipeline):
         marks["the hash of the model's files"] = model.weights[:32]
     if isinstance(model, PythonFactory):
-        file = Path(getattr(_module(model.module), "origin", None) or "")
-        marks[f"the hash of {model.module}"] = digest_of_file(file)[:32] if file.is_file() else None
+        marks[f"the hash of {model.module}"] = (model.source or source_of(model.module)[0])[:32]
+        for name, files in model.named_files.items():
+            marks[f"the hash of the files that the arguments {name[:8]} name"] = files and files[:32]
     return marks
 
 
-def _version(library: str) -> str | None:
-    try:
-        return importlib.metadata.version(library)
-    except importlib.metadata.PackageNotFoundError:
-        return None
-
-
-def _module(name: str) -> ModuleSpec | None:
-    """Without importing its packages, which may import torch."""
-    package, _, last = name.rpartition(".")
-    if not package:
-        return find_spec(name)
-    parent = _module(package)
-    return PathFinder.find_spec(last, list(parent.submodule_search_locations or ())) if parent else None
-
-
 def _code_folder(module: str) -> Path | None:
-    top = _module(module.partition(".")[0])
+    top = module_spec(module.partition(".")[0])
     place = top and next(iter(top.submodule_search_locations or ()), top.origin)
     return Path(place).parent if place else None

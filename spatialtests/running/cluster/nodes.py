@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from spatialtests.errors import RunError, UsageError, describe
+from spatialtests.errors import RunError, describe
 from spatialtests.running.cluster import Cluster
-from spatialtests.running.cluster.actor import dtype_here
+from spatialtests.running.cluster.actor import Machine, this_machine
 from spatialtests.running.cluster.connection import connect
 
 
@@ -42,23 +42,19 @@ def seats_on(cluster: Cluster) -> Seats:
     return Seats(cluster.actors or sum(groups), cluster.gpus_per_actor, max(threads, 1))
 
 
-def dtype_on(cluster: Cluster) -> str:
-    probe = ray.remote(dtype_here)
+def machines_of(cluster: Cluster, libraries: list[str]) -> list[Machine]:
+    """What each node that may run the model says of itself."""
+    probe = ray.remote(this_machine)
     places = [NodeAffinitySchedulingStrategy(node.id, soft=False) for node in _usable_nodes(cluster)]
     try:
-        asked = [probe.options(num_cpus=0, scheduling_strategy=place).remote() for place in places]
-        dtypes: set[str] = set(ray.get(asked, timeout=cluster.timeout))
+        asked = [probe.options(num_cpus=0, scheduling_strategy=place).remote(libraries) for place in places]
+        machines: list[Machine] = ray.get(asked, timeout=cluster.timeout)
     except ray.exceptions.RayError as cause:
         raise RunError(
             f"cannot ask the nodes of --ray={cluster.address} for their hardware: {last_words(cause)} "
             "Check that spatialtests is installed on each."
         ) from cause
-    if len(dtypes) > 1:
-        raise UsageError(
-            f"the nodes of --ray={cluster.address} would run {' and '.join(sorted(dtypes))}, and give unlike replies. "
-            "Choose one with --model-arg dtype=NAME."
-        )
-    return dtypes.pop()
+    return machines
 
 
 def last_words(error: Exception) -> str:

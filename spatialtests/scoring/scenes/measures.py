@@ -11,9 +11,12 @@ from spatialtests.scoring.scenes.silhouettes import overlaps, visible_parts
 from spatialtests.scoring.scenes.truth import TrueScene
 
 OF_PAIRS = ("box_iou", "mask_iou", "dice", "edge_score", "relation_accuracy", "pairwise_relation_accuracy")
-"""Like `pixel_distance`, these say nothing of the objects that have no partner."""
+"""Like `paired_distance`, these say nothing of the objects that have no partner."""
 OF_THE_LIST = ("recall", "precision", "valid_rate")
-INVALID = {"accuracy": 0.0, "pixel_distance": 1.0, **dict.fromkeys((*OF_PAIRS, *OF_THE_LIST), 0.0)}
+INVALID = {
+    **dict.fromkeys(("accuracy", *OF_PAIRS, *OF_THE_LIST), 0.0),
+    **dict.fromkeys(("pixel_distance", "paired_distance"), 1.0),
+}
 
 
 def measure_scene(answer: Scene, truth: TrueScene, pairs: Sequence[Pair]) -> dict[str, float]:
@@ -29,7 +32,8 @@ def measure_scene(answer: Scene, truth: TrueScene, pairs: Sequence[Pair]) -> dic
     return {
         # An object that is missing or made up earns nothing.
         "accuracy": sum(credits) / max(table.shape),
-        "pixel_distance": fmean(apart),
+        "pixel_distance": with_unpaired(fmean(apart), len(pairs) / max(table.shape)),
+        "paired_distance": fmean(apart),
         **{name: fmean(one[name] for one in alike) for name in alike[0]},
         "relation_accuracy": relation_accuracy(locations, truth.relations),
         "pairwise_relation_accuracy": pairwise_relation_accuracy(locations, truth.relations),
@@ -37,3 +41,8 @@ def measure_scene(answer: Scene, truth: TrueScene, pairs: Sequence[Pair]) -> dic
         "precision": len(pairs) / len(answer.objects),
         "valid_rate": 1.0,
     }
+
+
+def with_unpaired(paired_distance: float, share_paired: float) -> float:
+    """The mean distance over the longer of the two lists, in which an object without a partner is a diagonal away."""
+    return share_paired * paired_distance + (1 - share_paired)

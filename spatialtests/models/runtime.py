@@ -1,0 +1,43 @@
+"""The libraries and the kind of device that a model runs on. They change its replies, and so are in the cache key."""
+
+from collections.abc import Iterable, Sequence
+from importlib.metadata import PackageNotFoundError, version
+from typing import Self
+
+from pydantic import BaseModel
+
+from spatialtests.hardware import device_kind
+
+_ALWAYS = ("transformers", "torch", "torchvision")
+
+
+class Runtime(BaseModel):
+    versions: dict[str, str | None]
+    """By library. None for one that is not installed."""
+    device: str
+
+    @classmethod
+    def here(cls, libraries: Iterable[str]) -> Self:
+        """`libraries` are those that the model needs beside transformers and torch."""
+        return cls(versions={name: version_of(name) for name in sorted({*_ALWAYS, *libraries})}, device=device_kind())
+
+    @classmethod
+    def joined(cls, nodes: Sequence["Runtime"]) -> Self:
+        """Of a cluster, any node of which may give a reply. Nodes that are alike give that of one of them."""
+        versions = {name: _all_of(node.versions[name] for node in nodes) for name in nodes[0].versions}
+        return cls(versions=versions, device=str(_all_of(node.device for node in nodes)))
+
+    def on(self, device: str) -> object:
+        """For the key, given the model's `device` argument."""
+        return self.versions, device if device in ("cpu", "mps") else self.device
+
+
+def version_of(library: str) -> str | None:
+    try:
+        return version(library)
+    except PackageNotFoundError:
+        return None
+
+
+def _all_of(values: Iterable[str | None]) -> str | None:
+    return " and ".join(sorted({value for value in values if value})) or None
