@@ -22,28 +22,26 @@ from spatialtests.scoring.chance import piled_up
 HEADER = """\
 # Each table is a gate, and `pytest --model=PATH` runs them all. Scores are fractions.
 #
-# These are starter floors: they catch a model that is not using the image, and no more. Raise them to what
-# your last release scores. Each is the blind score beside it plus 1.645 standard errors of guessing, rounded
-# up, so that a blind model clears a full gate in about 1 run of 20 at most. A blind score is:
+# These floors catch a model that is not using the image, and no more. For real ones, take a release that you accept:
+#   pytest --model=ACCEPTED_MODEL --snapshot-update
+#   spatialtests calibrate spatialtests-report
+#
+# Each floor is the blind score beside it plus 1.645 standard errors of guessing, rounded up, so that a blind model
+# clears a full gate in about 1 run of 20 at most. A blind score is:
 #   tabletop   chance, since every prompt has each answer equally often; for pointing, the best fixed point
 #   sphere     the commonest count; else the offered option that is most often true in the subset, among
 #              options that recur 10 times or more ("the same size" in any words is one); else chance
-#   cv_bench   chance with the fewest options that a row has; a prior over counts might do better
+#   cv_bench   chance with the fewest options that a row has
 #   blink      the best constant letter on the val split's answer key
 # On RoboSpatial's two yes-or-no categories it is "Yes", which is true in 165 of their 228 rows.
-# The targets of RefSpatial, RoboSpatial's context and RefCOCO were not at hand, so their blind scores are assumed,
-# not measured. Check them against `chance` in your first report.
+# The blind scores of RefSpatial, RoboSpatial's context and RefCOCO are not known, so those gates only measure.
 # Blind SPHERE scores know the subset's answer statistics, so some floors lie above small models' published scores.
-# For a 3D scene, it is that of naming every object rightly and piling all up at the origin. Keep `accuracy` there:
-# unlike pixel_distance, it counts the objects that are left out or made up.
+# For a 3D scene, it is that of naming every object rightly and piling all up at the origin.
 # bench/starter_floors.py writes this file.
 #
 # Left out, since they cannot run unattended: BLINK's test split, whose answers only its authors hold, and SSRBench,
 # which needs a judge and images that you collect (see docs/benchmarks/ssrbench.md). So is SpatialGen-Bench, on which
-# a blind model's score is not known.
-
-[defaults]
-max_unparsed = 0.05"""
+# a blind model's score is not known."""
 
 BEST_BLINK_LETTER = {
     "art_style": 0.530,
@@ -62,9 +60,7 @@ BEST_BLINK_LETTER = {
     "visual_similarity": 0.526,
 }
 NOTES = {"relative_reflectance": ", on the key from before the hub's correction of 2025-09-03"}
-ASSUMED = {"refspatial": 0.1, "refspatial_expand": 0.1, "robospatial": 0.1}
-ASSUMED |= dict.fromkeys(("refcoco", "refcoco_plus", "refcocog"), 0.6)
-"""For a model that points at one fixed place. RefCOCO's boxes are large, and often hold the photo's centre."""
+WITH_UNKNOWN_TARGETS = ("refspatial", "refspatial_expand", "robospatial", "refcoco", "refcoco_plus", "refcocog")
 CV_BENCH_SOURCES = {"count": {"ADE20K": 342, "COCO": 446}, "relation": {"ADE20K": 291, "COCO": 359}}
 
 
@@ -104,21 +100,21 @@ def blind_scores(benchmark, subset, sphere_folder):
         return known_rate(BEST_BLINK_LETTER[subset], {"": size})
     if benchmark.name == "cv_bench":
         return known_rate(0.25 if subset == "count" else 0.5, CV_BENCH_SOURCES.get(subset, {"Omni3D": size}))
-    if benchmark.name in ASSUMED:
-        return known_rate(ASSUMED[benchmark.name] if benchmark.subsets[subset].pointing else 165 / 228, {"": size})
+    if benchmark.name in WITH_UNKNOWN_TARGETS:
+        return None if benchmark.subsets[subset].pointing else known_rate(165 / 228, {"": size})
     samples = benchmark.load(subset, Source(sphere_folder)).samples
     chances = best_fixed_point(samples) if benchmark.subsets[subset].pointing else blind_chances(samples)
     return [Score(sample, (), chance) for sample, chance in zip(samples, chances, strict=True)]
 
 
 def table(benchmark, gate, scores):
+    if None in scores.values():
+        return f"[{benchmark.name}.{gate}]"
     terms = benchmark.gates[gate].metrics["accuracy"].terms(scores)
     blind = round(math.fsum(term.value * term.weight for term in terms), 9)
     error = math.sqrt(blind * (1 - blind) * math.fsum(term.weight**2 for term in terms))
     floor = math.ceil(100 * (blind + 1.645 * error)) / 100
-    assumed = benchmark.name in ASSUMED and any(benchmark.subsets[one].pointing for one in scores)
-    note = ", assumed" if assumed else NOTES.get(gate, "")
-    return f"[{benchmark.name}.{gate}]\naccuracy = {floor:.2f}  # blind: {blind:.3f}{note}"
+    return f"[{benchmark.name}.{gate}]\naccuracy = {floor:.2f}  # blind: {blind:.3f}{NOTES.get(gate, '')}"
 
 
 def scene_table(gate, truths):
@@ -127,7 +123,7 @@ def scene_table(gate, truths):
     ceiling = math.floor(100 * (np.mean(blind) - 1.645 * np.std(blind) / math.sqrt(len(blind)))) / 100
     return (
         f"[{gate}]\naccuracy = {1 - ceiling:.2f}  # blind: {1 - np.mean(blind):.3f}\n"
-        f"pixel_distance = {{ max = {ceiling:.2f} }}\nrecall = 0.9\nprecision = 0.9"
+        f"pixel_distance = {{ max = {ceiling:.2f} }}"
     )
 
 
@@ -139,7 +135,7 @@ def true_scenes(name, subset, clevr_file=None):
 
 def main(sphere_folder=None, clevr_file=None):
     tables = [HEADER]
-    for name in ("tabletop", "sphere", "cv_bench", "blink", *ASSUMED):
+    for name in ("tabletop", "sphere", "cv_bench", "blink", *WITH_UNKNOWN_TARGETS):
         benchmark = all_benchmarks()[name]
         subsets = [one for one in benchmark.subsets if one != "reconstruction"]
         scores = {one: blind_scores(benchmark, one, sphere_folder and Path(sphere_folder)) for one in subsets}

@@ -108,22 +108,31 @@ def blink_file(old, new):
 
 def blink_models():
     results = published_results(Path(os.environ["SPATIALTESTS_TEST_DATA"]))
-    return {name: {subset: np.array(marks, float) for subset, marks in model.items()} for name, model in results.items()}
+    return {
+        name: {subset: np.array(marks, float) for subset, marks in model.items()} for name, model in results.items()
+    }
 
 
 def blink_cell(mixed, drop, on_one, runs):
-    rng, models = np.random.default_rng([1, round(100 * mixed), round(100 * drop), on_one]), list(blink_models().values())
+    rng, models = (
+        np.random.default_rng([1, round(100 * mixed), round(100 * drop), on_one]),
+        list(blink_models().values()),
+    )
 
     def flips(one, other):
         return sum(abs(one[subset] - other[subset]).sum() for subset in one)
 
-    neighbours = [min((one for one in models if one is not model), key=lambda one: flips(model, one)) for model in models]
+    neighbours = [
+        min((one for one in models if one is not model), key=lambda one: flips(model, one)) for model in models
+    ]
     passes = 0
     for number in rng.integers(len(models), size=runs):
         old, new, hit = {}, {}, rng.choice(list(OPTIONS))
         for subset, own in models[number].items():
             swapped, coin = rng.random(len(own)) < mixed, rng.random(len(own)) < 0.5
-            old[subset], new[subset] = (np.where(swapped & side, neighbours[number][subset], own) for side in (coin, ~coin))
+            old[subset], new[subset] = (
+                np.where(swapped & side, neighbours[number][subset], own) for side in (coin, ~coin)
+            )
             if subset == hit or not on_one:
                 new[subset] = new[subset] * (rng.random(len(own)) >= drop / max(new[subset].mean(), 1e-9))
         passes += gated(blink_file(old, new))[0]
@@ -188,7 +197,9 @@ def blink_table(pool, figures, runs):
     print("BLINK: equal; all -2 and -5; one subset -5, -10 and -20. Targets are in brackets.")
     for mixed, targets in BLINK_TARGETS.items():
         cells = [pool.submit(blink_cell, mixed, *case, runs) for case in BLINK_DROPS]
-        print(f"| {mixed} |", " | ".join(map(figures.beside, (cell.result() for cell in cells), targets)), "|", flush=True)
+        print(
+            f"| {mixed} |", " | ".join(map(figures.beside, (cell.result() for cell in cells), targets)), "|", flush=True
+        )
 
 
 def real_pairs(pool, figures):
@@ -216,24 +227,39 @@ def synthetic_table(pool, figures, runs):
     print("Synthetic: equal; all -2, -5 and -10. Each at 3% / 10% / 30% churn.")
     for name, (sizes, margins, targets) in SYNTHETIC.items():
         cases = product(SYNTHETIC_DROPS[: len(targets)], CHURNS)
-        found = [cell.result() for cell in [pool.submit(synthetic_cell, sizes, c, d, runs) for d, c in cases]]
+        found = [
+            cell.result() for cell in [pool.submit(synthetic_cell, sizes, c, d, runs // len(sizes)) for d, c in cases]
+        ]
         cells = list(map(figures.beside, (share for share, _ in found), np.ravel(targets)))
         print(f"| {name} |", " | ".join(" / ".join(cells[first : first + 3]) for first in range(0, len(cells), 3)), "|")
         figures.expect("  its margins", found[0][1], margins)
     further = [
-        *((f"-10 on the largest, {c:.0%} churn", t, c, 0.1, 1000, None) for c, t in zip(CHURNS, (0, 0, 3), strict=True)),
-        *((f"-10 on the smallest, {c:.0%} churn", t, c, 0.1, 77, None) for c, t in zip(CHURNS, (75, 87, 92), strict=True)),
+        *(
+            (f"-10 on the largest, {c:.0%} churn", t, c, 0.1, 1000, None)
+            for c, t in zip(CHURNS, (0, 0, 3), strict=True)
+        ),
+        *(
+            (f"-10 on the smallest, {c:.0%} churn", t, c, 0.1, 77, None)
+            for c, t in zip(CHURNS, (75, 87, 92), strict=True)
+        ),
         ("equal, 40% churn", 95, 0.4, 0, None, None),
         ("equal, graded scores, 30% churn", None, 0.3, 0, None, {"orders": 3}),
         ("equal, shared photos, 30% churn", None, 0.3, 0, None, {"shared_photos": True}),
     ]
-    cells = [pool.submit(synthetic_cell, FIFTY, churn, drop, runs, *rest) for _, _, churn, drop, *rest in further]
+    cells = [
+        pool.submit(synthetic_cell, FIFTY, churn, drop, runs // len(FIFTY), *rest)
+        for _, _, churn, drop, *rest in further
+    ]
     for (label, target, *_), cell in zip(further, cells, strict=True):
         share = cell.result()[0]  # Without a target, it is to be at least 96.
-        print(f"50 gates, {label}:", figures.beside(share, max(round(share), 96) if target is None else target), flush=True)
+        print(
+            f"50 gates, {label}:",
+            figures.beside(share, max(round(share), 96) if target is None else target),
+            flush=True,
+        )
 
 
-def main(runs=4000):
+def main(runs=10_000):
     figures = Figures()
     with ProcessPoolExecutor() as pool:
         blink_table(pool, figures, int(runs))

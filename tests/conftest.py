@@ -1,9 +1,11 @@
+import importlib
 import os
 import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from PIL import Image
 
 from spatialtests.cli import main
 from spatialtests.models.service import patience
@@ -52,8 +54,23 @@ def modules_to_keep():
     sys.modules.update(modules)
 
 
+@pytest.fixture(scope="session")
+def _libraries():
+    """pytester unloads what a run in this process imports, and native modules cannot be imported twice."""
+    for name in (
+        "jinja2",
+        "openai",
+        "pyarrow.parquet",
+        "scipy.optimize",
+        "scipy.special",
+        "spatialtests.plugin.startup",
+    ):
+        importlib.import_module(name)
+    Image.init()
+
+
 @pytest.fixture
-def project(_hub_cache, modules_to_keep, pytester, monkeypatch):
+def project(_hub_cache, _libraries, modules_to_keep, pytester, monkeypatch):
     monkeypatch.setenv("HF_HUB_CACHE", _hub_cache)
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent.parent), prepend=os.pathsep)
     monkeypatch.setenv("COLUMNS", "160")

@@ -19,7 +19,8 @@ from tests.support.own import SEER, copy_example
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
-    str(path.relative_to(ROOT)): path.read_text() for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))
+    str(path.relative_to(ROOT)): path.read_text()
+    for path in (*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md")))
 }
 
 
@@ -42,7 +43,7 @@ def test_every_link_leads_somewhere(page):
 
 
 def test_every_option_is_described():
-    assert [one.name for one in OPTIONS if not re.search(f"`--{one.name}[= ]", PAGES["docs/thresholds.md"])] == []
+    assert [one.name for one in OPTIONS if not re.search(f"`--{one.name}[= `]", PAGES["docs/thresholds.md"])] == []
 
 
 @pytest.mark.parametrize(

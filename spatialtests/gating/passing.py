@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from math import sqrt
+from math import fsum, sqrt
 
 from spatialtests.gate import ALARM, CHANGED, CHANGES, Gate, Threshold
 from spatialtests.gating.misses import shown
@@ -14,7 +14,6 @@ from spatialtests.printable import shortened
 from spatialtests.records import Score
 from spatialtests.scoring.changes import Baseline
 from spatialtests.scoring.metrics import Metric, Scores
-from spatialtests.settings import BLOCK
 
 NEARLY_ALL = 0.9
 FEWEST_SAMPLES = 8
@@ -39,8 +38,8 @@ def why_it_cannot_pass(
         return _lax_floor(threshold, metrics[name], figures, scores)
     assert baseline
     before = baseline.beside(scores)
-    if _lets_a_mute_model_through(gate, threshold, metrics[name], before):
-        return "a model that answers nothing would meet it"
+    if _allows_losing_everything(threshold, metrics[name], before):
+        return "it allows the loss of all that the baseline has"
     if name in figures.chance and not metrics[name].lower_is_better:
         score, drop = figures.metrics[name].value, drop_in(metrics[name], before, scores)
         if fell_to_guessing(score, figures.chance[name], drop):
@@ -91,12 +90,10 @@ def _constant_answer(scores: Sequence[Score]) -> str | None:
     return f'"{shortened(str(answer), 40)}"' if times >= NEARLY_ALL * len(readings) and not is_the_truth else None
 
 
-def _lets_a_mute_model_through(gate: Gate, threshold: Threshold, metric: Metric, before: Scores) -> bool:
+def _allows_losing_everything(threshold: Threshold, metric: Metric, before: Scores) -> bool:
     if threshold.figure in CHANGES:
         samples = [score for part in before.values() for score in part]
         answered = sum(any(reading.answer is not None for reading in score.readings) for score in samples)
         return answered <= threshold.bound * (1 if threshold.figure == CHANGED else len(samples)) + ROUNDING
-    terms = metric.terms(before)
-    drop = Drop.of([term._replace(value=metric.loss(term.value, metric.worst)) for term in terms])
-    decision = drop.against_margin(threshold.bound / metric.span)
-    return decision == "pass" or (decision == "inconclusive" and gate.settings.inconclusive != BLOCK)
+    most_to_lose = fsum(term.weight * metric.loss(term.value, metric.worst) for term in metric.terms(before))
+    return most_to_lose * metric.span <= threshold.bound + ROUNDING

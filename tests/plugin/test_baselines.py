@@ -16,7 +16,9 @@ def releases(project):
 
 
 def run(project, releases, replies, *arguments, gates=(GATE, OTHER)):
-    return project.run(f"--model={releases.recording(replies, gates)}", *arguments)
+    return (project.run if "-n" in arguments else project.run_here)(
+        f"--model={releases.recording(replies, gates)}", *arguments
+    )
 
 
 def stored(project):
@@ -38,9 +40,9 @@ def test_from_no_baseline_to_a_regression(project, releases, monkeypatch):
     job.write_text("an earlier step")
     result = run(project, releases, answers(broken=40), "-k", "size_only")
     assert (result.ret, project.junit, stored(project)) == (1, [("test_sphere[size_only]", "failure")], before)
-    result.stdout.fnmatch_lines(["*broke: 0, 1, 2, *, 38, 39", "*sphere/size_only: 40 broke*", "FAILED: 1 fail*"])
+    result.stdout.fnmatch_lines(["*worse on 40 samples*", "*sphere/size_only: 40 broke*", "FAILED: 1 fail*"])
     # The deselected gate keeps its share, or -k would change the verdict.
-    assert project.report["gates"][GATE]["checks"][0]["paired"]["alarm_level"] == 0.025
+    assert project.report["gates"][GATE]["checks"][0]["paired"]["alarm_level"] == pytest.approx(0.01)
     assert [line["id"] for line in project.samples if line["change"] == "broke"] == [str(n) for n in range(40)]
     assert project.samples[0]["baseline"] == {"reply": "left", "answer": "left", "score": 1}
     assert job.read_text() == "an earlier step\n" + (project.path / "spatialtests-report/summary.md").read_text()
@@ -49,13 +51,15 @@ def test_from_no_baseline_to_a_regression(project, releases, monkeypatch):
     assert [float(properties[name]) for name in ("accuracy", "accuracy_drop")] == pytest.approx([120 / 198, 40 / 198])
 
 
-def test_an_update_leaves_the_baselines_of_deselected_and_erroring_gates(project, releases):
+def test_an_update_leaves_the_baselines_of_deselected_gates_and_after_an_error_all(project, releases):
     project.thresholds(BOTH + '[sphere."size_only@left.out"]')
     gates = (GATE, OTHER, f"{GATE}@left.out")
     assert run(project, releases, answers(), "--snapshot-update", gates=gates).ret == 0
     before = stored(project)
     assert run(project, releases, answers(broken=1), "--snapshot-update", "-k", "not left", gates=[GATE]).ret == 3
-    assert {name for name, text in before.items() if stored(project)[name] != text} == {"size_only"}
+    assert stored(project) == before
+    assert run(project, releases, answers(broken=1), "--snapshot-update", "-k", "not left").ret == 0
+    assert {name for name, text in before.items() if stored(project)[name] != text} == {"size_only", "distance_only"}
 
 
 def test_a_worker_that_dies_during_an_update_costs_no_snapshot(project):
@@ -70,17 +74,17 @@ def test_a_snapshot_that_cannot_be_written_breaks_the_run(project, releases):
     project.thresholds(TABLE)
     releases.snapshot.mkdir(parents=True)
     result = run(project, releases, answers(), "--snapshot-update")
-    assert (result.ret, project.verdicts) == (3, {GATE: "error"})
+    assert result.ret == 3
     result.stdout.fnmatch_lines(["*cannot write the snapshot*"])
 
 
-def test_inconclusive_warns_or_blocks(project, releases):
+def test_inconclusive_blocks_unless_it_is_told_only_to_warn(project, releases):
     releases.accept(answers(), baseline="accepted")
     project.thresholds(TABLE + "max_drop = 0.02")
-    result = run(project, releases, answers(broken=9, fixed=8), "--baseline=accepted")
+    result = run(project, releases, answers(broken=9, fixed=8), "--baseline=accepted", "--inconclusive=warn")
     assert (result.ret, project.verdicts) == (0, {GATE: "inconclusive"})
-    result.stdout.fnmatch_lines(["WARNING: sphere/size_only: inconclusive*can detect a drop of about 0.07*"])
-    result = run(project, releases, answers(broken=9, fixed=8), "--baseline=accepted", "--inconclusive=block")
+    result.stdout.fnmatch_lines(["WARNING: sphere/size_only: inconclusive*a max_drop of 0.048."])
+    result = run(project, releases, answers(broken=9, fixed=8), "--baseline=accepted")
     assert (result.ret, project.verdicts, project.junit[0][1]) == (1, {GATE: "inconclusive"}, "failure")
 
 

@@ -11,7 +11,7 @@ def _data(project):
 
 def test_0_when_every_gate_passes_or_is_measured(project):
     project.thresholds("[blink.counting]\naccuracy = 0.75\n[blink.jigsaw]")
-    result = project.run()
+    result = project.run_here()
     assert result.ret == 0
     assert project.verdicts == {"blink/counting": "pass", "blink/jigsaw": "measured"}
     result.stdout.fnmatch_lines(
@@ -25,7 +25,7 @@ def test_0_when_every_gate_passes_or_is_measured(project):
 
 def test_1_explains_the_failure_without_a_traceback(project):
     project.thresholds("[blink.jigsaw]\naccuracy = 0.5")
-    result = project.run()
+    result = project.run_here()
     assert result.ret == 1
     assert project.junit == [("test_blink[jigsaw]", "failure")]
     result.stdout.fnmatch_lines(
@@ -42,7 +42,7 @@ def test_1_explains_the_failure_without_a_traceback(project):
 
 def test_3_wins_over_1_and_an_outage_is_neither_scored_nor_cached(project):
     project.thresholds("[blink.counting]\naccuracy = 0\n[blink.jigsaw]\naccuracy = 0.5")
-    result = project.run("--model-version=1", raise_on="counting_2")
+    result = project.run_here("--model-version=1", raise_on="counting_2")
     assert result.ret == 3
     assert project.junit == [("test_blink[counting]", "error"), ("test_blink[jigsaw]", "failure")]
     assert project.report["gates"]["blink/counting"]["metrics"] == {}
@@ -51,7 +51,7 @@ def test_3_wins_over_1_and_an_outage_is_neither_scored_nor_cached(project):
     result.stdout.fnmatch_lines(["*RuntimeError: the server is down (at *models.py:*)"])
 
     (project.path / "mended").touch()
-    assert project.run("--model-version=1", raise_on="counting_2").ret == 1
+    assert project.run_here("--model-version=1", raise_on="counting_2").ret == 1
     assert (project.report["asked"], project.report["reused"]) == (2, 6)
 
 
@@ -61,14 +61,14 @@ def test_3_wins_over_1_and_an_outage_is_neither_scored_nor_cached(project):
 )
 def test_3_when_the_model_breaks_its_interface(project, script, message):
     project.thresholds("[blink.counting]\naccuracy = 0")
-    result = project.run(**script)
+    result = project.run_here(**script)
     assert result.ret == 3
     result.stdout.fnmatch_lines([message])
 
 
 def test_3_when_the_model_does_not_load_and_its_key_stays_secret(project):
     project.thresholds("[blink.counting]\naccuracy = 0\n[blink.jigsaw]")
-    result = project.run(fail_to_load=1, api_key="sk-very-secret")
+    result = project.run_here(fail_to_load=1, api_key="sk-very-secret")
     assert result.ret == 3
     assert len(project.loads) == 1
     written = [*(project.path / "spatialtests-report").iterdir(), project.path / "junit.xml"]
@@ -77,9 +77,9 @@ def test_3_when_the_model_does_not_load_and_its_key_stays_secret(project):
 
 
 def test_3_when_data_is_missing_or_empty_while_other_gates_go_on(project):
-    project.thresholds("[blink.counting]\naccuracy = 0\n[blink.iq_test]\n[sphere.size_only]")
+    project.thresholds("[blink.counting]\naccuracy = 0.7\n[blink.iq_test]\n[sphere.size_only]")
     (project.path / "data/size_only.json").write_text("[]")
-    result = project.run()
+    result = project.run_here()
     assert result.ret == 3
     assert project.verdicts == {"blink/counting": "pass", "blink/iq_test": "error", "sphere/size_only": "error"}
     result.stdout.fnmatch_lines(["*data has no IQ_Test/val-*.parquet*", "*size_only.json has no rows*"])
@@ -88,7 +88,7 @@ def test_3_when_data_is_missing_or_empty_while_other_gates_go_on(project):
 def test_3_for_an_image_that_cannot_be_decoded(project):
     write_blink(project.path / "data", "counting", [blink_row("good"), blink_row("bad", images=[b"not a picture"])])
     project.thresholds("[blink.counting]\naccuracy = 0")
-    result = project.run()
+    result = project.run_here()
     assert result.ret == 3
     assert [line["outcome"] for line in project.samples] == ["answered", "error"]
     result.stdout.fnmatch_lines(["*row 2, column image_1 is not one of JPEG*"])
@@ -97,7 +97,7 @@ def test_3_for_an_image_that_cannot_be_decoded(project):
 def test_3_when_a_recording_lacks_a_reply(project):
     project.thresholds("[blink.counting]\naccuracy = 0")
     write_lines(project.path / "few.jsonl", [{"gate": "blink/counting", "id": "counting_0", "reply": "A"}])
-    result = project.run("--model=replay:few.jsonl")
+    result = project.run_here("--model=replay:few.jsonl")
     assert result.ret == 3
     result.stdout.fnmatch_lines(["*3 of 4 samples got no reply*"])
 
@@ -112,7 +112,7 @@ def test_3_when_a_reader_raises(project):
 def test_3_when_a_gate_is_skipped(project):
     project.thresholds("[blink.counting]\naccuracy = 0.5\n[blink.jigsaw]\naccuracy = 0.5")
     project.pytester.makeconftest("def pytest_collection_modifyitems(items): items[1].add_marker('skip')")
-    result = project.run()
+    result = project.run_here()
     assert result.ret == 3
     assert ("test_blink[jigsaw]", "error") in project.junit
     result.stdout.fnmatch_lines(["blink/jigsaw has no verdict: it was skipped*"])
@@ -121,14 +121,14 @@ def test_3_when_a_gate_is_skipped(project):
 def test_1_even_when_the_failure_is_marked_as_expected(project):
     project.thresholds("[blink.counting]\naccuracy = 0.5\n[blink.jigsaw]\naccuracy = 0.5")
     project.pytester.makeconftest("def pytest_collection_modifyitems(items): items[1].add_marker('xfail')")
-    assert project.run().ret == 1
+    assert project.run_here().ret == 1
 
 
 def test_3_when_the_cache_takes_nothing(project):
     project.thresholds("[blink.counting]\naccuracy = 0\n[blink.jigsaw]")
     (project.path / "cache").mkdir()
     (project.path / "cache/replies").touch()
-    result = project.run("--model-version=1")
+    result = project.run_here("--model-version=1")
     assert result.ret == 3
     assert len(project.calls) == 1
     result.stdout.fnmatch_lines(["*cannot write to the reply cache*--answers=DIR*"])
@@ -157,7 +157,7 @@ def test_3_when_the_cache_takes_nothing(project):
 def test_4_before_any_model_loads(project, arguments, message):
     project.thresholds("[blink.counting]\naccuracy = 0.5")
     (project.path / "misspelt.toml").write_text("[blink.counting]\nacuracy = 0.5")
-    result = project.run(*arguments)
+    result = (project.run if "-n" in arguments else project.run_here)(*arguments)
     assert result.ret == 4
     assert not project.loads
     result.stderr.fnmatch_lines([message])
@@ -174,12 +174,12 @@ def test_5_when_no_gate_is_selected(project, workers):
 
 def test_5_when_the_file_is_empty(project):
     project.thresholds("")
-    assert project.run().ret == 5
+    assert project.run_here().ret == 5
 
 
 def test_5_when_every_gate_only_measures(project):
     project.thresholds("[defaults]\nmax_unparsed = 0.05\n[blink.counting]")
-    result = project.run()
+    result = project.run_here()
     assert result.ret == 5
     assert project.accuracy("blink/counting") == 0.75
     result.stdout.fnmatch_lines(["NOTHING WAS CHECKED: 1 measured*no gate that ran sets a threshold*"])

@@ -15,7 +15,7 @@ WHERE, FAULT = os.environ.get("FAULT", " ").split(" ")
 replace = pathlib.Path.replace
 
 def faulty(draft, target):
-    if FAULT and WHERE in str(target) and draft.suffix == ".tmp":
+    if FAULT and WHERE in str(target) and (draft.suffix == ".tmp" or "/new/" in str(draft)):
         draft.write_bytes(draft.read_bytes()[:20])
         if FAULT == "kill":
             os.kill(os.getpid(), signal.SIGKILL)
@@ -32,9 +32,9 @@ watchdog.GRACE_SECONDS = 0.5
 
 @pytest.fixture
 def gated(project, monkeypatch):
-    project.blink("counting", "AAAB" * 4)
-    project.thresholds("[blink.counting]\naccuracy = 0.25")
-    monkeypatch.setenv("TMPDIR", str(project.pytester.mkdir("scratch")))  # A run that is killed leaves its board.
+    project.blink("counting", "A" * 15 + "B")
+    project.thresholds("[blink.counting]\naccuracy = 0.6")
+    monkeypatch.setenv("TMPDIR", str(project.pytester.mkdir("scratch")))
     return project
 
 
@@ -46,12 +46,12 @@ def stored(project):
 def test_a_kill_or_a_full_disk_at_each_kind_of_write(gated, monkeypatch):
     gated.pytester.makeconftest(FAULTY_DISK)
     assert gated.run(CACHED, "--snapshot-update").ret == 0
-    before = stored(gated)
+    before, samples = stored(gated), gated.samples
     faults = [
         ("/replies/", "kill", ""),
         ("/replies/", "EROFS", "cannot write to the reply cache"),
         ("counting.answers", "kill", ""),
-        ("counting.answers", "ENOSPC", "Any earlier one is as it was"),
+        ("counting.answers", "ENOSPC", "any earlier ones are as they were"),
         ("scratch/", "ENOSPC", "set TMPDIR"),
         ("/result-", "ENOSPC", "set TMPDIR"),
         ("samples.jsonl", "kill", ""),
@@ -61,12 +61,13 @@ def test_a_kill_or_a_full_disk_at_each_kind_of_write(gated, monkeypatch):
     for where, fault, message in faults:
         monkeypatch.setenv("FAULT", f"{where} {fault}")
         updating = [] if "json" in where or "result" in where else ["--snapshot-update"]
-        result = gated.run(CACHED, *updating, reply="B")
+        result = gated.run(CACHED, *updating, reply="(A)")
         assert result.ret == (-9 if fault == "kill" else 3), where
         assert message in result.stdout.str()
         assert "Traceback" not in result.stdout.str() + result.stderr.str()
         assert before.items() <= stored(gated).items()
-        assert not (gated.path / "spatialtests-report/report.json").exists() or gated.report["exit_code"] == 3
+        assert not (gated.path / "spatialtests-report/report.json").exists()
+        assert gated.samples == samples
 
     monkeypatch.setenv("FAULT", "/cache/ EROFS")
     assert (gated.run(CACHED).ret, gated.report["asked"]) == (0, 0)
@@ -91,7 +92,7 @@ def test_two_runs_share_one_cache_and_damaged_entries_are_asked_again(gated):
     cut.write_text(cut.read_text()[:50])
     nested.write_text("[" * 100_000)
     assert gated.run(CACHED, meet=2).ret == 0
-    assert (gated.report["asked"], gated.accuracy("blink/counting")) == (3, 0.75)
+    assert (gated.report["asked"], gated.accuracy("blink/counting")) == (3, 15 / 16)
 
 
 @pytest.mark.parametrize(
@@ -111,7 +112,7 @@ def test_a_model_that_hangs_breaks_the_run_and_the_next_resumes(gated, workers, 
 def test_a_frozen_lock_holder_is_ended_and_costs_no_verdict(gated):
     gated.pytester.makeconftest(SHORT_GRACE)
     result = gated.run("--model-timeout=2", "-n", "2", freeze_once_on="counting")
-    assert (result.ret, gated.accuracy("blink/counting")) == (0, 0.75)
+    assert (result.ret, gated.accuracy("blink/counting")) == (0, 15 / 16)
     result.stdout.fnmatch_lines(["WARNING: a worker gave no sign of life*"])
 
 

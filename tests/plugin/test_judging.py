@@ -36,20 +36,20 @@ def test_no_judge_loads_until_every_worker_has_let_go_of_the_model(project):
 
 
 def test_a_selected_gate_without_a_judge_is_a_usage_error(project):
-    result = project.run(DATA)
+    result = project.run_here(DATA)
     assert (result.ret, project.loads) == (4, [])
     result.stderr.fnmatch_lines(["*ssrbench/existence needs a judge*"])
-    assert project.run(DATA, "-k", "blink").ret == 5
+    assert project.run_here(DATA, "-k", "blink").ret == 5
 
 
 def test_a_broken_judge_breaks_the_run_and_the_replies_can_be_judged_again(project, capsys):
-    assert project.run(DATA, f"--judge={LITERAL}", "--judge-arg", 'says=["Hmm"]', reply="A cat").ret == 3
+    assert project.run_here(DATA, f"--judge={LITERAL}", "--judge-arg", 'says=["Hmm"]', reply="A cat").ret == 3
     assert [outcome for _, outcome in project.junit] == ["passed", "error", "error"]
     assert {(line["score"], line["outcome"]) for line in project.samples if "ssr" in line["gate"]} == {(None, "error")}
 
     again = (DATA, "--model=replay:spatialtests-report/samples.jsonl", f"--judge={LITERAL}")
-    assert project.run(*again, "--report=old").ret == 0
-    assert project.run(*again, "--report=new", "--judge-version=2").ret == 0
+    assert project.run_here(*again, "--report=old").ret == 0
+    assert project.run_here(*again, "--report=new", "--judge-version=2").ret == 0
     project.thresholds("[ssrbench.existence]\njudge_score = { max_drop = 0.2 }")
     assert [main(["compare", "old", other]) for other in ("old", "new")] == [0, 3]
     assert "Judge the earlier one again" in capsys.readouterr().out

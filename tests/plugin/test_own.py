@@ -25,7 +25,7 @@ STORED = "# serializer version: 1\n# name: test_unrelated\n  1\n# ---\n"
 @pytest.fixture
 def with_own_tests(project):
     project.blink("counting", "AAAA")
-    project.thresholds("[blink.counting]\naccuracy = 0")
+    project.thresholds("[blink.counting]\naccuracy = 0.6")
     project.pytester.makepyfile(test_mine=OWN_TESTS)
     (project.pytester.mkdir("__snapshots__") / "test_mine.ambr").write_text(STORED)
     return project
@@ -38,7 +38,7 @@ def test_the_example_passes_a_model_that_looks_and_no_other(project):
     assert project.report["tests"] == {"test_robot.py::test_both_balls_are_seen": "pass"}
     assert "data:image/jpeg" in (project.path / "spatialtests-report/report.html").read_text()
     for model, missed in ((GUESSER, "blank_gain 0.000"), (FIRST, "order_agreement 0.000")):
-        result = project.run(f"--model={model}", "spatialtests/gates/test_lab.py::test_lab[sides]")
+        result = project.run_here(f"--model={model}", "spatialtests/gates/test_lab.py::test_lab[sides]")
         assert (result.ret, project.junit) == (1, [("test_lab[sides]", "failure")])
         assert f"lab/sides: {missed} is below the minimum" in result.stdout.str()
         assert project.report["gates"]["lab/sides"]["baseline"]["broke"]
@@ -50,8 +50,11 @@ def test_an_entry_point_adds_a_benchmark_and_a_broken_one_troubles_only_those_wh
     project.install("dials", group, {**names, "gauges": "gone:X", "blink": "dials:DIALS"})
     (project.path / "dials.py").write_text((FIXTURES / "dials/dials.py").read_text())
     project.thresholds("[dials.needle]\naccuracy = 0.25\norder_agreement = 1\n[dials.overall]")
-    assert project.run("-m", "dials", reply="Up.").ret == 0
-    assert (project.verdicts, project.report["asked"]) == ({"dials/needle": "pass", "dials/overall": "measured"}, 96)
+    assert project.run("-m", "dials", reply="Up.").ret == 5  # It clears both floors, as any blind model would.
+    assert (project.verdicts, project.report["asked"]) == (
+        {"dials/needle": "measured", "dials/overall": "measured"},
+        96,
+    )
     project.thresholds("[gauges.all]")
     result = project.run()
     assert result.ret == 4
@@ -61,7 +64,7 @@ def test_an_entry_point_adds_a_benchmark_and_a_broken_one_troubles_only_those_wh
 @pytest.mark.parametrize(
     ("arguments", "script", "code", "outcome"),
     [
-        (["-n", "2"], {"reply": "B"}, 1, "fail"),
+        (["-n", "2"], {"reply": "(A)"}, 1, "fail"),
         (["-n", "2"], {"raise_on": "Which?"}, 3, "error"),
         (["-n", "1", "--max-worker-restart=0"], {"die_on": "Which?"}, 3, "error"),
         (["-k", "says_a"], {}, 0, "pass"),
@@ -96,7 +99,7 @@ def test_without_a_model_they_are_skipped_and_another_plugins_fixture_is_left_al
 
 def test_all_workers_draw_the_same_fresh_scenes(project):
     project.thresholds(
-        "[settings]\nlimit = 8\n[tabletop.position_easy]\nmirror_agreement = 1\n[tabletop.counting_easy]"
+        "[settings]\nlimit = 8\n[tabletop.position_easy]\naccuracy = 1\nmirror_agreement = 1\n[tabletop.counting_easy]"
     )
     result = project.run(f"--model={SEER}", "-n", "2", "--tabletop-seed=fresh")
     assert (result.ret, project.report["asked"]) == (0, 24)

@@ -16,7 +16,7 @@ def gates(project):
     project.blink("counting", "AAAB")
     project.blink("jigsaw", "ABBB")
     project.blink("iq_test", "AAAA")
-    project.thresholds("".join(f"[blink.{name}]\naccuracy = 0.5\n" for name in ("counting", "jigsaw", "iq_test")))
+    project.thresholds("".join(f"[blink.{name}]\naccuracy = 0.6\n" for name in ("counting", "jigsaw", "iq_test")))
     return project
 
 
@@ -25,7 +25,7 @@ def test_collecting_needs_neither_data_nor_model_and_ids_do_not_move(project, mo
     project.pytester.makepyfile(test_own="def check_own(): pass")
     project.thresholds('[blink.counting]\n[sphere."size_only@short"]\n[sphere.overall]')
     monkeypatch.chdir(project.pytester.mkdir("deeper"))
-    result = project.run("--model=./absent", "--collect-only", "-q")
+    result = project.run_here("--model=./absent", "--collect-only", "-q")
     assert result.ret == 0
     assert result.outlines[:4] == [
         COUNTING,
@@ -47,15 +47,16 @@ def test_only_the_selected_gates_are_asked(gates, selection):
 
 def test_markers_select_gates(project):
     project.thresholds("[blink.counting]\n[sphere.size_only]\n[sphere.overall]")
-    result = project.run("-m", "gate and sphere and not overall", "--collect-only", "-q")
+    result = project.run_here("-m", "gate and sphere and not overall", "--collect-only", "-q")
     assert result.outlines[:2] == ["spatialtests/gates/test_sphere.py::test_sphere[size_only]", ""]
 
 
-def test_x_stops_at_the_first_failure_and_lf_returns_to_it(gates):
-    assert gates.run("-x").ret == 1
+def test_x_stops_at_the_first_failure_and_lf_runs_what_has_not_passed(gates):
+    assert gates.run_here("-x", "--model-version=1").ret == 1
     assert gates.verdicts == {"blink/counting": "pass", "blink/jigsaw": "fail"}
-    assert gates.run("--lf", reply="B").ret == 0
-    assert gates.verdicts == {"blink/jigsaw": "pass"}
+    gates.blink("jigsaw", "AAAB")
+    assert gates.run_here("--lf", "--model-version=1").ret == 0
+    assert gates.verdicts == {"blink/jigsaw": "pass", "blink/iq_test": "pass"}
 
 
 @pytest.mark.parametrize(
@@ -94,10 +95,8 @@ def test_a_project_keeps_its_own_model_option_and_fixture(gates):
         """
     )
     gates.pytester.makepyfile(test_own="def test_own(model): assert model == 'resnet'")
-    result = gates.pytester.runpytest_subprocess("--model", "resnet")
-    result.assert_outcomes(passed=1)
-    result.stdout.fnmatch_lines(["*no gate ran*Use --spatial-model."])
-    assert gates.run("--model=resnet", SCRIPTED.replace("--", "--spatial-")).ret == 1
+    gates.pytester.runpytest_subprocess("--model", "resnet", "-o", "spatial_own_options=true").assert_outcomes(passed=1)
+    assert gates.run_here("--model=resnet", SCRIPTED.replace("--", "--spatial-")).ret == 1
     assert len(gates.verdicts) == 3
 
 
@@ -112,7 +111,7 @@ def test_the_model_fixture_can_be_asked_directly(gates):
             assert model.generate([Request("Ready?", [Image.new("RGB", (1, 1))], 1)])[0].text == "A"
         """
     )
-    assert gates.run("-k", "counting").ret == 0
+    assert gates.run_here("-k", "counting").ret == 0
     assert gates.prompts[0] == "Ready?"
     assert len(gates.loads) == 1
 
@@ -132,7 +131,7 @@ def test_the_plugin_and_the_readers_import_nothing_heavy():
 
 def test_init_writes_a_file_that_gates_and_never_overwrites_one(project):
     assert main(["init"]) == 0
-    assert project.run("--limit=4", reply="left").ret == 1
-    project.thresholds("# mine")
+    assert project.run_here("--limit=4", reply="left").ret == 1
+    project.thresholds("# mine", few_rows=False)
     assert main(["init"]) == 4
     assert (project.path / "thresholds.toml").read_text() == "# mine"

@@ -10,7 +10,7 @@ from tests.support.layouts import blink_row, picture, sphere_row, write_blink, w
 @pytest.fixture
 def counting(project):
     project.blink("counting", "AAAB")
-    project.thresholds("[blink.counting]\naccuracy = 0.5")
+    project.thresholds("[blink.counting]\naccuracy = 0.6")
     return project
 
 
@@ -19,7 +19,7 @@ def asked_and_reused(project):
 
 
 def test_a_reply_is_paid_for_once_whatever_the_threshold(counting):
-    assert counting.run("--model-version=1").ret == 0
+    assert counting.run_here("--model-version=1").ret == 0
     assert asked_and_reused(counting) == (4, 0)
     counting.thresholds("[blink.counting]\naccuracy = 0.9")
     assert counting.run("--model-version=1", "-n", "2").ret == 1
@@ -28,15 +28,15 @@ def test_a_reply_is_paid_for_once_whatever_the_threshold(counting):
 
 
 def test_whatever_could_change_a_reply_is_asked_again(counting):
-    counting.run("--model-version=1")
+    counting.run_here("--model-version=1")
     for change in (["--model-version=2"], ["--model-arg", "reply=B"], ["--max-new-tokens=7"]):
-        counting.run("--model-version=1", *change)
+        counting.run_here("--model-version=1", *change)
         assert asked_and_reused(counting) == (4, 0)
     assert counting.calls[0]["cap"] == 7
 
 
 def test_a_model_without_a_version_leaves_nothing_in_the_cache(counting):
-    result = counting.run()
+    result = counting.run_here()
     assert not (counting.path / "cache").exists()
     result.stdout.fnmatch_lines(["replies: kept for this run only; pass --model-version*"])
 
@@ -47,7 +47,7 @@ def test_requests_differ_by_their_images_and_equal_ones_are_asked_once(project):
     rows = [blink_row(str(number), images=row, prompt="Same?") for number, row in enumerate(images)]
     write_blink(project.path / "data", "jigsaw", rows)
     project.thresholds("[blink.jigsaw]\naccuracy = 1")
-    assert project.run().ret == 0
+    assert project.run_here().ret == 0
     assert asked_and_reused(project) == (4, 0)
     assert len({str(shown) for call in project.calls for shown in call["images"]}) == 4
     assert project.report["gates"]["blink/jigsaw"]["n"] == 5
@@ -57,10 +57,10 @@ def test_questions_on_one_photo_are_asked_together_across_subsets(project):
     for subset, first in (("size_only", 0), ("distance_only", 10)):
         write_sphere(project.path / "data", subset, [sphere_row(first + n, photo=n + 1) for n in range(3)])
     project.thresholds("[sphere.size_only]\naccuracy = 1\n[sphere.distance_only]")
-    assert project.run(reply="left").ret == 0
+    assert project.run_here(reply="left").ret == 0
     assert [(len(call["prompts"]), len(set(map(str, call["images"])))) for call in project.calls] == [(4, 1)] * 3
 
-    assert project.run(reply="left", raise_on="thing 11").ret == 3
+    assert project.run_here(reply="left", raise_on="thing 11").ret == 3
     assert project.verdicts == {"sphere/size_only": "pass", "sphere/distance_only": "error"}
 
 
@@ -68,20 +68,20 @@ def test_variants_are_gates_of_their_own(counting):
     counting.thresholds(
         """
         [blink.counting]
-        accuracy = 0.5
+        accuracy = 0.6
         [blink."counting@contrary"]
         settings = { model_arg = { reply = "B" } }
-        accuracy = 0.5
+        accuracy = 0.6
         """
     )
-    assert counting.run(reply="A").ret == 1
+    assert counting.run_here(reply="A").ret == 1
     assert counting.verdicts == {"blink/counting": "pass", "blink/counting@contrary": "fail"}
 
 
 def test_the_samples_of_a_run_replay_it_exactly(project):
     write_sphere(project.path / "data", "size_only", [sphere_row(number) for number in range(4)])
     project.thresholds("[sphere.size_only]\nmax_truncated = 0.1\nmax_refused = 0.25")
-    result = project.run(reply="first option", truncate_on="thing 1? Right", refuse_on="thing 2")
+    result = project.run_here(reply="first option", truncate_on="thing 1? Right", refuse_on="thing 2")
     assert result.ret == 1
     result.stdout.fnmatch_lines(["sphere/size_only: truncated 0.125 is above the maximum of 0.100*"])
     gates, samples = project.report["gates"], project.samples
@@ -90,7 +90,7 @@ def test_the_samples_of_a_run_replay_it_exactly(project):
     assert gates["sphere/size_only"]["metrics"]["order_agreement"]["value"] == 0
 
     shutil.copy(project.path / "spatialtests-report/samples.jsonl", "kept.jsonl")
-    assert project.run("--model=replay:kept.jsonl").ret == 1
+    assert project.run_here("--model=replay:kept.jsonl").ret == 1
     assert project.samples == samples
     assert project.report["gates"]["sphere/size_only"]["checks"] == gates["sphere/size_only"]["checks"]
 
@@ -100,12 +100,12 @@ def test_a_reply_stays_text_everywhere(counting):
     result = counting.run("--model-version=1", "-n", "1", reply=reply)
     assert result.ret == 1
     assert counting.samples[0]["reply"] == "\x1b[2J\0<script>[bold]`|=SUM(1)\ud800\n::error::x"
-    assert r'replied "\x1b[2J\x00<script>[bold]`|=SUM(1)\ud800\n::error::x"' in result.stdout.str()
+    assert r'replied "\x1b[2J\x00<script>[bold]`|=SUM(1)\ud800 ::error::x"' in result.stdout.str()
     assert counting.junit == [("test_blink[counting]", "failure")]
 
 
 def test_the_report_says_what_the_scores_rest_on(counting):
-    counting.run("--limit=3")
+    counting.run_here("--limit=3")
     report = counting.report
     gate = report["gates"]["blink/counting"]
     assert (report["format"], gate["n"], gate["partial"]) == (1, 3, "partial: 3 of 120")

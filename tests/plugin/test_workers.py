@@ -14,7 +14,7 @@ from tests.support.models import wait_for
 
 @pytest.fixture
 def one_gate(project):
-    project.blink("counting", "AAAB" * 16)
+    project.blink("counting", "A" * 63 + "B")
     project.thresholds("[blink.counting]\naccuracy = 0.75")
     return project
 

@@ -41,9 +41,17 @@ class Project:
         return [*model, *data, "--answers=cache", "--junitxml=junit.xml", *pairs, *map(str, arguments)]
 
     def run(self, *arguments, **model_arguments):
+        self._forget_calls()
+        return self.pytester.runpytest_subprocess(*self.arguments(*arguments, **model_arguments), timeout=900)
+
+    def run_here(self, *arguments, **model_arguments):
+        """In this process, which saves a second or two. Not for workers, kills, or what a run imports."""
+        self._forget_calls()
+        return self.pytester.runpytest_inprocess(*self.arguments(*arguments, **model_arguments))
+
+    def _forget_calls(self):
         for log in ("calls.jsonl", "loads.jsonl"):
             (self.path / log).unlink(missing_ok=True)
-        return self.pytester.runpytest_subprocess(*self.arguments(*arguments, **model_arguments), timeout=900)
 
     @property
     def report(self):
