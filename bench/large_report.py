@@ -41,7 +41,7 @@ def write_inputs(folder):
         write_lines(
             folder / name, ({"gate": "refcoco/val", "id": one, "reply": (MISS, HIT)[int(hit)]} for one, hit in pairs)
         )
-    (folder / "thresholds.toml").write_text("[refcoco.val]\nmax_drop = 0.02\n")
+    (folder / "thresholds.toml").write_text("[refcoco.val]\nmax_drop = 0.02\nmin_samples = 1\n")
 
 
 def timed_run(folder, *arguments, expected):

@@ -32,7 +32,7 @@ def write_inputs(folder, rows_per_group):
     write_parquet(folder / "data/val-00000-of-00001.parquet", rows, row_group_size=rows_per_group)
     ids = (f"{number}/{n}" for number, count in enumerate(EXPRESSIONS) for n in range(count))
     write_lines(folder / "replies.jsonl", ({"gate": "refcoco/val", "id": one, "reply": "(140, 70)"} for one in ids))
-    (folder / "thresholds.toml").write_text("[refcoco.val]\naccuracy = 0.5\n")
+    (folder / "thresholds.toml").write_text("[refcoco.val]\naccuracy = 0.5\nmin_samples = 1\n")
 
 
 def main(rows_per_group=100):

@@ -29,7 +29,7 @@ def _write_choices(folder, sizes):
     gates = dict(zip(CONFIGS, sizes, strict=False))
     for subset, size in gates.items():
         write_blink(folder, subset, [blink_row(f"{subset}_{row}", answer=f"({'AAB'[row % 3]})") for row in range(size)])
-    tables = "".join(f"[blink.{subset}]\naccuracy = 0.5\n" for subset in gates)
+    tables = "".join(f"[blink.{subset}]\nmin_samples = {size}\n" for subset, size in gates.items())
     (folder / "thresholds.toml").write_text(f'[settings]\ndata = {{ blink = "." }}\n{tables}')
 
 
@@ -37,7 +37,7 @@ def write_sphere_gates(folder):
     from bench.workloads import SPHERE, write_sphere
 
     write_sphere(folder / "sphere")
-    tables = "".join(f'[sphere."{gate}"]\nmax_refused = 0\n' for gate in SPHERE.gates)
+    tables = "".join(f'[sphere."{gate}"]\n' for gate in SPHERE.gates)
     (folder / "thresholds.toml").write_text(f'[settings]\ndata = {{ sphere = "sphere" }}\n{tables}')
 
 
@@ -57,6 +57,6 @@ def pytest_in(folder, *arguments, environment=None):
         began, command = time.perf_counter(), [sys.executable, "-m", "pytest", *arguments]
         _, status, usage = os.wait4(subprocess.Popen(command, cwd=folder, env=environment, stdout=output).pid, 0)
         seconds = time.perf_counter() - began
-    if status:
+    if os.waitstatus_to_exitcode(status) not in (0, 5):  # The gates only measure.
         sys.exit((folder / "output.txt").read_text())
     return Cost(seconds, usage.ru_maxrss * 1024 / 1e6)

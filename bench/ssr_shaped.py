@@ -40,7 +40,7 @@ def main(clevr, out):
             rows.append({"question": question, "answer": answer, "task": TASKS[subset][0], "image_path": name})
     (out / FILE).write_text(json.dumps(rows))
     gates = dict.fromkeys(subset for subset, (task, _) in TASKS.items() if any(row["task"] == task for row in rows))
-    (out / "thresholds.toml").write_text("".join(f"[ssrbench.{gate}]\n" for gate in gates))
+    (out / "thresholds.toml").write_text("".join(f"[ssrbench.{gate}]\nmin_samples = 1\n" for gate in gates))
 
 
 if __name__ == "__main__":

@@ -89,14 +89,10 @@ def _evidence(result: GateResult, check: Check) -> Iterator[str]:
 def _worst_samples(missed: list[Check]) -> list[Miss]:
     """A few for the whole gate. Each kind of figure that was missed gets one before any gets a second."""
     first_of_each = {(check.figure, check.where): check for check in reversed(missed) if check.examples}
-    ranked = [
-        (rank, missed.index(check), miss)
-        for check in first_of_each.values()
-        for rank, miss in enumerate(check.examples)
-    ]
     distinct: dict[tuple[str, str], Miss] = {}
-    for _, _, miss in sorted(ranked, key=lambda entry: entry[:2]):
-        distinct.setdefault((miss.subset, miss.id), miss)
+    for check in sorted(first_of_each.values(), key=missed.index) * EXAMPLES:
+        if miss := next((one for one in check.examples if (one.subset, one.id) not in distinct), None):
+            distinct[miss.subset, miss.id] = miss
     return list(distinct.values())[:EXAMPLES]
 
 

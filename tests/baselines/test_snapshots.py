@@ -25,7 +25,7 @@ def test_format_1_opens(releases):
     releases.write_rows([sphere_row(1)])
     releases.snapshot.parent.mkdir(parents=True)
     releases.snapshot.write_text(RELEASED)
-    result = releases.judge(answers(), MAX_DROP)
+    result = releases.judge(answers(), TABLE + "max_proven_drop = 0\nmin_samples = 1")
     assert (result.baseline.fixed, result.baseline.shares["truncated"].value, result.baseline.unlike) == (
         ["1"],
         0.5,
@@ -83,7 +83,7 @@ def with_row(rows, row):
 )
 def test_changed_data_is_refused_by_name_before_the_model_is_asked(accepted, watched, change, named):
     accepted.write_rows(change(accepted.rows))
-    result = accepted.judge([], MAX_DROP, model=WATCHER)
+    result = accepted.judge([], MAX_DROP + "min_samples = 190", model=WATCHER)
     assert (result.verdict, watched) == ("error", [])
     assert named in result.error
     assert "--snapshot-update" in result.error
@@ -91,15 +91,17 @@ def test_changed_data_is_refused_by_name_before_the_model_is_asked(accepted, wat
 
 def test_a_gate_that_needs_no_baseline_goes_on_without_a_stale_one_and_an_update_renews_it(accepted):
     accepted.write_rows(with_row(accepted.rows, sphere_row(7, answer="right")))
-    result = accepted.judge(answers(), TABLE + "accuracy = 0.5")
+    result = accepted.judge(answers(), TABLE + "accuracy = 0.6")
     assert (result.verdict, result.baseline) == ("pass", None)
     assert "is refused" in result.warnings[0]
     assert accepted.accept(answers(), MAX_DROP).snapshot
     assert accepted.judge(answers(), MAX_DROP).verdict == "pass"
 
 
-def test_another_prompt_or_cap_is_compared_and_flagged(accepted):
-    result = accepted.judge(answers(), MAX_DROP, prompt="{prompt} Look first.", max_new_tokens=7)
+def test_another_prompt_or_cap_is_compared_and_flagged_once_both_are_declared(accepted):
+    unlike = {"prompt": "{prompt} Look first.", "max_new_tokens": 7}
+    assert "max_new_tokens was 100" in accepted.judge(answers(), MAX_DROP, **unlike, changed="prompt").error
+    result = accepted.judge(answers(), MAX_DROP, **unlike, changed="prompt,max_new_tokens")
     assert result.verdict == "pass"
     assert result.baseline.unlike == ["the prompt is another on every sample", "max_new_tokens was 100, and is 7"]
 
@@ -110,7 +112,9 @@ def test_old_points_are_read_in_the_old_frame(tmp_path):
     def judged(reply, frame, **options):
         replies = {("refspatial/location", str(number)): reply for number in range(3)}
         gate = "[refspatial.location]\nidentical = true"
-        return replay(tmp_path, gate, replies, coordinates=frame, **options)["refspatial/location"]
+        return replay(tmp_path, gate, replies, coordinates=frame, changed="coordinates", **options)[
+            "refspatial/location"
+        ]
 
     judged("(140, 70)", "pixel", update=True)
     result = judged("(700, 700)", "thousand")
@@ -120,8 +124,8 @@ def test_old_points_are_read_in_the_old_frame(tmp_path):
 
 
 def test_a_limited_run_is_compared_on_its_own_samples(accepted):
-    result = accepted.judge(answers(), MAX_DROP, limit=20)
-    assert (result.verdict, result.baseline.n, result.partial) == ("inconclusive", 20, "partial: 20 of 198")
+    result = accepted.judge(answers(), TABLE + "max_drop = 0.2", limit=20)
+    assert (result.verdict, result.baseline.n, result.partial) == ("pass", 20, "partial: 20 of 198")
 
 
 def test_a_limited_baseline_cannot_vouch_for_a_full_run(releases):
@@ -163,15 +167,17 @@ def test_a_damaged_snapshot_is_an_error_that_only_a_full_update_mends(accepted, 
 def test_fewer_rows_do_not_replace_a_damaged_snapshot_that_had_more(accepted):
     accepted.snapshot.write_text(accepted.snapshot.read_text() + "<<<<<<< HEAD")
     accepted.write_rows(accepted.rows[:10])
-    assert "is damaged, but may have more" in accepted.accept(answers()).error
+    assert "is damaged, but may have more" in accepted.accept(answers(), TABLE + "min_samples = 10").error
 
 
-def test_a_gate_that_fails_is_not_stored_and_a_worse_one_that_is_stored_is_pointed_out(accepted):
+@pytest.mark.parametrize("thresholds", [TABLE + "accuracy = 0.6", MAX_DROP, TABLE])
+def test_a_gate_that_fails_is_stored_only_by_force(accepted, thresholds):
     before = accepted.snapshot.read_bytes()
-    result = accepted.accept(answers(broken=80), TABLE + "accuracy = 0.5")
+    result = accepted.accept(answers(broken=80), thresholds)
     assert (result.verdict, result.snapshot, accepted.snapshot.read_bytes()) == ("fail", None, before)
-    assert "was not stored" in result.warnings[0]
-    assert "scores 0.404 less than the one it replaces" in accepted.accept(answers(broken=80), MAX_DROP).warnings[0]
+    assert "add --force-update" in result.warnings[0]
+    assert accepted.accept(answers(broken=80), thresholds, force=True).snapshot
+    assert accepted.judge(answers()).baseline.forced
 
 
 def test_an_update_goes_through_a_link(accepted, tmp_path):

@@ -93,7 +93,7 @@ def test_an_invalid_scene_gets_each_worst_value_and_stays_in_the_mean(scored):
     wanted = {"pixel_distance": 0.25, "pixel_distance_px": PIXELS / 4, "pixel_distance_paper": PIXELS / 4 / 153.6}
     wanted |= dict.fromkeys(("accuracy", "recall", "precision", "valid_rate", "relation_accuracy"), 0.75)
     assert {name: accuracy(result, name) for name in wanted} == pytest.approx(wanted)
-    assert (result.n, result.shares["unparsed"].value, list(result.chance)) == (20, 0.25, ["accuracy"])
+    assert (result.n, result.shares["unparsed"].value, set(result.chance)) == (20, 0.25, {"accuracy", "pixel_distance"})
     assert not any(name.startswith(("clip", "judge")) for name in result.metrics)
 
 
@@ -106,7 +106,7 @@ def test_the_shipped_gate_stops_a_model_that_leaves_out_or_scatters_objects(scor
     )
     assert (vague.verdict, accuracy(vague), accuracy(vague, "recall")) == ("fail", pytest.approx(0.5), 1)
     alone = scored("pixel_distance = { max = 0.1 }", cheats[0])
-    assert any("25% of the true objects were missed" in warning for warning in alone.warnings)
+    assert (alone.verdict, accuracy(alone, "pixel_distance")) == ("fail", pytest.approx(0.25, abs=1e-3))
 
 
 def test_calibrated_thresholds_stop_a_pile_at_the_origin(scored, tmp_path, monkeypatch):
@@ -114,7 +114,7 @@ def test_calibrated_thresholds_stop_a_pile_at_the_origin(scored, tmp_path, monke
     scored("pixel_distance_px = { max = 500 }", lambda truth: answer_to(truth, "turned"), update=True)
     accepted = write_report(tmp_path, "accepted", "replay:replies.jsonl", data={"ir3d": tmp_path})
     assert main(["calibrate", str(accepted)]) == 0
-    calibrated = (tmp_path / "thresholds.toml").read_text().partition("[ir3d.test]")[2].partition("[settings]")[0]
+    calibrated = (tmp_path / "thresholds.toml").read_text().partition("[ir3d.test]")[2].partition("[defaults]")[0]
     assert scored(calibrated, lambda truth: answer_to(truth, "turned")).verdict == "pass"
     pile = scored(calibrated, at_the_origin)
     assert (pile.verdict, accuracy(pile)) == ("fail", pytest.approx(pile.chance["accuracy"]))
@@ -125,12 +125,12 @@ def test_calibrated_thresholds_stop_a_pile_at_the_origin(scored, tmp_path, monke
 def test_distances_in_pixels_are_gated_in_pixels(scored, tmp_path):
     pixels = accuracy(scored("", at_the_origin), "pixel_distance_px")
     bounds = (f"pixel_distance_px = {{ max = {pixels + change} }}" for change in (1, -1))
-    assert [scored(bound, at_the_origin).verdict for bound in bounds] == ["pass", "fail"]
+    assert [scored(bound, at_the_origin).verdict for bound in bounds] == ["measured", "fail"]
     scored("", answer_to, update=True)
-    worse = scored("pixel_distance_px = { max_drop = 20 }", at_the_origin)
+    worse = scored("pixel_distance_px = { max_proven_drop = 20 }", at_the_origin)
     assert (worse.verdict, worse.checks[0].value) == ("fail", pytest.approx(pixels))
     assert f"got worse by {pixels:.3f}" in failure_text(worse)
-    assert scored("pixel_distance_px = { max_drop = 120 }", answer_to).verdict == "pass"
+    assert scored("pixel_distance_px = { max_drop = 120 }", answer_to).checks[0].passed
     for line, message in (("pixel_distance_px = { max = 600 }", "0 to 576.9"), ("pixel_distance = 0.1", "lower is")):
         with pytest.raises(UsageError, match=message):
             scored(line, answer_to)

@@ -1,12 +1,13 @@
-import tomllib
 from pathlib import Path
 
 import pytest
 
 from spatialtests.gating.thresholds import load_thresholds
+from spatialtests.reporting.failures import failure_text
 from spatialtests.reporting.report import exit_code_for
 from tests.support.layouts import sphere_row
 from tests.support.releases import GATE, SIZE, TABLE, answers
+from tests.support.reports import write_report
 
 COMMENTED = """\
 # Our gates.
@@ -22,10 +23,10 @@ accuracy = { min = 0.1 }
 CALIBRATED = """\
 # Our gates.
 [Sphere.Size-Only]  # the main one
-Accuracy = { min = 0.7, max_drop = 0.1 }  # from the paper
-max_unparsed = 0.02
-max_truncated = 0.02
-max_refused = 0.02
+Accuracy = { min = 0.69, max_drop = 0.14, max_proven_drop = 0 }  # from the paper
+max_unparsed = 0.03
+max_truncated = 0.03
+max_refused = 0.03
 min_samples = 198
 
 # About the slice.
@@ -33,9 +34,6 @@ min_samples = 198
 accuracy = { min = 0.65 }
 
 # The end.
-
-[settings]
-inconclusive = "block"
 """
 
 
@@ -56,7 +54,7 @@ def test_an_equal_model_passes_and_a_worse_an_undecided_or_a_partial_one_does_no
     command("calibrate", report("run", answers()))
     calibrated = Path("thresholds.toml").read_text()
     assert releases.accept(answers(), calibrated).verdict == "pass"
-    cases = [answers(broken=12, fixed=8), answers(broken=40), answers(broken=22, fixed=8)]
+    cases = [answers(broken=12, fixed=8), answers(broken=40), answers(broken=48, fixed=32)]
     results = [releases.judge(replies, calibrated) for replies in cases] + [
         releases.judge(answers(), calibrated, limit=197)
     ]
@@ -84,9 +82,55 @@ def test_however_a_gate_is_written_it_gets_the_same_thresholds(command, report, 
     report("run", answers())
     Path("thresholds.toml").write_text(written)
     assert command("calibrate", "run")[0] == 0
-    budgets = {(share, "max"): 0.02 for share in ("unparsed", "truncated", "refused")}
-    assert bounds() == {("accuracy", "min"): 0.7, ("accuracy", "max_drop"): 0.1, ("samples", "min"): SIZE, **budgets}
-    assert tomllib.loads(Path("thresholds.toml").read_text())["settings"]["inconclusive"] == "block"
+    budgets = {(share, "max"): 0.03 for share in ("unparsed", "truncated", "refused")}
+    on_accuracy = {("accuracy", "min"): 0.69, ("accuracy", "max_drop"): 0.14, ("accuracy", "max_proven_drop"): 0}
+    assert bounds() == {**on_accuracy, ("samples", "min"): SIZE, **budgets}
+    assert load_thresholds(Path("thresholds.toml")).settings.inconclusive == "block"
+
+
+CALIBRATED_WITHOUT_ALARMS = """\
+[settings]
+inconclusive = "block"
+
+[sphere.size_only]
+accuracy = { min = 0.7, max_drop = 0.1 }
+max_unparsed = 0.02
+max_truncated = 0.02
+max_refused = 0.02
+min_samples = 198
+"""
+
+
+def test_a_file_from_before_the_alarm_says_how_to_recalibrate_and_then_passes_an_equal_model(command, report, releases):
+    equal = answers(broken=34, fixed=24)
+    releases.accept(answers())
+    blocked = releases.judge(equal, CALIBRATED_WITHOUT_ALARMS)
+    assert (exit_code_for([blocked]), "spatialtests calibrate" in failure_text(blocked)) == (1, True)
+    assert command("calibrate", report("run", answers(), CALIBRATED_WITHOUT_ALARMS))[0] == 0
+    assert (bounds()["accuracy", "min"], bounds()["unparsed", "max"]) == (0.69, 0.03)
+    assert releases.judge(equal, Path("thresholds.toml").read_text()).verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "[sphere.size_only]\nmax_drop = 0.2\n[sphere.distance_only]",
+        "[sphere]\nsize_only = { max_drop = 0.2 }\ndistance_only = {}",
+        "sphere = { size_only = { max_drop = 0.2 }, distance_only = {} }",
+        "sphere.size_only.max_drop = 0.2\nsphere.distance_only.min_samples = 1",
+    ],
+)
+def test_the_margin_goes_to_the_pool_and_a_subset_keeps_only_one_of_its_own(command, releases, written):
+    releases.write_rows([sphere_row(number, photo=1000 + number) for number in range(SIZE)], "distance_only")
+    Path("thresholds.toml").write_text("[sphere.size_only]\n[sphere.distance_only]\nmin_samples = 1")
+    model = releases.recording(answers(), (GATE, "sphere/distance_only"))
+    run = write_report(releases.folder, "run", model)
+    Path("thresholds.toml").write_text(written)
+    assert command("calibrate", run)[0] == 0
+    gates = load_thresholds(Path("thresholds.toml")).gates
+    margins = {name: [one.bound for one in gate.thresholds if one.kind == "max_drop"] for name, gate in gates.items()}
+    assert margins == {GATE: [0.2], "sphere/distance_only": [], "sphere/all": [0.11]}
+    assert all(any(one.kind == "max_proven_drop" for one in gate.thresholds) for gate in gates.values())
 
 
 def test_stricter_thresholds_that_the_run_clears_are_not_loosened(command, report):
@@ -111,13 +155,13 @@ def test_a_run_that_failed_lowers_the_bar_only_if_told_to(command, report):
     code, printed = command("calibrate", report("run", answers(), TABLE + "accuracy = 0.9"))
     assert (code, "pass --accept-failed" in printed, bounds()) == (4, True, {("accuracy", "min"): 0.9})
     code, printed = command("calibrate", "run", "--accept-failed")
-    assert (code, "accuracy >= 0.7 (was 0.9)" in printed) == (0, True)
+    assert (code, "accuracy >= 0.69 (was 0.9)" in printed) == (0, True)
 
 
 def test_a_partial_or_weak_run_is_pointed_out(command, report):
     _, printed = command("calibrate", report("run", answers(110), limit=50))
     assert "the run is partial: 50 of 198" in printed
-    assert "no higher than chance, 0.50" in printed
+    assert "no better than guessing on sphere/size_only" in command("calibrate", report("run", answers(105)))[1]
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import pytest
 
 from spatialtests.cli import main
 from spatialtests.commands.check_judge import built_in_cases
+from spatialtests.grading import self_check
 from spatialtests.grading.rubrics import ANSWERS
 from tests.support.judges import LITERAL
 
@@ -14,6 +15,8 @@ class Oracle:
 
     def generate(self, requests):
         labels = {ANSWERS.question(*case[1:4]).prompt: case.correct for case in built_in_cases()}
+        easy = self_check.for_rubric(ANSWERS)
+        labels |= {case.question.prompt: case in easy.to_accept for case in (*easy.to_accept, *easy.to_reject)}
         return ["Hmm." if "kite" in one.prompt else ("No", "Yes")[labels[one.prompt]] for one in requests]
 
 
@@ -29,16 +32,17 @@ def check(tmp_path, monkeypatch, capsys):
     return check
 
 
-def test_a_judge_that_always_says_yes_agrees_on_half(check):
+def test_a_judge_that_always_says_yes_agrees_on_half_and_fails(check):
     code, shown = check(says="Yes")
-    assert (code, "all 60 30 30 0 0" in shown, "agreement: 0.500" in shown) == (0, True, True)
-    assert check("--min-agreement=90%", says="Yes")[0] == 1
+    assert (code, "all 60 30 30 0 0" in shown, "agreement: 0.500" in shown) == (1, True, True)
+    assert "a run would refuse this judge" in shown
 
 
 def test_unreadable_replies_count_against_it(check, tmp_path):
     (tmp_path / "thresholds.toml").write_text(f'[settings]\njudge = "python:{__name__}:Oracle"')
     code, shown = check("--min-agreement=0.9")
     assert (code, "negation 12 10 0 0 2" in shown, "agreement: 0.967" in shown) == (0, True, True)
+    assert check("--min-agreement=98%")[0] == 1
 
 
 def test_a_judge_that_gives_no_verdict_is_not_measured(check):

@@ -29,8 +29,10 @@ def edit(path, change):
     [
         (answers(broken=40), MAX_DROP, 1),
         (answers(broken=2, fixed=2), MAX_DROP, 0),
-        (answers(broken=20, fixed=15), MAX_DROP, 0),
-        (answers(broken=20, fixed=15), MAX_DROP + '[settings]\ninconclusive = "block"', 1),
+        (answers(broken=20, fixed=15), MAX_DROP, 1),
+        (answers(broken=20, fixed=15), MAX_DROP + '[settings]\ninconclusive = "warn"', 0),
+        (answers(broken=14), TABLE + "max_drop = 0.2\nmax_proven_drop = 0", 1),
+        (answers(), TABLE + "accuracy = 0.5\nmax_unparsed = 0", 5),
         (answers(broken=1), TABLE + "identical = true", 1),
         (answers(fixed=1), TABLE + "accuracy = 0.9\norder_agreement = { max_drop = 0.1 }", 1),
         (answers(broken=40), TABLE + '[sphere.size_only.where."viewpoint=ego"]\nmax_drop = 0.1', 1),
@@ -81,7 +83,7 @@ def test_a_limited_run_can_be_judged_but_cannot_be_the_baseline_of_a_full_one(co
 
 def test_boxes_are_compared_by_their_stored_overlap(command, tmp_path):
     write_split(tmp_path / "data", "val", [refcoco_row(number) for number in range(12)])
-    gate = '[refcoco.val]\nsettings = { ask_for = "box" }\n'
+    gate = '[refcoco.val]\nmin_samples = 12\nsettings = { ask_for = "box" }\n'
     Path("thresholds.toml").write_text(gate)
     for name, box in (("old", "[0.5, 0.5, 0.9, 0.9]"), ("new", "[0.6, 0.6, 0.7, 0.7]")):
         lines = [{"gate": "refcoco/val", "id": f"{number}/0", "reply": box} for number in range(12)]

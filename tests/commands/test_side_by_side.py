@@ -6,15 +6,16 @@ import pytest
 from tests.support.layouts import read_lines, write_lines
 from tests.support.reports import write_report
 from tests.support.spatialgen import READER, write_spatialgen
+from tests.support.thresholds import on_few_rows
 
 TASKS = ("counting", "depth", "orientation", "size", "affordance")
 
 
 @pytest.fixture
 def reports(tmp_path, command):
-    """The model that draws gets both counts wrong, and would fail its gate."""
+    """The model that draws gets both counts wrong."""
     write_spatialgen(data := tmp_path / "data", tasks=TASKS)
-    Path("thresholds.toml").write_text("".join(f"[spatialgen.{task}]\naccuracy = 0.9\n" for task in TASKS))
+    Path("thresholds.toml").write_text(on_few_rows("".join(f"[spatialgen.{task}]\n" for task in TASKS)))
     for number in "01":
         (data / f"assets/counting_{number}_0.png").replace(data / f"drawn/counting_{number}.png")
         (data / f"assets/counting_{number}_0.png").hardlink_to(data / f"drawn/counting_{number}.png")
@@ -32,7 +33,10 @@ def test_text_and_pictures_are_shown_by_subtask_and_capability_without_a_verdict
     assert "Nothing is gated" in printed
     assert "PASSED" not in printed
     assert "| spatialgen/depth | 1.000 | 1.000 |" in command("compare", *reports, "--markdown")[1]
+    Path("thresholds.toml").write_text("[spatialgen.counting]\naccuracy = 0.9\nmin_samples = 2")
     assert command("compare", reports[1], reports[1])[0] == 1
+    failed = write_report(Path.cwd(), "failed", "replay:data/drawn.jsonl")
+    assert command("compare", reports[0], failed)[0] == 1
 
     drawn = reports[1] / "report.json"
     Path("older").mkdir()

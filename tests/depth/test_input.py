@@ -127,7 +127,7 @@ def test_a_replay_needs_no_depth_model(tmp_path):
 def test_dataset_depth_where_there_is_none_is_refused_if_that_gate_is_selected(project, workers):
     project.blink("counting", "AA")
     project.thresholds("[blink.counting]\naccuracy = 1\n[tabletop.size_easy]\nmax_refused = 0")
-    assert project.run("--depth=dataset", "-k", "tabletop", "--limit=1").ret == 0
+    assert project.run("--depth=dataset", "-k", "tabletop", "--limit=1").ret == 5
     before = project.report
     result = project.run("--depth=dataset", "-n", workers)
     assert (result.ret, project.loads, project.report) == (4, [], before)

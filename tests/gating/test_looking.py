@@ -43,7 +43,7 @@ def tabletop(subset):
 )
 def test_only_a_model_that_looks_passes(tmp_path, model, values, verdict):
     result = run(tmp_path, ALL_THREE, model)[GATE]
-    assert [(check.value, check.passed) for check in result.checks] == [(value, value == 1) for value in values]
+    assert [(check.value, check.passed) for check in result.checks[:3]] == [(value, value == 1) for value in values]
     assert (result.verdict, result.n) == (verdict, 12)
 
 
@@ -94,7 +94,7 @@ def test_a_drop_in_the_gain_is_judged_against_a_baseline_that_has_it(tmp_path):
     assert run(tmp_path, plain, SEER, limit=24, measure="blank")[GATE].baseline.drops.keys() == {"accuracy"}
     run(tmp_path, gated, SEER, limit=24, update=True)
     assert run(tmp_path, gated, SEER, limit=24)[GATE].verdict == "pass"
-    (check,) = run(tmp_path, gated, GUESSER, limit=24)[GATE].checks
+    check = run(tmp_path, gated, GUESSER, limit=24)[GATE].checks[0]
     assert (check.decision, check.value) == ("fail", pytest.approx(1))
     assert run(tmp_path, plain, SEER, limit=24)[GATE].baseline.broke == []
 
@@ -104,7 +104,7 @@ def test_a_report_replays_compares_and_calibrates(tmp_path, command):
     (tmp_path / "thresholds.toml").write_text(text)
     good, bad = (write_report(tmp_path, name, model) for name, model in (("good", SEER), ("bad", GUESSER)))
     replayed = run(tmp_path, text, f"replay:{bad / 'samples.jsonl'}")[GATE]
-    assert [check.value for check in replayed.checks] == [0, 1, 0]
+    assert [check.value for check in replayed.checks[:3]] == [0, 1, 0]
     assert (command("compare", good, good)[0], command("compare", good, bad)[0]) == (0, 1)
     assert command("calibrate", good)[0] == 0
     gates = load_thresholds(tmp_path / "thresholds.toml").gates

@@ -28,13 +28,13 @@ def test_rewording_every_reply_passes(accepted):
     assert result.baseline.broke == result.baseline.fixed == result.baseline.changed == []
 
 
-def test_breaking_a_quarter_of_the_right_answers_fails_and_lists_them(accepted):
+def test_breaking_a_quarter_of_the_right_answers_fails_and_shows_three_of_them(accepted):
     result = accepted.judge(answers(broken=40), MAX_DROP)
     assert (result.verdict, result.baseline.broke) == ("fail", [str(number) for number in range(40)])
     lines = failure_text(result).splitlines()
     assert lines[0].startswith("sphere/size_only: accuracy got worse by 0.202, more than the max_drop of 0.050")
-    assert lines[2] == f"  broke: {', '.join(map(str, range(40)))}"
-    assert 'replied "right", read as right; the baseline replied "left"' in lines[4]
+    assert [line[:11] for line in lines if line.startswith("  sample")] == [f"  sample {n}:" for n in range(3)]
+    assert 'replied "right", read as right; the baseline replied "left"' in lines[3]
 
 
 def test_samples_are_sorted_by_how_they_changed(accepted):
@@ -48,7 +48,8 @@ def test_samples_are_sorted_by_how_they_changed(accepted):
     ("keys", "verdict"),
     [
         ("", "measured"),
-        ("accuracy = 0.5", "pass"),
+        ("accuracy = 0.5", "measured"),  # Guessing scores as much.
+        ("accuracy = 0.6", "pass"),
         ("identical = false", "measured"),
         ("identical = true", "fail"),
         ("max_changed = 4", "fail"),  # A fixed answer is a change too.
@@ -56,11 +57,11 @@ def test_samples_are_sorted_by_how_they_changed(accepted):
         ('max_changed = "2.5%"', "fail"),
         ("max_changed = 0.03", "pass"),
         ("max_drop = 0.05", "pass"),
-        ("max_drop = 0.01", "inconclusive"),
-        ("accuracy = { min = 0.9, max_drop = 0.01 }", "fail"),
+        ("max_drop = 0.02", "inconclusive"),
+        ("accuracy = { min = 0.9, max_drop = 0.02 }", "fail"),
         ("[defaults]\nmax_drop = 0.05", "pass"),
         ("max_drop = 0.05\n[defaults]\nmax_drop = 0.01", "pass"),
-        ("accuracy = 0.5\n[defaults]\nmax_drop = 0.01", "inconclusive"),
+        ("accuracy = 0.6\n[defaults]\nmax_drop = 0.02", "inconclusive"),
         ("max_changed = 5\n[defaults]\nidentical = true", "pass"),
         ("identical = false\n[defaults]\nidentical = true", "measured"),
         (EGO + "max_changed = 2", "fail"),
@@ -94,25 +95,18 @@ def test_mistakes(releases, keys, problem):
         releases.judge(answers(), TABLE + keys)
 
 
-def test_inconclusive_says_what_could_be_detected_and_blocks_only_if_told_to(accepted):
-    noisy = answers(broken=25, fixed=14)
-    warned, blocked = (
-        accepted.judge(noisy, MAX_DROP, false_alarm_rate="1%"),
-        accepted.judge(noisy, MAX_DROP + 'settings = { inconclusive = "block" }'),
-    )
-    assert (warned.verdict, exit_code_for([warned])) == ("inconclusive", 0)
-    assert (blocked.verdict, exit_code_for([blocked])) == ("inconclusive", 1)
-    assert "may be noise (p = 0.054, against 0.05). This many samples can detect a drop of about 0.09" in failure_text(
-        blocked
-    )
+def test_inconclusive_blocks_unless_it_is_told_not_to(accepted):
+    noisy = answers(broken=20, fixed=14)
+    results = [accepted.judge(noisy, MAX_DROP + keys) for keys in ("", 'settings = { inconclusive = "warn" }')]
+    assert [(one.verdict, exit_code_for([one])) for one in results] == [("inconclusive", 1), ("inconclusive", 0)]
 
 
-def test_the_false_alarm_rate_is_shared_by_every_max_drop_in_the_file(accepted):
-    replies = answers(broken=18, fixed=7)  # p = 0.022
-    assert accepted.judge(replies, MAX_DROP).verdict == "fail"
-    others = EGO + "max_drop = 0.5\n" + EGO.replace("ego", "allo") + "max_drop = 0.5"
-    result = accepted.judge(replies, MAX_DROP + others)
-    assert (result.verdict, result.checks[0].paired.alarm_level) == ("inconclusive", 0.05 / 3)
+def test_the_false_alarm_rate_is_shared_by_every_alarm_in_the_file(accepted):
+    replies, alarm = answers(broken=18, fixed=7), "max_proven_drop = 0\n"  # p = 0.022
+    assert accepted.judge(replies, TABLE + alarm).verdict == "fail"
+    assert accepted.judge(replies, TABLE + alarm, false_alarm_rate="1%").checks[0].passed
+    check = accepted.judge(replies, TABLE + alarm + EGO + alarm + EGO.replace("ego", "allo") + alarm).checks[0]
+    assert (check.passed, check.paired.alarm_level) == (True, pytest.approx(0.04))
 
 
 def test_a_drop_that_is_hidden_in_the_whole_fails_its_slice(accepted):
@@ -125,8 +119,11 @@ def test_a_drop_that_is_hidden_in_the_whole_fails_its_slice(accepted):
 def test_losses_on_one_photo_are_one_piece_of_evidence(releases):
     releases.write_rows([sphere_row(number, photo=1 + number // 20) for number in range(SIZE)])
     releases.accept(answers())
-    result = releases.judge(answers(broken=40), MAX_DROP)
-    assert (result.verdict, result.checks[0].paired.p_value) == ("inconclusive", 0.25)
+    result = releases.judge(answers(broken=40), TABLE + "max_drop = 0.35\nmax_proven_drop = 0")
+    assert [(check.decision, check.paired.p_value) for check in result.checks] == [
+        ("inconclusive", 0.25),
+        ("pass", 0.25),
+    ]
 
 
 def test_a_graded_score_counts_by_how_much_it_fell(accepted, tmp_path):
@@ -152,7 +149,7 @@ def test_overall_weighs_each_loss_as_its_average_does(tmp_path):
     result = replay(tmp_path, gate, right | {("cv_bench/relation", str(n)): "A" for n in range(1, 11)})[
         "cv_bench/overall"
     ]
-    assert [(check.decision, check.value) for check in result.checks] == [("fail", 0.5 / 4), ("pass", 0)]
+    assert [(check.decision, check.value) for check in result.checks[:2]] == [("fail", 0.5 / 4), ("pass", 0)]
     assert result.checks[0].samples[0] == "relation/1"
 
 

@@ -116,11 +116,12 @@ def test_a_mistake_is_refused_with_its_place(load, content, message):
         load(content)
 
 
-def test_the_shipped_file_gates_every_subset():
+def test_the_shipped_file_lists_every_subset_and_guesses_no_floor():
     gates = load_thresholds(Path(__file__).parents[2] / "thresholds.toml").gates
     unattended = {name: one for name, one in all_benchmarks().items() if name not in ("ssrbench", "spatialgen")}
     assert {*gates, "ir3d/overall"} == {f"{name}/{gate}" for name, one in unattended.items() for gate in one.gates}
-    assert all(gate.thresholds[0].figure == "accuracy" for gate in gates.values())
+    unknown = {name for name in gates if name.startswith("ref")} | {"robospatial/context", "robospatial/overall"}
+    assert {name for name, gate in gates.items() if not gate.thresholds} == unknown
 
 
 @pytest.mark.parametrize(("options", "message"), [({"limit": -1}, "whole number"), ({"limt": 3}, "mean 'limit'")])

@@ -20,7 +20,7 @@ def judged(tmp_path, heard):
     def judged(*replies, thresholds="", says=None, **options):
         heard.clear()
         write_ssrbench(tmp_path, [ssr_row(number) for number in range(len(replies))])
-        options = {"judge": LITERAL, "judge_arg": {"says": says} if says else {}, **options}
+        options = {"judge": LITERAL, "judge_arg": {"says": says} if says else {}, "judge_check": "off", **options}
         recorded = {(GATE, number): reply for number, reply in enumerate(replies)}
         return replay(tmp_path, f"[ssrbench.existence]\n{thresholds}", recorded, **options)[GATE]
 
@@ -38,7 +38,7 @@ def test_the_judge_gets_text_alone_and_only_where_there_is_an_answer(judged, hea
 
 
 def test_a_plain_verdict_is_an_error_only_where_the_score_is_gated(judged):
-    result = judged("cat", " ", says=["Yes"], thresholds="accuracy = 0.5")
+    result = judged("cat", " ", says=["Yes"], thresholds="accuracy = 0.4")
     assert (result.verdict, list(result.metrics)) == ("pass", ["accuracy"])
     result = judged("cat", " ", says=["Yes"], thresholds="judge_score = 0")
     assert (result.verdict, "no such score to 1 of 2 samples" in result.error) == ("error", True)
@@ -88,7 +88,7 @@ def test_bad_settings_are_refused_before_anything_is_asked(tmp_path, monkeypatch
 
 
 def test_a_baseline_is_graded_by_todays_judge(judged):
-    judged(*["A dog."] * 12, says=[NO], update=True)
+    judged(*["A dog."] * 12, says=[NO], update=True, force=True)
     lenient = judged(*["A bird."] * 12, says=[YES], thresholds="max_drop = 0.5")
     assert (lenient.baseline.metrics["accuracy"].value, lenient.baseline.fixed) == (1, [])
     assert lenient.baseline.unlike[0].count("says = ") == 2
@@ -129,7 +129,15 @@ def test_scenes_get_a_judge_only_when_its_scores_are_asked_for(tmp_path, heard):
     texts = (as_reply(answer_to(truth_of(scenes[0]), "turned")), "No JSON.")
     replies = {("ir3d/test", f"CLEVR_val_00000{number}"): text for number, text in enumerate(texts)}
     judge = {"judge": LITERAL, "judge_arg": {"says": ['{"appearance": 5, "layout": 2, "overall": 4}']}}
-    assert (replay(tmp_path, "[ir3d.test]\nrecall = 0.5", replies, **judge)["ir3d/test"].verdict, heard) == ("pass", [])
+    assert (
+        "in its self-check" in replay(tmp_path, "[ir3d.test]\njudge_layout = 0.2", replies, **judge)["ir3d/test"].error
+    )
+    heard.clear()
+    judge["judge_check"] = "off"
+    assert (replay(tmp_path, "[ir3d.test]\naccuracy = 0.4", replies, **judge)["ir3d/test"].verdict, heard) == (
+        "pass",
+        [],
+    )
     for thresholds, options in (("judge_layout = 0.2", {}), ("", {"measure": "judge"})):
         result = replay(tmp_path, f"[ir3d.test]\n{thresholds}", replies, **judge, **options)["ir3d/test"]
         assert [accuracy(result, f"judge_{name}") for name in ("appearance", "layout", "overall")] == [0.5, 0.2, 0.4]

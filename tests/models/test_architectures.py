@@ -193,9 +193,9 @@ def test_an_adapter_that_does_not_fit_is_refused_and_never_gated_as_its_base(ada
 
 def test_an_adapter_and_a_depth_model_run_end_to_end_and_then_from_the_cache_without_torch(adapter, project):
     depth = checkpoints.save_tiny_depth_anything(adapter.with_name("depth"))
-    project.thresholds("[settings]\nlimit = 4\nmax_new_tokens = 3\n[tabletop.placement]\nmax_refused = 0")
+    project.thresholds("[settings]\nlimit = 4\nmax_new_tokens = 3\n[tabletop.placement]")
     result = project.run(f"--model={adapter}", f"--depth={depth}")
-    assert result.ret == 0
+    assert result.ret == 5
     result.stdout.fnmatch_lines(
         [
             "model: *adapter (an adapter on *base, weights *",
@@ -210,5 +210,5 @@ def test_an_adapter_and_a_depth_model_run_end_to_end_and_then_from_the_cache_wit
     first = project.samples
     shutil.rmtree(project.path / "cache/depth")
     project.pytester.makeconftest("import sys\nsys.modules['torch'] = sys.modules['transformers'] = None")
-    assert project.run(f"--model={adapter}", f"--depth={depth}", "-n", "2").ret == 0
+    assert project.run(f"--model={adapter}", f"--depth={depth}", "-n", "2").ret == 5
     assert (project.report["reused"], project.samples) == (4, first)

@@ -139,16 +139,16 @@ def test_mistakes_are_refused(folder):
 def test_a_second_run_never_imports_torch_and_new_weights_are_asked_again(project, original):
     shutil.copytree(original, project.path / "latest")
     project.blink("counting", "AAAB")
-    project.thresholds("[settings]\nmax_new_tokens = 4\n[blink.counting]\nmax_refused = 0")
-    assert project.run("--model=latest").ret == 0
+    project.thresholds("[settings]\nmax_new_tokens = 4\n[blink.counting]")
+    assert project.run("--model=latest").ret == 5
     first = project.samples
 
     project.pytester.makeconftest("import sys\nsys.modules['torch'] = sys.modules['transformers'] = None")
-    assert project.run("--model=latest", "-n", "2").ret == 0
+    assert project.run("--model=latest", "-n", "2").ret == 5
     assert (project.report["asked"], project.report["reused"], project.samples) == (0, 4, first)
 
     project.pytester.makeconftest("")
     save_tiny_llava(project.path / "latest", seed=1)
-    assert project.run("--model=latest").ret == 0
+    assert project.run("--model=latest").ret == 5
     assert project.report["asked"] == 4
     assert project.samples != first

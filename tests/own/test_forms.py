@@ -62,7 +62,7 @@ def test_only_the_text_of_a_mixed_benchmark_goes_to_the_judge(tmp_path, heard):
     write_lines(tmp_path / "t.jsonl", [{"image": "a.png", "question": "What?", "answer": one} for one in ("2", "cat")])
     write_lines(tmp_path / "c.jsonl", [{"image": "a.png", "question": "How many?", "answer": 2}])
     text = '[shop.t]\nfile = "t.jsonl"\nform = "text"\n[shop.c]\nfile = "c.jsonl"\nform = "count"\n[shop.overall]'
-    results = run(tmp_path, text, WATCHER, judge=LITERAL, model_arg={"reply": "2"})
+    results = run(tmp_path, text, WATCHER, judge=LITERAL, judge_check="off", model_arg={"reply": "2"})
     assert [accuracy(results[f"shop/{name}"]) for name in ("t", "c", "overall")] == [0.5, 1, 0.75]
     assert len(heard) == 2
     with pytest.raises(UsageError, match="needs a judge"):
@@ -84,7 +84,7 @@ def test_slices_come_from_the_data_and_a_misspelt_one_costs_no_inference(tmp_pat
         "site=south": 1,
         "site=unset": 1,
     }
-    assert result.verdict == "pass"
+    assert result.checks[-1].passed
     misspelt = (tmp_path / "thresholds.toml").read_text().replace("North Hall", "Nort Hall")
     assert "Did you mean 'north_hall'?" in run(tmp_path, misspelt, WATCHER)["shop/shelves"].error
     assert not watched
@@ -217,11 +217,11 @@ def test_a_table_that_does_not_fit_is_a_usage_error(tmp_path, table, message):
 
 def test_a_runs_own_lines_do_not_answer_other_questions(tmp_path):
     (tmp_path / "rows.csv").write_text("image,question,answer\na.png,How many cups?,2")
-    text = '[shop.shelves]\nfile = "rows.csv"\nform = "count"\naccuracy = 0'
+    text = '[shop.shelves]\nfile = "rows.csv"\nform = "count"'
     (tmp_path / "thresholds.toml").write_text(text)
     recording = f"replay:{write_report(tmp_path, 'old', WATCHER) / 'samples.jsonl'}"
     for row, problem in (("a.png,How many cats?", "another question"), ("b.png,How many cups?", "other images")):
         (tmp_path / "rows.csv").write_text(f"image,question,answer\n{row},2")
         assert problem in run(tmp_path, text, recording)["shop/shelves"].error
     (tmp_path / "rows.csv").write_text("image,question,answer\na.png,How many cups?,3")
-    assert run(tmp_path, text, recording)["shop/shelves"].verdict == "pass"
+    assert run(tmp_path, text, recording)["shop/shelves"].verdict == "measured"

@@ -69,7 +69,7 @@ def test_no_prompt_changes_with_the_truth_and_options_are_not_shown_for_a_state_
 
 
 def test_the_fallback_parser_sees_the_picture_and_neither_source_nor_question(folder):
-    run(folder, "[spatialgen.size]", f"replay:{folder / 'drawn.jsonl'}", judge=READER)
+    run(folder, "[spatialgen.size]", f"replay:{folder / 'drawn.jsonl'}", judge=READER, judge_check="off")
     drawn = {Image.open(path).tobytes() for path in (folder / "drawn").glob("size_*")}
     assert {image.tobytes() for request in Reader.requests for image in request.images} == drawn
     (prompt,) = {request.prompt for request in Reader.requests}
@@ -78,7 +78,7 @@ def test_the_fallback_parser_sees_the_picture_and_neither_source_nor_question(fo
 
 
 def judged(folder, said, task="feasibility"):
-    options = {"judge": READER, "judge_arg": {"always": said}}
+    options = {"judge": READER, "judge_arg": {"always": said}, "judge_check": "off"}
     return run(folder, f"[spatialgen.{task}]", f"replay:{folder / 'drawn.jsonl'}", **options)[f"spatialgen/{task}"]
 
 
@@ -94,6 +94,13 @@ def judged(folder, said, task="feasibility"):
 def test_a_judge_that_cannot_be_read_is_the_parsers_failure_and_breaks_the_run(folder, said):
     result = judged(folder, said)
     assert (result.verdict, result.failures["parser"], result.metrics) == ("error", 2, {})
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_a_judge_that_sees_a_mark_in_every_picture_does_not_grade(folder, side):
+    judge = {"judge": READER, "judge_arg": {"always": json.dumps({"status": "valid", "prediction": side})}}
+    result = run(folder, "[spatialgen.size]", f"replay:{folder / 'drawn.jsonl'}", **judge)["spatialgen/size"]
+    assert (result.verdict, "in its self-check" in result.error) == ("error", True)
 
 
 def test_a_judges_true_is_mapped_through_the_options_and_its_doubt_is_the_drawings_fault(folder):
@@ -178,14 +185,14 @@ GATES = "[defaults]\nmax_changed = 0\n[spatialgen.counting]\n[spatialgen.size]\n
 
 def test_a_baseline_keeps_its_pictures_and_is_read_in_its_own_interface(folder):
     drawn, words = (f"replay:{folder / name}.jsonl" for name in ("drawn", "words"))
-    run(folder, GATES, COPIER, update=True, judge=READER, **DRAWS)
-    run(folder, GATES, drawn, update=True, judge=READER)
+    run(folder, GATES, COPIER, update=True, force=True, judge=READER, **DRAWS)
+    run(folder, GATES, drawn, update=True, force=True, judge=READER)
     pictures = list((folder / "__snapshots__/spatialgen").glob("*.pictures/*"))
     assert len(pictures) == 6
     assert {result.verdict for result in run(folder, GATES, drawn, judge=READER).values()} == {"pass"}
 
     shutil.rmtree(folder / "drawn")
-    counting, size, _ = run(folder, GATES, words).values()
+    counting, size, _ = run(folder, GATES, words, changed="interface").values()
     assert (counting.verdict, size.verdict, size.baseline.metrics["accuracy"].value) == ("pass", "pass", 1)
     assert "interface was picture, and is text" in size.baseline.unlike
     copied = run(folder, GATES, COPIER, judge=READER, **DRAWS)["spatialgen/counting"]
@@ -193,7 +200,7 @@ def test_a_baseline_keeps_its_pictures_and_is_read_in_its_own_interface(folder):
 
     for path in pictures:
         Image.new("RGB", (9, 9)).save(path)
-    assert "is missing or damaged" in run(folder, GATES, words)["spatialgen/size"].error
+    assert "is missing or damaged" in run(folder, GATES, words, changed="interface")["spatialgen/size"].error
 
 
 def test_an_average_over_words_and_pictures_says_so(tmp_path):

@@ -1,7 +1,9 @@
+import json
+
 import pytest
 
 from spatialtests.cli import main
-from tests.support.judges import LITERAL, YES, ssr_row, write_ssrbench
+from tests.support.judges import LITERAL, NO, YES, ssr_row, write_ssrbench
 
 IN_MEMORY = "python:tests.support.judges:InMemory"
 DATA = "--data=ssrbench=data"
@@ -53,3 +55,22 @@ def test_a_broken_judge_breaks_the_run_and_the_replies_can_be_judged_again(proje
     project.thresholds("[ssrbench.existence]\njudge_score = { max_drop = 0.2 }")
     assert [main(["compare", "old", other]) for other in ("old", "new")] == [0, 3]
     assert "Judge the earlier one again" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("verdict", [YES, NO])
+def test_a_judge_that_says_the_same_to_everything_grades_nothing(project, heard, verdict):
+    arguments = (DATA, "-k", "ssrbench", f"--judge={LITERAL}", "--judge-arg", f"says={json.dumps([verdict])}")
+    result = project.run_here(*arguments, reply="A dog")
+    assert (result.ret, set(project.verdicts.values())) == (3, {"error"})
+    result.stdout.fnmatch_lines(["*in its self-check on easy cases*--judge-check=off*"])
+    assert not any("What is in picture" in request.prompt for request in heard)
+    assert project.run_here(*arguments, "--judge-check=off", reply="A dog").ret == (0 if verdict == YES else 1)
+
+
+def test_the_self_check_is_taken_once(project, heard):
+    def easy_cases_asked(reply):
+        heard.clear()
+        assert project.run_here(DATA, f"--judge={LITERAL}", "--judge-version=1", reply=reply).ret == 0
+        return sum("What is in picture" not in request.prompt for request in heard)
+
+    assert [easy_cases_asked(reply) for reply in ("A cat", "It is a cat")] == [16, 0]

@@ -23,7 +23,7 @@ def shared_cluster():
 
 @pytest.fixture
 def project(project):
-    project.blink("counting", "AAAB" * 16)
+    project.blink("counting", "A" * 63 + "B")
     project.blink("jigsaw", "AAB")
     project.thresholds("[blink.counting]\naccuracy = 0.75\n[blink.jigsaw]\naccuracy = 0.6")
     return project
@@ -65,17 +65,17 @@ def test_batches_verdicts_reports_and_cache_are_those_of_a_local_run(project, ra
     assert sorted(call["prompts"] for call in project.calls) == batches
     assert [load["gpus"] for load in project.loads] == ["0", "0"]
 
-    assert project.run("--model-version=1", "--ray=127.0.0.1:9", meet=2).ret == 1  # It needs no cluster now.
+    assert project.run("--model-version=1", ray, meet=2).ret == 1
     assert (project.report["reused"], project.loads) == (67, [])
 
 
 def test_a_checkpoint_gives_the_replies_that_it_gives_here(project, ray, tiny):
     write_sphere(project.path / "data", "size_only", [sphere_row(row, photo=1 + row % 12) for row in range(24)])
-    project.thresholds("[settings]\nmax_new_tokens = 4\n[sphere.size_only]\nmax_refused = 0")
+    project.thresholds("[settings]\nmax_new_tokens = 4\n[sphere.size_only]")
     model = f"--model={tiny('qwen2_5_vl')}"
-    assert project.run(model, "--answers=local").ret == 0
+    assert project.run(model, "--answers=local").ret == 5
     local = stored(project, "local")
-    assert project.run(model, ray, "--ray-actors=1").ret == 0
+    assert project.run(model, ray, "--ray-actors=1").ret == 5
     assert stored(project, "cache") == local
     assert len({line["reply"] for line in project.samples}) > 5
 

@@ -79,7 +79,7 @@ def test_the_advice_fits_where_the_frame_was_set_and_is_given_even_if_no_frame_f
         gate = f"[refspatial.location]\naccuracy = 0.5\nsettings = {{ {settings} }}"
         return failure_text(replay(data, gate, lines, coordinates="unit")["refspatial/location"])
 
-    assert advice("Qwen3-VL", "").endswith("pass --coordinates=thousand.")
+    assert "pass --coordinates=thousand." in advice("Qwen3-VL", "")
     assert "out of the gate's own settings, which override it" in advice("Qwen3-VL", "coordinates = 'percent'")
     unknown_size = advice("Qwen2.5-VL", "")
     assert "frame unit, from --coordinates" in unknown_size

@@ -25,12 +25,13 @@ from tests.support.releases import TABLE, answers
 from tests.support.reports import write_report
 from tests.support.scenes import as_reply, clevr_scene, write_ir3d, written
 from tests.support.spatialgen import write_spatialgen
+from tests.support.thresholds import on_few_rows
 
 MARKUP = (
     '</pre></details><script>document.title="run"</script><img src="absent.png" onerror="document.title=1">'
     "\n\n| `a` **b** [c](d) {{ 7*7 }} @team"
 )
-GATES = TABLE + "max_drop = 0.05\n[refspatial.location]\n"
+GATES = TABLE + "max_drop = 0.2\n[refspatial.location]\n"
 
 
 @pytest.fixture(scope="module")
@@ -129,9 +130,9 @@ def test_a_scene_is_drawn_over_its_image_and_a_judges_words_stay_text(browser, t
         ("ssrbench/existence", 0): "A cat.",
     }
     lines = [{"gate": gate, "id": one, "reply": reply} for (gate, one), reply in replies.items()]
-    (tmp_path / "thresholds.toml").write_text("[ir3d.test]\n[ssrbench.existence]")
+    (tmp_path / "thresholds.toml").write_text(on_few_rows("[ir3d.test]\n[ssrbench.existence]"))
     model, verdict = f"replay:{write_lines(tmp_path / 'replies.jsonl', lines)}", f"No.\n{MARKUP}"
-    report = write_report(tmp_path, "report", model, judge=LITERAL, judge_arg={"says": [verdict]})
+    report = write_report(tmp_path, "report", model, judge=LITERAL, judge_arg={"says": [verdict]}, judge_check="off")
     browser.get((report / "report.html").as_uri())
 
     def box(kind):
@@ -147,7 +148,7 @@ def test_a_score_stands_beside_its_interval_threshold_baseline_and_chance(page):
     row = find(page, "#verdicts tr.lead")[0]
     marks = {"circle": "cx", "line": "x1"}
     places = [find(row, f"svg {one}")[0] for one in (".now circle", ".before circle", "line.threshold", "line.chance")]
-    assert [one.get_dom_attribute(marks[one.tag_name]) for one in places] == ["50.00%", "80.00%", "75.00%", "50.00%"]
+    assert [one.get_dom_attribute(marks[one.tag_name]) for one in places] == ["50.00%", "80.00%", "60.00%", "50.00%"]
     assert "0.272 to 0.728" in row.text
 
 
@@ -189,7 +190,7 @@ def test_a_large_run_keeps_what_broke_and_says_what_is_left_out(releases, monkey
 
 
 def test_an_image_that_cannot_be_shown_costs_no_verdict_and_a_damaged_thumbnail_is_made_again(releases):
-    (releases.folder / "thresholds.toml").write_text(TABLE)
+    (releases.folder / "thresholds.toml").write_text(on_few_rows(TABLE))
     options = {"model": WATCHER, "model_version": "1", "limit": 2}
     first = (write_report(releases.folder, "first", **options) / "report.html").read_text()
     for thumbnail in (kept := list(releases.folder.glob("cache/thumbnails/*/*.jpg"))):
@@ -205,7 +206,7 @@ def test_an_image_that_cannot_be_shown_costs_no_verdict_and_a_damaged_thumbnail_
 
 def test_a_card_shows_the_drawn_picture_and_what_was_parsed_from_it(tmp_path, browser):
     write_spatialgen(tmp_path / "data", per_task=1, tasks=["counting"])
-    (tmp_path / "thresholds.toml").write_text("[spatialgen.counting]")
+    (tmp_path / "thresholds.toml").write_text(on_few_rows("[spatialgen.counting]"))
     report = write_report(tmp_path, "report", f"replay:{tmp_path / 'data/drawn.jsonl'}")
     browser.get((report / "report.html").as_uri())
     (card,) = browser.find_elements("tag name", "article")

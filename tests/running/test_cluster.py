@@ -24,10 +24,10 @@ def test_a_node_with_other_weights_is_refused_and_takes_the_runs_dtype(tiny, tmp
     folder = shutil.copytree(tiny("llava"), tmp_path / "latest")
     model = resolve(str(folder), version=None, cache=tmp_path).model_copy(update={"default_dtype": "float16"})
     handover = Handover.of(model)
-    assert handover.found_here().identity({}) == model.identity({})
+    assert handover.found_here({}).identity({}) == model.identity({})
     save_tiny_llava(folder, seed=1)
     with pytest.raises(ModelError, match=r"the hash of the model's files is \w+ there"):
-        handover.found_here()
+        handover.found_here({})
 
 
 def test_a_node_with_other_code_is_refused_without_importing_it(tmp_path):
@@ -35,10 +35,10 @@ def test_a_node_with_other_code_is_refused_without_importing_it(tmp_path):
     (tmp_path / "robot/__init__.py").write_text("raise SystemExit")
     (tmp_path / "robot/vlm.py").write_text("load = 1")
     handover = Handover.of(resolve("python:robot.vlm:load", version="1", cache=tmp_path))
-    assert handover.found_here().version == "1"
+    assert handover.found_here({}).version == "1"
     (tmp_path / "robot/vlm.py").write_text("load = 2")
     with pytest.raises(ModelError, match=r"the hash of robot\.vlm"):
-        handover.found_here()
+        handover.found_here({})
 
 
 @pytest.mark.parametrize(
@@ -66,12 +66,14 @@ def test_seats_follow_from_the_nodes_cores_and_gpus(monkeypatch, has, actors, gp
         assert nodes.seats_on(cluster) == seats
 
 
-def test_the_default_dtype_is_the_clusters_and_is_not_asked_for_if_given(tiny, tmp_path, monkeypatch):
+def test_the_dtype_and_the_libraries_in_the_key_are_the_clusters(tiny, tmp_path, monkeypatch):
     nodes = pytest.importorskip("spatialtests.running.cluster.nodes")
-    monkeypatch.setattr(nodes, "dtype_on", lambda cluster: "float16")
     cluster, model = Cluster("auto", None, 1, 1), resolve(str(tiny("llava")), version=None, cache=tmp_path)
+    theirs = model.runtime.model_copy(update={"versions": {"torch": "1.0"}})
+    monkeypatch.setattr(nodes, "machines_of", lambda cluster, libraries: [nodes.Machine("float16", theirs)])
     assert cluster.adopted(model, [{"dtype": "float32"}, {}]).settings({})["dtype"] == "float16"
-    assert cluster.adopted(model, [{"dtype": "float32"}, {"device": "cpu"}]) is model
+    given = {"dtype": "float32"}
+    assert cluster.adopted(model, [given]).identity(given) != model.identity(given)
 
 
 def test_lanes_put_wanted_errands_first_and_run_none_twice():

@@ -114,7 +114,8 @@ def test_missed_and_made_up_objects_count_in_accuracy():
     perfect, stray = answer_to(TRUTH), written("purple tube", (0, 0, 1), 0.3)
     for objects, recall, precision in ((perfect[:3], 0.75, 1), ([*perfect, stray], 1, 0.8)):
         found = measured(objects, TRUTH)
-        wanted = {"recall": recall, "precision": precision, "accuracy": recall * precision, "pixel_distance": 0}
+        wanted = {"recall": recall, "precision": precision, "accuracy": recall * precision, "paired_distance": 0}
+        wanted["pixel_distance"] = 1 - recall * precision
         assert found == pytest.approx(found | wanted | {"pairwise_relation_accuracy": 1})
     assert measured([], TRUTH) == measured([stray], TRUTH) == INVALID | {"valid_rate": 1}
 
