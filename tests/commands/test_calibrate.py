@@ -23,7 +23,9 @@ accuracy = { min = 0.1 }
 CALIBRATED = """\
 # Our gates.
 [Sphere.Size-Only]  # the main one
-Accuracy = { min = 0.69, max_drop = 0.14, max_proven_drop = 0 }  # from the paper
+Accuracy = 0.69  # from the paper
+max_drop = 0.14
+max_proven_drop = 0
 max_unparsed = 0.03
 max_truncated = 0.03
 max_refused = 0.03
@@ -50,15 +52,15 @@ def test_comments_and_spelling_stay_and_a_second_time_changes_nothing(command, r
         assert Path("thresholds.toml").read_bytes().decode() == CALIBRATED.replace("\n", newline)
 
 
-def test_an_equal_model_passes_and_a_worse_an_undecided_or_a_partial_one_does_not(command, report, releases):
+def test_an_equal_model_passes_and_a_worse_or_a_partial_one_does_not(command, report, releases):
     command("calibrate", report("run", answers()))
     calibrated = Path("thresholds.toml").read_text()
     assert releases.accept(answers(), calibrated).verdict == "pass"
-    cases = [answers(broken=12, fixed=8), answers(broken=40), answers(broken=48, fixed=32)]
+    cases = [answers(broken=12, fixed=8), answers(broken=40), answers(broken=22, fixed=8)]
     results = [releases.judge(replies, calibrated) for replies in cases] + [
         releases.judge(answers(), calibrated, limit=197)
     ]
-    expected = [("pass", 0), ("fail", 1), ("inconclusive", 1), ("fail", 1)]
+    expected = [("pass", 0), ("fail", 1), ("fail", 1), ("fail", 1)]
     assert [(result.verdict, exit_code_for([result])) for result in results] == expected
 
 
@@ -129,7 +131,7 @@ def test_the_margin_goes_to_the_pool_and_a_subset_keeps_only_one_of_its_own(comm
     assert command("calibrate", run)[0] == 0
     gates = load_thresholds(Path("thresholds.toml")).gates
     margins = {name: [one.bound for one in gate.thresholds if one.kind == "max_drop"] for name, gate in gates.items()}
-    assert margins == {GATE: [0.2], "sphere/distance_only": [], "sphere/all": [0.11]}
+    assert margins == {GATE: [0.2], "sphere/distance_only": [], "sphere/pooled": [0.11]}
     assert all(any(one.kind == "max_proven_drop" for one in gate.thresholds) for gate in gates.values())
 
 

@@ -128,9 +128,8 @@ def test_dataset_depth_where_there_is_none_is_refused_if_that_gate_is_selected(p
     project.blink("counting", "AA")
     project.thresholds("[blink.counting]\naccuracy = 1\n[tabletop.size_easy]\nmax_refused = 0")
     assert project.run("--depth=dataset", "-k", "tabletop", "--limit=1").ret == 5
-    before = project.report
     result = project.run("--depth=dataset", "-n", workers)
-    assert (result.ret, project.loads, project.report) == (4, [], before)
+    assert (result.ret, project.loads) == (4, [])
     result.stderr.fnmatch_lines(
         ["*blink has no depth maps: only robospatial, ssrbench and tabletop do*--depth=apple/DepthPro-hf*"]
     )

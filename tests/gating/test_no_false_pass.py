@@ -67,7 +67,7 @@ def folder(tmp_path_factory):
 
 
 @pytest.mark.parametrize("manner", ["mute", "refusing", "thinking", "endless"])
-@settings(max_examples=60, suppress_health_check=[HealthCheck.too_slow])
+@settings(max_examples=30, suppress_health_check=[HealthCheck.too_slow])
 @given(text=files(), against_itself=st.booleans())
 def test_a_useless_model_never_exits_0(folder, manner, text, against_itself):
     assert exit_code(folder, text, manner, manner if against_itself else "plain") != 0

@@ -106,7 +106,7 @@ def test_the_false_alarm_rate_is_shared_by_every_alarm_in_the_file(accepted):
     assert accepted.judge(replies, TABLE + alarm).verdict == "fail"
     assert accepted.judge(replies, TABLE + alarm, false_alarm_rate="1%").checks[0].passed
     check = accepted.judge(replies, TABLE + alarm + EGO + alarm + EGO.replace("ego", "allo") + alarm).checks[0]
-    assert (check.passed, check.paired.alarm_level) == (True, pytest.approx(0.04))
+    assert (check.passed, check.paired.alarm_level) == (True, pytest.approx(0.04 / 3))
 
 
 def test_a_drop_that_is_hidden_in_the_whole_fails_its_slice(accepted):
@@ -120,10 +120,8 @@ def test_losses_on_one_photo_are_one_piece_of_evidence(releases):
     releases.write_rows([sphere_row(number, photo=1 + number // 20) for number in range(SIZE)])
     releases.accept(answers())
     result = releases.judge(answers(broken=40), TABLE + "max_drop = 0.35\nmax_proven_drop = 0")
-    assert [(check.decision, check.paired.p_value) for check in result.checks] == [
-        ("inconclusive", 0.25),
-        ("pass", 0.25),
-    ]
+    assert [check.decision for check in result.checks] == ["inconclusive", "pass"]
+    assert result.checks[1].paired.p_value == pytest.approx(0.0786, abs=1e-4)  # Two photos: z = √2.
 
 
 def test_a_graded_score_counts_by_how_much_it_fell(accepted, tmp_path):

@@ -134,10 +134,8 @@ def test_scenes_get_a_judge_only_when_its_scores_are_asked_for(tmp_path, heard):
     )
     heard.clear()
     judge["judge_check"] = "off"
-    assert (replay(tmp_path, "[ir3d.test]\naccuracy = 0.4", replies, **judge)["ir3d/test"].verdict, heard) == (
-        "pass",
-        [],
-    )
+    assert replay(tmp_path, "[ir3d.test]\nrecall = 0.5", replies, **judge)["ir3d/test"].verdict == "measured"
+    assert heard == []
     for thresholds, options in (("judge_layout = 0.2", {}), ("", {"measure": "judge"})):
         result = replay(tmp_path, f"[ir3d.test]\n{thresholds}", replies, **judge, **options)["ir3d/test"]
         assert [accuracy(result, f"judge_{name}") for name in ("appearance", "layout", "overall")] == [0.5, 0.2, 0.4]

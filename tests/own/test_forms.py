@@ -85,7 +85,7 @@ def test_slices_come_from_the_data_and_a_misspelt_one_costs_no_inference(tmp_pat
         "site=unset": 1,
     }
     assert result.checks[-1].passed
-    misspelt = (tmp_path / "thresholds.toml").read_text().replace("North Hall", "Nort Hall")
+    misspelt = (tmp_path / "thresholds.toml").read_text().partition("[defaults]")[0].replace("North Hall", "Nort Hall")
     assert "Did you mean 'north_hall'?" in run(tmp_path, misspelt, WATCHER)["shop/shelves"].error
     assert not watched
 

@@ -42,7 +42,8 @@ def test_from_no_baseline_to_a_regression(project, releases, monkeypatch):
     assert (result.ret, project.junit, stored(project)) == (1, [("test_sphere[size_only]", "failure")], before)
     result.stdout.fnmatch_lines(["*worse on 40 samples*", "*sphere/size_only: 40 broke*", "FAILED: 1 fail*"])
     # The deselected gate keeps its share, or -k would change the verdict.
-    assert project.report["gates"][GATE]["checks"][0]["paired"]["alarm_level"] == pytest.approx(0.01)
+    paired = next(filter(None, (check["paired"] for check in project.report["gates"][GATE]["checks"])))
+    assert paired["alarm_level"] == pytest.approx(0.01)
     assert [line["id"] for line in project.samples if line["change"] == "broke"] == [str(n) for n in range(40)]
     assert project.samples[0]["baseline"] == {"reply": "left", "answer": "left", "score": 1}
     assert job.read_text() == "an earlier step\n" + (project.path / "spatialtests-report/summary.md").read_text()

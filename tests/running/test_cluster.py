@@ -34,7 +34,7 @@ def test_a_node_with_other_code_is_refused_without_importing_it(tmp_path):
     (tmp_path / "robot").mkdir()
     (tmp_path / "robot/__init__.py").write_text("raise SystemExit")
     (tmp_path / "robot/vlm.py").write_text("load = 1")
-    handover = Handover.of(resolve("python:robot.vlm:load", version="1", cache=tmp_path))
+    handover = Handover.of(resolve("python:robot.vlm:load", version="1", cache=tmp_path, set_ups=[{}]))
     assert handover.found_here({}).version == "1"
     (tmp_path / "robot/vlm.py").write_text("load = 2")
     with pytest.raises(ModelError, match=r"the hash of robot\.vlm"):
