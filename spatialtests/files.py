@@ -1,6 +1,5 @@
 """Reading text files as people save them, and writing files so that a kill leaves no half."""
 
-import codecs
 import json
 import os
 from collections.abc import Iterable, Iterator
@@ -12,36 +11,39 @@ from spatialtests.errors import SpatialTestsError
 
 MEGABYTE = 2**20
 MAX_DATA_MEGABYTES = 1024
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "mac-roman"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257"),
+    *("cp874", "cp932", "gb18030", "cp949", "big5hkscs"),
+)
 
 
 def read_text(path: Path, error: type[SpatialTestsError], *, max_megabytes: int = MAX_DATA_MEGABYTES) -> str:
-    """Read UTF-8 or UTF-16, with or without a BOM and with any line ending, or raise `error`."""
+    """Read Unicode or a code page that Excel saves, with any BOM and any line ending, or raise `error`."""
+    import chardet
+
+    check_size(path, error, max_megabytes)
+    try:
+        raw = path.read_bytes()
+        # It would take lone carriage returns for a sign of the Mac's code page.
+        found = chardet.detect(
+            raw.replace(b"\r", b"\n"), max_bytes=len(raw) + 1, include_encodings=_ENCODINGS, no_match_encoding="utf-8"
+        )
+        text = raw.decode(found["encoding"] or "utf-8")
+    except OSError as cause:
+        raise error(f"cannot read {path}: {cause.strerror}. Check the path.") from cause
+    except UnicodeDecodeError as cause:
+        line = raw.count(b"\n", 0, cause.start) + 1
+        raise error(f"{path}, line {line}: this is not text. Save the file as UTF-8.") from cause
+    return text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff")
+
+
+def check_size(path: Path, error: type[SpatialTestsError], max_megabytes: int) -> None:
     try:
         if path.stat().st_size > max_megabytes * MEGABYTE:
             raise error(f"{path} is larger than the limit of {max_megabytes} MB. Is it the right file?")
-        raw = path.read_bytes()
     except OSError as cause:
         raise error(f"cannot read {path}: {cause.strerror}. Check the path.") from cause
-    try:
-        text = raw.decode(_encoding(raw))
-    except UnicodeDecodeError as cause:
-        line = _with_plain_newlines(raw[: cause.start].decode(_encoding(raw), "replace")).count("\n") + 1
-        raise error(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from cause
-    return _with_plain_newlines(text).lstrip("\ufeff")
-
-
-def _with_plain_newlines(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _encoding(raw: bytes) -> str:
-    if raw.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if b"\0" in raw[:2]:
-        return "utf-16-be" if raw[0] == 0 else "utf-16-le"
-    return "utf-8-sig"
 
 
 def read_json(path: Path, error: type[SpatialTestsError], *, fix: str) -> Any:

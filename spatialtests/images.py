@@ -1,6 +1,8 @@
 """Images that are known by their content and decoded only when a model needs them."""
 
 import io
+import struct
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -14,11 +16,13 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from spatialtests.errors import DataError, describe
 from spatialtests.files import MEGABYTE
 from spatialtests.hashing import digest_of_file
+from spatialtests.pixels import rgb
 from spatialtests.records import Size
 
 MAX_PIXELS = 80_000_000
 MAX_MEGABYTES = 512
-_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM")
+_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF")
+_DARK = 64
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -30,6 +34,10 @@ _TURNS = {
 }
 """What each EXIF orientation asks for."""
 _SIDEWAYS = {_TURNS[orientation] for orientation in (5, 6, 7, 8)}
+
+
+class _RefusedError(DataError):
+    """An image that can be decoded, and cannot be used."""
 
 
 class Header(NamedTuple):
@@ -96,7 +104,18 @@ class LazyImage:
     def decode(self) -> Image.Image:
         """The pixels: upright, 8-bit RGB, without metadata."""
         with self._opened() as image:
-            return _rgb(_turned(image, _turn_of(image)))
+            # Pillow keeps only the upper half of a colour image's 16 bits.
+            loses_bits = image.mode in ("RGB", "RGBA") and ";16" in str(getattr(image, "tile", ""))
+            pixels = rgb(_turned(image, _turn_of(image)))
+            if loses_bits and image.format != "BMP" and max(pixels.tobytes()) < _DARK:
+                raise _RefusedError(f"the image {self.name} uses few of its 16 bits, and would be dark. Save it in 8.")
+            return pixels
+
+    def jpeg_file(self) -> bytes | None:
+        """Its file's content, if that is a JPEG."""
+        with self._opened() as image:
+            file = getattr(image, "fp", None)
+            return file.getvalue() if image.format in ("JPEG", "MPO") and isinstance(file, io.BytesIO) else None
 
     def decode_as_layer_of(self, photo: "LazyImage") -> Image.Image:
         """A mask or depth map in its own mode and size, the same way up as the upright photo."""
@@ -119,9 +138,12 @@ class LazyImage:
     def _opened(self) -> Iterator[Image.Image]:
         try:
             image = self.open()
-            if image.width * image.height > MAX_PIXELS:
-                raise DataError(f"it has more than {MAX_PIXELS:,} pixels")
+            _check(image, self.name)
             yield image
+        except _RefusedError:
+            raise
+        except Image.DecompressionBombError:
+            raise _too_large(self.name) from None
         except UnidentifiedImageError:
             raise DataError(f"the image {self.name} is not one of {', '.join(_FORMATS)}. Replace it.") from None
         except Exception as cause:  # Pillow's decoders raise many types.
@@ -140,7 +162,8 @@ def as_png(image: Image.Image, name: str) -> bytes:
 
 
 def _open(content: bytes) -> Image.Image:
-    return Image.open(io.BytesIO(content), formats=_FORMATS)
+    with warnings.catch_warnings(action="ignore"):  # On its size, for which we have a limit, or on its EXIF block.
+        return Image.open(io.BytesIO(content), formats=_FORMATS)
 
 
 def _turn_of(image: Image.Image) -> Image.Transpose | None:
@@ -149,19 +172,24 @@ def _turn_of(image: Image.Image) -> Image.Transpose | None:
     if tag_may_follow or image.format == "TIFF":  # Pillow turns a TIFF as it loads it, and drops the tag.
         image.load()
     # A PNG's own getexif() would always decode every pixel.
-    return _TURNS.get(Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1))
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return _TURNS.get(Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1))
+    except (SyntaxError, ValueError, TypeError, struct.error):  # Viewers show such a file as it is stored.
+        return None
 
 
 def _turned(image: Image.Image, turn: Image.Transpose | None) -> Image.Image:
     return image.copy() if turn is None else image.transpose(turn)
 
 
-def _rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith("I"):
-        # Pillow's own conversion clips 16-bit values at 255, which leaves a white picture.
-        image = image.convert("I").point(lambda value: value / 257)
-    elif image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    image = image.convert("RGB")
-    image.info = {}
-    return image
+def _check(image: Image.Image, name: str) -> None:
+    if image.width * image.height > MAX_PIXELS:
+        raise _too_large(name)
+    # A phone's JPEG may hold further pictures, such as its depth, and is no animation.
+    if image.format != "MPO" and getattr(image, "is_animated", False):
+        raise _RefusedError(f"the image {name} has several frames or pages. Save the one that you mean on its own.")
+
+
+def _too_large(name: str) -> DataError:
+    return _RefusedError(f"the image {name} is larger than the limit of {MAX_PIXELS:,} pixels. Shrink it.")

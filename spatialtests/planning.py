@@ -9,7 +9,7 @@ from spatialtests.baselines.folder import Asked, BaselineFolder
 from spatialtests.benchmarks import Rows
 from spatialtests.benchmarks.definition import slice_values
 from spatialtests.errors import DataError, describe, unknown
-from spatialtests.gate import Gate, members_of
+from spatialtests.gate import SAMPLES, Gate, members_of, slice_name
 from spatialtests.gating.pools import pooled_scores
 from spatialtests.gating.provenance import asking_of
 from spatialtests.gating.regression import check_margins
@@ -20,7 +20,7 @@ from spatialtests.probes import METHODS
 from spatialtests.records import Sample, Score
 from spatialtests.running.dispatcher import StoppedError
 from spatialtests.running.replies import ReplySource
-from spatialtests.scoring.metrics import Scores
+from spatialtests.scoring.metrics import Metric, Pool, Scores, UndefinedMetricError
 from spatialtests.task import Task
 
 
@@ -83,7 +83,7 @@ class Planner:
     def _open(self, gate: Gate) -> None:
         """Check a gate's data, and find its judge and its baseline."""
         check_rows(gate, {task.subset: len(self.material[task.name].ids) for task in gate.tasks})
-        check_slices(gate, [one for task in gate.tasks for one in self.material[task.name].samples])
+        check_samples(gate, {task.subset: self.material[task.name].samples for task in gate.tasks})
         self.graders.find(gate)
         asked = {}
         for task in gate.all_tasks:
@@ -139,11 +139,24 @@ def check_rows(gate: Gate, rows: Mapping[str, int]) -> None:
             )
 
 
-def check_slices(gate: Gate, samples: Sequence[Sample]) -> None:
-    """Those whose values only the data knows."""
+def check_samples(gate: Gate, by_subset: Mapping[str, Sequence[Sample]]) -> None:
+    """Refuse data that lacks a slice which the gate's thresholds, or its own average, need."""
+    samples = [sample for part in by_subset.values() for sample in part]
     for key, value in (pair for threshold in gate.thresholds for pair in threshold.where.items()):
         if not gate.definition.slices.get(key, True) and value not in (values := slice_values(samples, key)):
             raise DataError(f"{gate.name} has no sample in the slice {key}={value}: {unknown('value', value, values)}")
+    accuracy = Metric(gate.definition.metrics["accuracy"].average)
+    scores = accuracy.counted({subset: [Score(one, (), 0.0) for one in part] for subset, part in by_subset.items()})
+    try:
+        accuracy.terms(scores)
+    except UndefinedMetricError as error:
+        raise DataError(f"accuracy cannot be checked: {error}. {error.fix}.") from None
+    for threshold in gate.thresholds:
+        if threshold.figure != SAMPLES and not any(Pool(where=threshold.where).select(scores).values()):
+            raise DataError(
+                f"{threshold.figure} cannot be checked: no sample lies in {slice_name(threshold.where)}. "
+                "Run more of the data, or remove the threshold."
+            )
 
 
 def _tasks_of(gates: Sequence[Gate]) -> list[Task]:

@@ -115,8 +115,6 @@ class Provenance(BaseModel):
     protocol: ProtocolUsed | None = None
 
     def scored_otherwise(self, other: "Provenance") -> bool:
-        """Whether the two come from releases that read, parse or score differently."""
+        """Whether the two come from releases that parse or score differently."""
         parsers = {one.protocol.parser_version for one in (self, other) if one.protocol}
-        return (self.reader_version, self.scorer_version) != (other.reader_version, other.scorer_version) or len(
-            parsers
-        ) > 1
+        return self.scorer_version != other.scorer_version or len(parsers) > 1

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
@@ -187,6 +187,10 @@ class Request:
     depths: Sequence[NDArray[np.float32]] = ()
     """With depth input, for each photo an array of its height and width, in which larger is farther."""
     depth_unit: str | None = None
+    thinking_budget: int = 0
+    """The part of `max_new_tokens` that is meant for reasoning."""
+    jpeg_files: Sequence[Callable[[], bytes | None]] = field(default=(), compare=False, repr=False)
+    """For each image, a way to get the JPEG that it was decoded from. Only a served model has them."""
 
     @property
     def depth(self) -> NDArray[np.float32] | None:

@@ -1,35 +1,33 @@
-"""Reads the rows of a file that a person made: CSV as spreadsheets save it, JSON Lines, or a JSON list."""
+"""Reads the rows of a file that a person made: a workbook, CSV as spreadsheets save it, JSON Lines, or JSON."""
 
 import csv
 import io
 import json
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from spatialtests.errors import SpatialTestsError, unknown
-from spatialtests.files import parse_json, parse_json_lines, read_text
-from spatialtests.printable import shortened
+from spatialtests.files import check_size, parse_json, parse_json_lines, read_text
+from spatialtests.printable import listed, shortened
 from spatialtests.spelling import plain_name
 
 MAX_TITLE_LINES = 20
-MAX_CELL_CHARACTERS = 2**24
+MAX_CELL_CHARACTERS = 2**26
+MAX_WORKBOOK_MEGABYTES = 100
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 Wanted = Sequence[Collection[str]]
 """The columns that a header must have, each with the names that would do."""
 
 _DELIMITERS = ",;\t|"
 _NEXT_ITEM = re.compile(r"\s*[\[,]\s*")
 _LIKE_A_ROW = re.compile(r"[:=][^,\n]*+, *\w+ *[:=]")
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 _TITLE = re.compile(rf"(?:\s*[^\s{{}}\[\]\"][^\n{{}}\"]*\n){{0,{MAX_TITLE_LINES}}}+\s*")
-
-
-class _Header(NamedTuple):
-    lines_above: int
-    delimiter: str
-    names: list[str]
+_Error = type[SpatialTestsError]
+_Cells = tuple[int, Sequence[Any]]
+"""A row's cells, with the number of its line."""
 
 
 class Sheet(NamedTuple):
@@ -38,28 +36,27 @@ class Sheet(NamedTuple):
     delimiter: str | None = None
 
 
-def read_sheet(path: Path, wanted: Wanted, error: type[SpatialTestsError]) -> Sheet:
-    """The content decides the format, unless the name says that it is JSON."""
-    if path.suffix.lower() in _WORKBOOKS:
-        raise error(f"{path} is a workbook. Save it as CSV, in UTF-8.")
+def read_sheet(path: Path, wanted: Wanted, error: _Error, *, sheet: str | None = None) -> Sheet:
+    """The content decides between CSV and JSON, unless the name does. `sheet` is a workbook's."""
+    if (suffix := path.suffix.lower()) in WORKBOOKS:
+        return _workbook(path, wanted, error, sheet)
     text = read_text(path, error)
     start = title.end() if (title := _TITLE.match(text)) else 0
-    is_json = path.suffix.lower() in (".json", ".jsonl", ".ndjson")
     if not text.strip():
         return Sheet([])
-    if path.suffix.lower() in (".csv", ".tsv") or not (is_json or text.startswith(("{", "["), start)):
-        csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
-        header = _header(text, path, wanted, error)
-        return Sheet(list(_csv_rows(text, path, header, error)), header.delimiter)
+    if suffix in (".csv", ".tsv") or not (
+        suffix in (".json", ".jsonl", ".ndjson") or text.startswith(("{", "["), start)
+    ):
+        return _csv(text, path, wanted, error)
     if start < len(text) and not _LIKE_A_ROW.search(text, 0, start):
         text = "\n" * text.count("\n", 0, start) + text[start:]
-    if not re.match(r"\s*\[\s*\{", text):
+    if not re.match(r"\s*(?:\[\s*\{|\{\s*\n)", text):
         return Sheet(list(parse_json_lines(text, path, error)))
-    parse_json(text, path, error, fix="Mend it there, or put one object on each line.")
-    return Sheet(list(_items(text, path, error)))
+    whole = parse_json(text, path, error, fix="Mend it there, or put one object on each line.")
+    return Sheet([(1, whole)] if isinstance(whole, dict) else list(_items(text, path, error)))
 
 
-def _items(text: str, path: Path, error: type[SpatialTestsError]) -> Iterator[tuple[int, dict[str, Any]]]:
+def _items(text: str, path: Path, error: _Error) -> Iterator[tuple[int, dict[str, Any]]]:
     """Of a valid JSON list."""
     line, start, end = 1, 0, text.index("[")
     while following := _NEXT_ITEM.match(text, end):
@@ -70,49 +67,112 @@ def _items(text: str, path: Path, error: type[SpatialTestsError]) -> Iterator[tu
         yield line, item
 
 
+def _workbook(path: Path, wanted: Wanted, error: _Error, chosen: str | None) -> Sheet:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    check_size(path, error, MAX_WORKBOOK_MEGABYTES)
+    try:
+        book = CalamineWorkbook.from_path(path)
+        names = [name for name in book.sheet_names if chosen is None or plain_name(name) == plain_name(chosen)]
+        grids = {name: list(enumerate(book.get_sheet_by_name(name).to_python(False), start=1)) for name in names}
+    except (CalamineError, OSError) as cause:
+        raise error(f"cannot read {path} as a workbook: {cause}. Save it again, without a password.") from None
+    if not grids:
+        raise error(f"{path}: {unknown('sheet', str(chosen), book.sheet_names)}")
+    tables = [name for name, grid in grids.items() if not _lacking(_best_header(grid, wanted)[1], wanted)]
+    if len(tables) > 1:
+        raise error(f'{path} has rows on the sheets {listed(tables, 5)}. Choose one, as in sheet = "{tables[0]}".')
+    grid = grids[(tables or names)[0]]
+    number, heads = _header(grid, path, wanted, error)
+    rows = (
+        (line, [one if isinstance(one, int | float) else str(one) for one in cells]) for line, cells in grid[number:]
+    )
+    return Sheet(list(_records(rows, heads, path, error, fix="Name that column.")))
+
+
+def _csv(text: str, path: Path, wanted: Wanted, error: _Error) -> Sheet:
+    from clevercsv import Detector
+
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
+    lines = text.split("\n")
+    words = ((number, re.split(f'[{_DELIMITERS}"]', line[:10_000])) for number, line in enumerate(lines, start=1))
+    number, _ = _best_header(words, wanted)
+    # The header alone, since a title or the commas in cells would mislead it.
+    dialect = Detector().detect(lines[number - 1][:10_000], delimiters=list(_DELIMITERS))
+    delimiter = (dialect and dialect.delimiter) or ","
+    names = next(csv.reader([lines[number - 1][:10_000]], delimiter=delimiter, skipinitialspace=True), [])
+    _, heads = _header([(number, names)], path, wanted, error)
+    rows = _csv_rows(lines, number, delimiter, path, error, columns=len(heads))
+    fix = f"Put quotes around any cell that holds a {delimiter!r}."
+    return Sheet(list(_records(rows, heads, path, error, fix=fix)), delimiter)
+
+
 def _csv_rows(
-    text: str, path: Path, header: _Header, error: type[SpatialTestsError]
-) -> Iterator[tuple[int, dict[str, Any]]]:
-    above, delimiter, heads = header
-    if twice := [head for number, head in enumerate(heads) if head and head in heads[:number]]:
-        raise error(f"{path}, line {above + 1}: the column {twice[0]} stands twice. Rename one.")
-    body = "".join(text.split("\n", above + 1)[above + 1 :])
+    lines: Sequence[str], above: int, delimiter: str, path: Path, error: _Error, *, columns: int
+) -> Iterator[_Cells]:
     # Spaces after a closing quote are stray, but a strict reader would refuse them.
-    body = re.sub(rf'(?:^|(?<=[{delimiter}]))( *+"(?:[^"]++|"")*+") *+(?=[{delimiter}\n]|\Z)', r"\1", body, flags=re.M)
+    spaced = rf'(?:^|(?<=[{delimiter}]))( *+"(?:[^"]++|"")*+") *+(?=[{delimiter}\n]|\Z)'
+    body = re.sub(spaced, r"\1", "\n".join(lines[above:]), flags=re.M)
     reader = csv.reader(io.StringIO(body), delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = above + 2
+    line, fix = above + 1, 'Close each quote, and write one inside a cell as "".'
     try:
         for cells in reader:
-            if any(cell.strip() for number, cell in enumerate(cells) if number >= len(heads)):
-                raise error(
-                    f"{path}, line {line}: it has {len(cells)} cells, and the header has {len(heads)}. "
-                    f"Put quotes around any cell that holds a {delimiter!r}."
-                )
-            if any(cell.strip() for cell in cells) and list(map(plain_name, cells[: len(heads)])) != heads:
-                yield line, {head: cell.strip() for head, cell in zip(heads, cells, strict=False) if head}
-            line = above + 2 + reader.line_num
+            first, *further = (
+                one.replace('"', "").split(delimiter) for one in lines[line - 1 : above + reader.line_num]
+            )
+            if any(_are_both_rows(first, one, columns) for one in further):
+                end = above + reader.line_num
+                raise error(f"{path}, line {line}: a quote opens a cell that holds the rows up to line {end}. {fix}")
+            yield line, cells
+            line = above + reader.line_num + 1
     except csv.Error as cause:
-        raise error(f'{path}, line {line}: {cause}. Close each quote, and write one inside a cell as "".') from None
+        raise error(f"{path}, line {line}: {cause}. {fix}") from None
 
 
-def _header(text: str, path: Path, wanted: Wanted, error: type[SpatialTestsError]) -> _Header:
-    """The first line that has the wanted columns."""
-    filled = (pair for pair in enumerate(io.StringIO(text)) if pair[1].strip(f"{_DELIMITERS} \n"))
-    candidates = [
-        (number, delimiter, [plain_name(cell) for cell in _cells(line, delimiter)])
-        for number, line in islice(filled, MAX_TITLE_LINES + 1)
-        for delimiter in _DELIMITERS
-    ]
+def _are_both_rows(first: Sequence[str], further: Sequence[str], columns: int) -> bool:
+    """Whether two lines of one record each have all the cells, and a path, a gate or a number in the same column."""
 
-    def lacking(heads: list[str]) -> list[Collection[str]]:
-        return [names for names in wanted if not any(name in heads for name in names)]
+    def shape(cell: str) -> str | None:
+        found = re.fullmatch(r"(-?[0-9.]+)|\S.*(\.[A-Za-z]{3,4})|[\w@-]+(/)[\w@+-]+", cell.strip()[:300])
+        return found and ("0" if found[1] else found[2] or found[3])
 
-    number, delimiter, heads = min(candidates, key=lambda one: len(lacking(one[2])), default=(0, ",", []))
-    if missing := lacking(heads):
+    pairs = [*zip(first[:columns], further, strict=False), *zip(first[::-1][:columns], further[::-1], strict=False)]
+    return min(len(first), len(further)) >= columns and any(
+        shape(one) and shape(one) == shape(two) for one, two in pairs
+    )
+
+
+def _records(
+    rows: Iterable[_Cells], heads: Sequence[str], path: Path, error: _Error, *, fix: str
+) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Without empty rows, and without the header where it is repeated."""
+    for line, written in rows:
+        cells = [cell.strip() if isinstance(cell, str) else cell for cell in written]
+        if any(cell != "" for cell in cells[len(heads) :]):
+            raise error(f"{path}, line {line}: it has {len(cells)} cells, and the header has {len(heads)}. {fix}")
+        if any(cell != "" for cell in cells) and _names(cells[: len(heads)]) != heads:
+            yield line, {head: cell for head, cell in zip(heads, cells, strict=False) if head}
+
+
+def _header(rows: Iterable[_Cells], path: Path, wanted: Wanted, error: _Error) -> tuple[int, list[str]]:
+    number, heads = _best_header(rows, wanted)
+    if missing := _lacking(heads, wanted):
         known = [shortened(head, 40) for head in heads[:50] if head]
-        raise error(f"{path}, line {number + 1}: {unknown('column', next(iter(missing[0])), known)}")
-    return _Header(number, delimiter, heads[: max((at for at, head in enumerate(heads) if head), default=0) + 1])
+        raise error(f"{path}, line {number}: {unknown('column', next(iter(missing[0])), known)}")
+    if twice := [head for at, head in enumerate(heads) if head and head in heads[:at]]:
+        raise error(f"{path}, line {number}: the column {twice[0]} stands twice. Rename one.")
+    return number, heads[: max((at for at, head in enumerate(heads) if head), default=0) + 1]
 
 
-def _cells(line: str, delimiter: str) -> list[str]:
-    return next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True), [])
+def _best_header(rows: Iterable[_Cells], wanted: Wanted) -> tuple[int, list[str]]:
+    """The first line that has the most of the wanted columns."""
+    filled = (row for number, cells in rows if any((row := (number, _names(cells)))[1]))
+    return min(islice(filled, MAX_TITLE_LINES + 1), key=lambda row: len(_lacking(row[1], wanted)), default=(1, []))
+
+
+def _names(cells: Sequence[Any]) -> list[str]:
+    return [plain_name(str(cell)[:200]) for cell in cells]
+
+
+def _lacking(heads: Sequence[str], wanted: Wanted) -> list[Collection[str]]:
+    return [names for names in wanted if not any(name in heads for name in names)]

@@ -59,6 +59,7 @@ def number_in(text: str, marks: Collection[str] = (), *, whole: bool = False) ->
 
 def _readings(text: str) -> dict[str, float]:
     """Its value under each decimal mark that it fits."""
+    text = re.sub("[\uff0c-\uff19]", lambda wide: unicodedata.normalize("NFKC", wide[0]), text)
     text = text.strip().replace("\N{MINUS SIGN}", "-")
     if re.fullmatch(r"-?[1-9][0-9]{0,2}(?:\s[0-9]{3})+(?:[.,][0-9]+)?", text):
         text = "".join(text.split())

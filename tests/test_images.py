@@ -1,5 +1,7 @@
 import io
 
+import cv2
+import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageOps
 
@@ -36,9 +38,62 @@ def test_every_mode_becomes_rgb_and_keeps_its_range(tmp_path, image, name, colou
     assert decoded(image, tmp_path / name).getpixel((0, 0)) == colour
 
 
-def test_an_enormous_image_is_refused(tmp_path):
-    with pytest.raises(DataError, match="more than 80,000,000 pixels"):
-        decoded(Image.new("1", (9000, 9000)), tmp_path / "a.png")
+@pytest.mark.parametrize("side", [9000, 10_000, 14_000])
+@pytest.mark.filterwarnings("error")
+def test_an_enormous_image_is_refused_with_our_own_limit(tmp_path, side):
+    with pytest.raises(
+        DataError, match=r"^the image \S+a.png is larger than the limit of 80,000,000 pixels. Shrink it.$"
+    ):
+        decoded(Image.new("1", (side, side)), tmp_path / "a.png")
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "dtype", "name"),
+    [
+        (0, 4095, np.uint16, "a.png"),
+        (0, 255, np.uint16, "a.tiff"),
+        (0.4, 6.5, np.float32, "a.tiff"),
+        (500, 9000, np.float32, "a.tiff"),
+        (-70_000, 70_000, np.int32, "a.tiff"),
+    ],
+)
+def test_a_deep_images_contrast_reaches_the_model(tmp_path, low, high, dtype, name):
+    ramp = Image.fromarray(np.linspace(low, high, 4).astype(dtype)[None])
+    assert np.asarray(decoded(ramp, tmp_path / name))[0, :, 0] == pytest.approx([0, 85, 170, 255], abs=1)
+
+
+def test_8_bits_are_never_stretched(tmp_path):
+    dim = Image.fromarray(np.array([[3, 15]], np.uint8))
+    assert decoded(dim, tmp_path / "a.png").getextrema()[0] == (3, 15)
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tiff"])
+def test_deep_colour_that_would_be_dark_is_refused(tmp_path, name):
+    cv2.imwrite(str(tmp_path / name), np.full((4, 4, 3), 257 * 200, np.uint16))
+    assert LazyImage.from_file(tmp_path / name).decode().getpixel((0, 0)) == (200, 200, 200)
+    cv2.imwrite(str(tmp_path / name), np.full((4, 4, 3), 4095, np.uint16))
+    with pytest.raises(DataError, match="uses few of its 16 bits"):
+        LazyImage.from_file(tmp_path / name).decode()
+
+
+@pytest.mark.parametrize("name", ["a.gif", "a.png", "a.webp", "a.tiff"])
+def test_an_animation_is_not_its_first_frame(tmp_path, name):
+    red, blue = (Image.new("RGB", (8, 8), colour) for colour in ("red", "blue"))
+    with pytest.raises(DataError, match="has several frames"):
+        decoded(red, tmp_path / name, save_all=True, append_images=[blue])
+    assert decoded(red, tmp_path / "phone.jpg", format="MPO", save_all=True, append_images=[blue]).size == (8, 8)
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.webp", "a.jpg"])
+@pytest.mark.parametrize("block", [b"Exif\0\0garbage, all of it", b"Exif\0\0II*\0\xff\xff\0\0", b"Exif\0\0II*\0"])
+@pytest.mark.filterwarnings("error")
+def test_a_damaged_exif_block_is_passed_over(tmp_path, name, block):
+    assert decoded(Image.new("RGB", (8, 4), "red"), tmp_path / name, exif=block).size == (8, 4)
+
+
+def test_avif(tmp_path):
+    pixel = decoded(Image.new("RGB", (8, 8), "red"), tmp_path / "a.avif").getpixel((0, 0))
+    assert pixel == pytest.approx((255, 0, 0), abs=4)
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from pydantic import BaseModel, Field, PositiveInt, ValidationError, field_validator
 
 from spatialtests.baselines.likeness import Conditions, Facts, Subject, prompt_digest
+from spatialtests.benchmarks import stored_id
 from spatialtests.drawings import Drawing
 from spatialtests.errors import BaselineError, first_problem
 from spatialtests.files import read_json_lines, read_text
@@ -193,7 +194,9 @@ def samples_left_in(damaged: Path) -> int:
 def _lines(path: Path, header: Header, records: Iterator[tuple[int, dict[str, Any]]]) -> Iterator[Line]:
     for number, record in records:
         implied = {"subset": next(iter(header.subsets)), "replies": [record]}
-        yield _checked(Line, implied | record, f"{path}, line {number}")
+        line = _checked(Line, implied | record, f"{path}, line {number}")
+        line.id = stored_id(header.gate, line.id)
+        yield line
 
 
 def _checked(kind: type[Record], record: Mapping[str, Any], place: str) -> Record:

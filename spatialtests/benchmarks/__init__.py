@@ -6,6 +6,7 @@ from functools import cache
 
 from spatialtests.benchmarks.definition import OVERALL, Benchmark, Pointing, Rows, Source, Subset
 from spatialtests.benchmarks.installed import installed_benchmarks
+from spatialtests.spelling import plain_id
 
 __all__ = [
     "OVERALL",
@@ -28,6 +29,11 @@ def all_benchmarks() -> dict[str, Benchmark]:
 
 def is_built_in(benchmark: Benchmark) -> bool:
     return benchmark.name in _built_in()
+
+
+def stored_id(gate: str, written: str) -> str:
+    """A snapshot or report of format 1 has "7.0" where a built-in benchmark's file had its ids as floats."""
+    return plain_id(written) if gate.partition("/")[0] in _built_in() else written
 
 
 def why_unusable(name: str) -> str | None:

@@ -9,6 +9,7 @@ from spatialtests.images import LazyImage
 from spatialtests.loading.folders import DataFolder
 from spatialtests.loading.hub import load_from_hub
 from spatialtests.loading.lettered import LetteredRow
+from spatialtests.loading.tables import Id
 from spatialtests.records import Question, Sample
 from spatialtests.scoring.metrics import Mean, Metric, pool
 
@@ -33,7 +34,7 @@ CONFIGS = {config.lower().replace("-", "_"): config for config in VAL_ROWS}
 
 
 class BlinkRow(LetteredRow):
-    idx: str
+    idx: Id
     image_1: LazyImage | None = None
     image_2: LazyImage | None = None
     image_3: LazyImage | None = None

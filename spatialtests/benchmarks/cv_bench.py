@@ -7,7 +7,7 @@ from spatialtests.images import LazyImage
 from spatialtests.loading.folders import DataFolder, images_from_files
 from spatialtests.loading.hub import load_from_hub
 from spatialtests.loading.lettered import LetteredRow
-from spatialtests.loading.tables import Row, Table, one_of
+from spatialtests.loading.tables import Id, Row, Table, one_of
 from spatialtests.records import Question, Sample
 from spatialtests.scoring.metrics import Mean, Metric, pool
 
@@ -19,7 +19,7 @@ CONFIGS = {"count": "2D", "relation": "2D", "depth": "3D", "distance": "3D"}
 
 
 class CvBenchRow(LetteredRow):
-    idx: str | None = None
+    idx: Id | None = None
     task: Annotated[str, one_of(*CONFIGS)]
     source: Annotated[str, one_of(*SOURCES)]
     image: LazyImage

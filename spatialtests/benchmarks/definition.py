@@ -62,7 +62,8 @@ class Rows:
         """Decodes the masks, so that a broken one shows before any inference, and notes those that look wrong."""
         doubtful = defaultdict(list)
         for sample in self.samples:
-            if isinstance(sample.truth, Target) and (doubt := sample.truth.doubt(sample.questions[0].images[0].size)):
+            photos = sample.questions[0].images
+            if photos and isinstance(sample.truth, Target) and (doubt := sample.truth.doubt(photos[0].size)):
                 doubtful[doubt].append(sample.id)
         notes = (
             f"The masks of {len(ids)} of {len(self.samples)} samples {doubt}, such as that of sample {ids[0]}."

@@ -26,6 +26,11 @@ REPOSITORIES = {
     "refcocog": "lmms-lab-encoder/RefCOCOg",
 }
 SPLITS = {"val": "val", "test_a": "testA", "test_b": "testB", "test": "test"}
+_EXPRESSIONS = {
+    "refcoco": {"val": 10_834, "test_a": 5657, "test_b": 5095},
+    "refcoco_plus": {"val": 10_758, "test_a": 5726, "test_b": 4889},
+    "refcocog": {"val": 4896, "test": 9602},
+}
 _OBJECTS_IN_THE_PAPERS_VAL = {"refcoco": 3811, "refcocog": 2573}
 """On the hub, these two splits have 5,000 rows more."""
 _OVERHANG = 0.1
@@ -62,8 +67,25 @@ def load(name: str, subset: str, source: Source) -> Rows:
         table = DataFolder(source.folder).table(f"{split}-*.parquet", f"{split}.parquet")
     else:
         table = load_from_hub(REPOSITORIES[name], "default", split, revision=None, benchmark=name)
-    samples = [sample for number, row in enumerate(table.rows(RefCocoRow)) for sample in _samples(number, row)]
-    return Rows(samples, table.origin, table.revision, notes=tuple(_notes(name, subset, len(table.records))))
+    rows = list(enumerate(table.rows(RefCocoRow)))
+    if subset == "val" and len(rows) > _OBJECTS_IN_THE_PAPERS_VAL.get(name, len(rows)):
+        rows = _published_val(name, rows, table.origin)
+    return Rows([sample for number, row in rows for sample in _samples(number, row)], table.origin, table.revision)
+
+
+def _published_val(name: str, rows: list[tuple[int, RefCocoRow]], origin: str) -> list[tuple[int, RefCocoRow]]:
+    """No column marks the extra rows. It is the end of the table that has the published count of expressions."""
+    objects, expressions = _OBJECTS_IN_THE_PAPERS_VAL[name], _EXPRESSIONS[name]["val"]
+    fits = [
+        part for part in (rows[:objects], rows[-objects:]) if sum(len(row.answer) for _, row in part) == expressions
+    ]
+    if len(fits) != 1:
+        raise DataError(
+            f"{origin} has {len(rows):,} objects, and the published {name}/val has {objects:,} with {expressions:,} "
+            "expressions. The others may be training data, and cannot be told from them. Gate on a test split, or "
+            "point --data at a copy of the published split."
+        )
+    return fits[0]
 
 
 def _samples(number: int, row: RefCocoRow) -> Iterator[Sample]:
@@ -84,15 +106,8 @@ def _rectangle(bbox: PixelBox, photo: LazyImage) -> shapely.Geometry:
     return shapely.box(*corners)
 
 
-def _notes(name: str, subset: str, rows: int) -> Iterator[str]:
-    if subset == "val" and (objects := _OBJECTS_IN_THE_PAPERS_VAL.get(name, rows)) != rows:
-        yield (
-            f"This is not the paper's split, which has {objects:,} objects: it has {rows:,}. The hub's val holds "
-            "5,000 more, which may be training data, so its score is not comparable with published ones."
-        )
-
-
-def _benchmark(name: str, expressions: dict[str, int]) -> Benchmark:
+def _benchmark(name: str) -> Benchmark:
+    expressions = _EXPRESSIONS[name]
     metrics = {"accuracy": Metric(), "iou_50": Metric(of_sample=iou_50)}
     splits = Mean(*map(pool, expressions))
     return Benchmark(
@@ -105,6 +120,4 @@ def _benchmark(name: str, expressions: dict[str, int]) -> Benchmark:
     )
 
 
-REFCOCO = _benchmark("refcoco", {"val": 10_834, "test_a": 5657, "test_b": 5095})
-REFCOCO_PLUS = _benchmark("refcoco_plus", {"val": 10_758, "test_a": 5726, "test_b": 4889})
-REFCOCOG = _benchmark("refcocog", {"val": 4896, "test": 9602})
+REFCOCO, REFCOCO_PLUS, REFCOCOG = map(_benchmark, _EXPRESSIONS)

@@ -11,7 +11,7 @@ from spatialtests.images import LazyImage
 from spatialtests.loading.folders import DataFolder, images_from_files
 from spatialtests.loading.hub import load_from_hub
 from spatialtests.loading.masks import mask_pixels
-from spatialtests.loading.tables import Row, Table, one_of
+from spatialtests.loading.tables import Id, Row, Table, one_of
 from spatialtests.prompts.pointing import SUFFIX
 from spatialtests.reading import Places
 from spatialtests.records import Question, Sample
@@ -25,7 +25,7 @@ _SCENES = {"scene": ("indoor", "outdoor")}
 
 
 class RefSpatialRow(Row):
-    id: int | str
+    id: Id
     image: LazyImage = Field(validation_alias=AliasChoices("image", "rgb"))
     mask: LazyImage
     object: str = Field(min_length=1)
@@ -62,10 +62,10 @@ def _local_table(root: DataFolder, subset: str) -> Table:
 
 def _sample(row: RefSpatialRow) -> Sample:
     parts = {"question": row.prompt, "object": row.object}
-    question = Question(f"{row.prompt} {row.suffix}", (row.image,), Places(row.image), parts)
-    mask = Mask(row.mask.digest, partial(mask_pixels, row.mask, row.image, channel="first"))
+    question = Question(f"{row.prompt} {row.suffix}", (row.image,), Places(row.image, question=row.prompt), parts)
+    mask = Mask(row.mask.digest, partial(mask_pixels, row.mask, row.image))
     slices = {"step": str(row.step), **({"scene": row.scene} if row.scene else {})}
-    return Sample(str(row.id), (question,), Target(mask, share_inside), row.image.digest, slices)
+    return Sample(row.id, (question,), Target(mask, share_inside), row.image.digest, slices)
 
 
 def _benchmark(name: str, sizes: dict[str, int], slices: dict[str, tuple[str, ...]]) -> Benchmark:

@@ -58,7 +58,7 @@ class ContextRow(_Asked):
     @property
     def region(self) -> Region:
         if self.mask:
-            return Mask(self.mask.digest, partial(mask_pixels, self.mask, self.img, channel="grey"), nearest_pixel=True)
+            return Mask(self.mask.digest, partial(mask_pixels, self.mask, self.img), nearest_pixel=True)
         # The points are samples of the region, in no order. Joined up as they are listed, they would cross.
         found = places_in(self.answer or "", boxes=False)
         return Shape.hull_of([Point(*place.numbers) for place in found if not place.is_box])

@@ -10,11 +10,12 @@ from spatialtests.benchmarks.definition import Benchmark, Rows, Source, Subset
 from spatialtests.images import LazyImage
 from spatialtests.loading.folders import DataFolder, images_from_files
 from spatialtests.loading.hub import load_from_hub
-from spatialtests.loading.tables import Row, Table, one_of
+from spatialtests.loading.tables import Id, Row, Table, one_of
 from spatialtests.reading import Choice, Count
 from spatialtests.records import Question, Sample
 from spatialtests.scoring.metrics import Mean, Metric, Pool, pool
 from spatialtests.scoring.samples import order_agreement
+from spatialtests.spelling import plain_id
 
 REPOSITORY = "wei2912/SPHERE-VLM"
 REVISION = "25f0922a5290505fee8252e2dbb7771ff2d8afe9"
@@ -48,7 +49,7 @@ class _Metadata(Row):
 
     viewpoint: Annotated[str, one_of(*_VIEWPOINT["viewpoint"])]
     format: str
-    source_img_id: str
+    source_img_id: Id
 
     @property
     def photo(self) -> str:
@@ -58,7 +59,7 @@ class _Metadata(Row):
 class _Annotation(Row):
     model_config = _TRIMMED
 
-    question_id: str
+    question_id: Id
     question: str = Field(min_length=1)
     option: tuple[str, ...] = ()
     answer: str
@@ -71,12 +72,11 @@ class _Annotation(Row):
     @field_validator("option", mode="before")
     @classmethod
     def _none_for_counts(cls, option: object) -> object:
-        # Null, or NaN after a trip through pandas.
-        return () if option is None or isinstance(option, float) else option
+        return () if option is None else option
 
     @model_validator(mode="after")
     def _can_be_answered(self) -> Self:
-        if self.is_count and not self.answer.isdecimal():
+        if self.is_count and not plain_id(self.answer).isdecimal():
             raise ValueError(f"the answer {self.answer!r} is not a count")
         if not self.is_count and (self.answer not in self.option or len(set(self.option)) < 2):
             raise ValueError(f"the answer {self.answer!r} is not one of two or more options {self.option}")
@@ -113,7 +113,7 @@ def _sample(row: SphereRow, subset: str) -> Sample:
     form = Count(row.question) if row.is_count else Choice(row.option, question=row.question)
     queries = [COUNT_QUERY] if row.is_count else map(_query, _rotations(row.option))
     questions = tuple(Question(f"{row.question} {query} {INSTRUCTION}", (row.image,), form) for query in queries)
-    truth = int(row.answer) if row.is_count else row.answer
+    truth = int(plain_id(row.answer)) if row.is_count else row.answer
     return Sample(row.question_id, questions, truth, row.metadata.photo, slices)
 
 

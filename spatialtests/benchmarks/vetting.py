@@ -9,7 +9,7 @@ from spatialtests.benchmarks.definition import Benchmark, Rows, Source, Subset
 from spatialtests.errors import DataError, SpatialTestsError, describe
 from spatialtests.images import LazyImage
 from spatialtests.printable import shortened
-from spatialtests.reading import Choice, Count, FreeText, Measurement, Places, YesNo
+from spatialtests.reading import Choice, Count, FreeText, Measurement, Places, SceneForm, YesNo
 from spatialtests.reading.units import known_unit
 from spatialtests.records import Question, Sample, Score
 from spatialtests.scoring.metrics import Metric
@@ -115,6 +115,8 @@ def _truth_wanted(form: object, truth: object) -> str | None:
         case Places():
             fits = isinstance(truth, TruePath) or (isinstance(truth, Target) and isinstance(truth.region, Mask | Shape))
             wanted = "Target(Mask.of(array))"
+        case SceneForm():
+            fits, wanted = isinstance(truth, TrueScene), "a TrueScene"
         case _:
-            fits, wanted = isinstance(truth, str | int | TrueScene), "a str or an int"
+            fits, wanted = isinstance(truth, str | int), "a str or an int"
     return None if fits else wanted

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from spatialtests.benchmarks.definition import slice_values
+from spatialtests.benchmarks.definition import Rows, slice_values
 from spatialtests.board import Board
 from spatialtests.commands import say
 from spatialtests.commands.choosing import gates_named, thresholds_for
@@ -19,7 +20,7 @@ from spatialtests.own import own_benchmark
 from spatialtests.own.forms import FORMS
 from spatialtests.own.keys import read_declaration
 from spatialtests.own.tables import declarations_in
-from spatialtests.planning import check_rows, check_slices
+from spatialtests.planning import check_rows, check_samples
 from spatialtests.posing.poser import Poser
 from spatialtests.printable import listed, shortened
 from spatialtests.reading import Choice
@@ -40,23 +41,38 @@ def check_data(
     count = 3 if show is None else whole_number(show, "--show", least=0)
     thresholds = thresholds_for(names, named, options)
     gates = [gate for name in names for gate in _gates_of(name, thresholds, form)] or _own_gates(thresholds)
-    settings, broken = thresholds.settings, 0
+    settings, broken = thresholds.settings, set[str]()
     model: ResolvedModel = _ANY_MODEL
     if settings.model and "model" in options:
         model = resolve(settings.model, version=settings.model_version, cache=settings.answers)
 
     tasks = {task.name: task for gate in gates for task in gate.tasks}
+    samples: dict[str, Sequence[Sample]] = {}
     with Board.create() as board:
         poser = Poser(model, cache=settings.answers, board=board)
         poser.check(tasks.values())
         for task in tasks.values():
-            try:
-                say(*_findings(task, poser, thresholds.gates.get(task.name), count), "")
-            except DataError as error:
-                broken += 1
-                say(f"{task.name}: {error}", "")
-    say(f"FAILED: {broken} of {len(tasks)} cannot be run." if broken else "Every row and image can be used.")
+            with _reporting(task.name, broken):
+                rows = task.benchmark.load(task.subset, task.source).with_targets_checked()
+                say(*_findings(task, rows, poser, count), "")
+                samples[task.name] = rows.samples
+    for gate in (one for one in gates if not one.is_pooled and all(task.name in samples for task in one.tasks)):
+        with _reporting(gate.name, broken):
+            if gate.name in thresholds.gates:
+                check_rows(gate, {task.subset: len(samples[task.name]) for task in gate.tasks})
+            check_samples(gate, {task.subset: samples[task.name] for task in gate.tasks})
+    total = len({*tasks, *(gate.name for gate in gates)})
+    say(f"FAILED: {len(broken)} of {total} cannot be run." if broken else "Every row and image can be used.")
     return ExitCode.BROKEN if broken else ExitCode.PASSED
+
+
+@contextmanager
+def _reporting(name: str, broken: set[str]) -> Iterator[None]:
+    try:
+        yield
+    except DataError as error:
+        broken.add(name)
+        say(f"{name}: {error}", "")
 
 
 def _own_gates(thresholds: ThresholdsFile) -> list[Gate]:
@@ -91,8 +107,7 @@ def _naming(path: Path, thresholds: ThresholdsFile) -> Iterator[str]:
         yield from (f"{name}/{subset}" for subset, file in files.items() if file.resolve() == path.resolve())
 
 
-def _findings(task: Task, poser: Poser, gate: Gate | None, count: int) -> list[str]:
-    rows = task.benchmark.load(task.subset, task.source).with_targets_checked()
+def _findings(task: Task, rows: Rows, poser: Poser, count: int) -> list[str]:
     images = {image.digest: image for sample in rows.samples for one in sample.questions for image in one.images}
     decoders = [*(image.decode for image in images.values()), *(one.depth.load for one in rows.samples if one.depth)]
     problems = []
@@ -103,14 +118,11 @@ def _findings(task: Task, poser: Poser, gate: Gate | None, count: int) -> list[s
             problems.append(str(error))
     if problems:
         raise DataError("\n".join([f"{len(problems)} images cannot be used:", *problems[:_LISTED]]))
-    if gate:
-        check_rows(gate, {task.subset: len(rows.samples)})
-        check_slices(gate, rows.samples)
     return [
         f"{task.name}: {len(rows.samples)} samples on {len(images)} images, from {rows.origin}",
         *(f"  {line}" for line in _make_up(task, rows.samples)),
         *(f"  WARNING: {note}" for note in (*rows.notes, *_doubts(rows.samples))),
-        *(line for sample in poser.pose(task, rows.samples[:count]) for line in _as_sent(sample)),
+        *(line for sample in poser.pose(task, rows.samples)[:count] for line in _as_sent(sample)),
     ]
 
 

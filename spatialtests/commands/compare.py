@@ -4,6 +4,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ from spatialtests.reporting import terminal
 from spatialtests.reporting.failures import failure_text
 from spatialtests.reporting.markdown import markdown
 from spatialtests.reporting.report import ExitCode, Report, exit_code_for
-from spatialtests.reporting.stored import RESCORE, StoredRun, read_run
+from spatialtests.reporting.stored import RESCORE, StoredRun, StoredSample, read_run
 from spatialtests.scoring.changes import Baseline
 from spatialtests.task import Task
 
@@ -143,10 +144,23 @@ def _baseline(gate: Gate, old: StoredRun, new: StoredRun, *, required: bool) -> 
     return Baseline(str(old.model), before, unlike, new.model.differs_from(old.model))
 
 
+def _is_read_alike(old: StoredSample, new: StoredSample) -> bool:
+    """Whether any release would read the earlier reply as it was read. A report lacks the options to read it again."""
+    same = {(one.reply, one.truncated, one.answer) for one in new.replies or [new] if isinstance(one.reply, str)}
+    return all(
+        not isinstance(one.reply, str)
+        or (one.reply, one.truncated, one.answer) in same
+        or (one.answer is not None and one.reply.strip("(). \n").casefold() == str(one.answer).casefold())
+        for one in old.replies or [old]
+    )
+
+
 def _check_comparable(task: Task, old: StoredRun, new: StoredRun) -> None:
     then, now = (run.provenance[task.name] for run in (old, new))
     before, after = old.samples[task.name], new.samples[task.name]
-    if then.scored_otherwise(now):
+    pairs = ((before[one], after[one]) for one in after if one in before)
+    read_otherwise = then.reader_version != now.reader_version and not all(starmap(_is_read_alike, pairs))
+    if read_otherwise or then.scored_otherwise(now):
         raise BaselineError(f"the two were scored by different releases. Score the earlier one again: {RESCORE}")
     conditions = Conditions.of(then)
     # Nothing tells whose verdicts a recording holds, so that gets only a warning.

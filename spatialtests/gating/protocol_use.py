@@ -39,8 +39,7 @@ def _on_the_drawings(scores: Sequence[Score]) -> Iterator[str]:
 def _unlike_the_frozen(provenance: Provenance, task: Task) -> Iterator[str]:
     assert task.frozen
     content, settings = task.frozen.content.tasks[task.subset], task.settings
-    versions = content.parser_version, content.reader_version, content.scorer_version
-    if versions != (PARSER_VERSION, provenance.reader_version, provenance.scorer_version):
+    if (content.parser_version, content.scorer_version) != (PARSER_VERSION, provenance.scorer_version):
         yield "The protocol was frozen by a release that parses or scores otherwise."
     if content.data_digest not in (None, provenance.data_digest) and not settings.limit:
         yield "The protocol was validated on other data."

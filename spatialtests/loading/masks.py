@@ -1,21 +1,41 @@
-"""Masks that are stored as pictures."""
+"""Masks that are stored as pictures. One rule decides what their target is."""
 
-from typing import Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
+from spatialtests.errors import DataError
 from spatialtests.images import LazyImage
 
+_FIX = "Save it as a PNG with a white target on black."
+_MOST_IN_BETWEEN = 0.05
+"""The share of a mask that may be neither dark nor bright. More is no blurred edge, but a heat map or a photo."""
 
-def mask_pixels(
-    mask: LazyImage, photo: LazyImage, *, channel: Literal["first", "grey"], above: int = 0
-) -> NDArray[np.bool_]:
-    """Where that channel is `above` a level and not wholly transparent, at the mask's own size."""
-    layer = mask.decode_as_layer_of(photo)
-    opaque = np.asarray(layer.convert("RGBA").getchannel("A")) > 0 if layer.has_transparency_data else True
-    if layer.mode not in ("1", "L", "F") and not layer.mode.startswith("I"):
-        # A palette has no first channel, and which of its entries is 0 is an accident.
-        layer = layer.convert("RGB").getchannel(0) if channel == "first" and layer.mode != "P" else layer.convert("L")
-    levels = np.asarray(layer)
-    return (levels > (above if levels.max() > 1 else 0)) & opaque  # A mask may be stored as 0 and 1.
+
+def mask_pixels(mask: LazyImage, photo: LazyImage) -> NDArray[np.bool_]:
+    """What is neither black nor transparent, at the mask's own size. Raises where that is not the target."""
+    levels = _levels(mask.decode_as_layer_of(photo))
+    distinct = np.unique(levels)
+    peak = float(distinct[-1])
+    # JPEG and smooth resizing leave several levels next to the brightest. A map of labels does not.
+    is_blurred = peak >= 64 and len(distinct) > 2 and distinct[-2] >= 0.96 * peak
+    target: NDArray[np.bool_] = levels > (peak / 2 if is_blurred else 0)
+    if is_blurred and ((levels > peak / 4) & (levels < peak * 3 / 4)).mean() > _MOST_IN_BETWEEN:
+        raise DataError(f"the mask {mask.name} has many shades, so its target is ambiguous. {_FIX}")
+    if target[[0, -1]].all() and target[:, [0, -1]].all():
+        raise DataError(f"the mask {mask.name} has no black background, so nearly any point would hit it. {_FIX}")
+    return target
+
+
+def _levels(layer: Image.Image) -> NDArray[Any]:
+    """Each pixel's brightest channel, or its opacity where all that is opaque is black."""
+    if layer.mode == "F" or layer.mode.startswith("I"):
+        levels: NDArray[Any] = np.nan_to_num(np.asarray(layer))
+        return levels * 255 if layer.mode == "F" and levels.max() <= 1 else levels
+    if layer.mode in ("1", "L") and not layer.has_transparency_data:
+        return np.asarray(layer.convert("L"))
+    red, green, blue, opacity = (np.asarray(band) for band in layer.convert("RGBA").split())
+    brightness = np.where(opacity > opacity.max() // 2, np.maximum(np.maximum(red, green), blue), 0)
+    return opacity if opacity.min() == 0 and not brightness.any() else brightness

@@ -1,22 +1,45 @@
 """Rows as they were stored, and their check against a benchmark's columns."""
 
 import json
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from spatialtests.errors import DataError
 from spatialtests.images import LazyImage
+from spatialtests.spelling import plain_id
 
 
 class Row(BaseModel):
     """Base of each benchmark's description of its columns."""
 
     model_config = ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True, frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_before_pandas(cls, record: object) -> object:
+        """It stores a column of whole numbers as floats once one cell is empty, and that cell as NaN."""
+        if not isinstance(record, dict):
+            return record
+        return {key: _unfloated(cell) if isinstance(cell, float) else cell for key, cell in record.items()}
+
+
+def _unfloated(cell: float) -> float | None:
+    return None if math.isnan(cell) else int(cell) if cell.is_integer() else cell
+
+
+def _as_id(cell: object) -> object:
+    """A 32-bit float holds 2.1 as 2.0999999."""
+    return f"{cell:.7g}" if isinstance(cell, float) else plain_id(cell) if isinstance(cell, str | int) else cell
+
+
+Id = Annotated[str, BeforeValidator(_as_id)]
+"""The same text for 7, 7.0 and "7.0"."""
 
 
 def one_of(*labels: str) -> AfterValidator:

@@ -1,6 +1,7 @@
 """Turns requests into a checkpoint's inputs. Importing this module imports torch."""
 
 import json
+import re
 from collections.abc import Sequence
 from itertools import accumulate
 from pathlib import Path
@@ -48,7 +49,7 @@ class Processing:
 
     def inputs(self, batch: Sequence[Request], **settings: Any) -> Any:
         if self._takes_bare_text:
-            texts = ["<image>" * len(request.images) + request.prompt for request in batch]
+            texts = ["<image>" * len(request.images) + self._text_of(request) for request in batch]
             images = [list(request.images) for request in batch]
             inputs = self._processor(text=texts, images=images, return_tensors="pt", **_PADDING)
             inputs.pop("labels", None)
@@ -106,9 +107,22 @@ class Processing:
             return []
         return [Size(pixels.shape[3], pixels.shape[2])] * len(pixels)
 
+    def with_reply(self, fields: dict[str, Any], text: str) -> str:
+        """A chat as the template writes it, whose reply has that text and those further fields."""
+        reply = {"role": "assistant", "content": [{"type": "text", "text": text}], **fields}
+        turns = [*self._conversation(Request("Where?", [], 1)), reply]
+        return str(self._processor.apply_chat_template(turns, **self._arguments.chat_template_kwargs))
+
+    def _text_of(self, request: Request) -> str:
+        """Without the placeholder that some data sets leave in a question: the template places each image."""
+        placeholder = str(getattr(self._processor, "image_token", None) or "")
+        if not (placeholder and request.images and placeholder in request.prompt):
+            return request.prompt
+        return re.sub(rf"{re.escape(placeholder)}\s?", "", request.prompt).strip()
+
     def _conversation(self, request: Request) -> list[dict[str, Any]]:
         images = [{"type": "image", "image": image} for image in request.images]
-        turns = [{"role": "user", "content": [*images, {"type": "text", "text": request.prompt}]}]
+        turns = [{"role": "user", "content": [*images, {"type": "text", "text": self._text_of(request)}]}]
         if system := self._arguments.system_prompt:
             turns.insert(0, {"role": "system", "content": [{"type": "text", "text": system}]})
         return turns

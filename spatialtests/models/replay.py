@@ -15,6 +15,7 @@ from spatialtests.files import read_text
 from spatialtests.models.replay_lines import POINTING_KEYS, Line, as_a_number, gate_name, read_lines
 from spatialtests.records import NoReply, Reply, Sample
 from spatialtests.settings import NO_DEPTH, known_name
+from spatialtests.sheets import WORKBOOKS
 from spatialtests.spelling import plain_name
 
 _SIGN_OF_PICTURES = re.compile(r'"\s*(?:picture|interface)\s*"\s*:', re.IGNORECASE)
@@ -123,7 +124,8 @@ class Recording(BaseModel):
 
     @cached_property
     def _drawn_gates(self) -> set[str]:
-        if not _SIGN_OF_PICTURES.search(read_text(self.path, UsageError)):  # Far quicker than reading each line.
+        # Far quicker than reading each line.
+        if self.path.suffix.lower() not in WORKBOOKS and not _SIGN_OF_PICTURES.search(read_text(self.path, UsageError)):
             return set()
         return {gate for (gate, _), line in self._lines.items() if line.drawn}
 

@@ -39,5 +39,9 @@ class TextProcessing:
         )
         return transformers.BatchFeature({name: encoded[name] for name in ("input_ids", "attention_mask")})
 
+    def with_reply(self, fields: dict[str, Any], text: str) -> str:
+        turns = [{"role": "user", "content": "Where?"}, {"role": "assistant", "content": text, **fields}]
+        return str(self.tokenizer.apply_chat_template(turns, tokenize=False, **self._arguments.chat_template_kwargs))
+
     def input_sizes(self, inputs: Any, batch: Sequence[Request]) -> list[Size | None]:
         return [None] * len(batch)

@@ -15,9 +15,9 @@ from spatialtests.models.fast.room import room_for
 from spatialtests.models.plain_path import PlainPath
 from spatialtests.models.processing import Completion, Processing
 from spatialtests.models.text_processing import TextProcessing
+from spatialtests.models.token_marks import TokenMarks
 from spatialtests.models.weights import free_memory, load_weights, pick_device, with_adapter
 from spatialtests.printable import shortened
-from spatialtests.reading import reasoning, syntaxes
 from spatialtests.records import Receipt, Reply, Request
 
 FAST_PATH_FAILED = "the fast path failed with"
@@ -46,8 +46,7 @@ class TransformersModel:
             attn_implementation=arguments.attn_implementation,
             trust_remote_code=arguments.trust_remote_code,
         )
-        added = self._tokenizer.added_tokens_decoder.items()
-        self._unspoken = {index for index, token in added if token.special and not _carries_meaning(token.content)}
+        self._marks = TokenMarks.of(self._tokenizer, self._processing.with_reply)
 
         # A checkpoint may ask for sampling, beams or a repetition penalty. Only its token ids are kept.
         shipped = self._model.generation_config
@@ -55,7 +54,8 @@ class TransformersModel:
             shipped = transformers.GenerationConfig.from_pretrained(adapter)
         tokens = {name: getattr(shipped, name, None) for name in _TOKEN_SETTINGS}
         ends = tokens["eos_token_id"] if isinstance(tokens["eos_token_id"], list) else [tokens["eos_token_id"]]
-        self._end_tokens = {token for token in [*ends, self._tokenizer.eos_token_id] if token is not None}
+        ends = [*ends, self._tokenizer.eos_token_id, self._marks.end_of_turn]
+        self._end_tokens = {token for token in ends if token is not None}
         tokens.update(eos_token_id=sorted(self._end_tokens), pad_token_id=self._tokenizer.pad_token_id)
         self._model.generation_config = transformers.GenerationConfig(do_sample=False, **tokens)  # type: ignore[no-untyped-call]
         if adapter:
@@ -95,12 +95,6 @@ class TransformersModel:
     def _reply(self, completion: Completion, plain_because: str | None = None) -> Reply:
         prompt, tokens, input_size = completion
         end = next((index for index, token in enumerate(tokens) if token in self._end_tokens), None)
-        said = self._tokenizer.decode([token for token in tokens[:end] if token not in self._unspoken])
-        text = reasoning.left_open(self._tokenizer.decode(prompt[-8:])) + said.strip()
+        text = self._marks.text(prompt, tokens[:end])
         receipt = Receipt(len(prompt), len(tokens) if end is None else end + 1, plain_because=plain_because)
         return Reply(text, truncated=end is None, input_size=input_size, receipt=receipt)
-
-
-def _carries_meaning(special_token: str) -> bool:
-    """Without its tags, thinking aloud would pass for an answer, and a box for two points."""
-    return reasoning.is_tag(special_token) or syntaxes.is_markup(special_token)

@@ -5,6 +5,7 @@ from itertools import dropwhile
 from string import ascii_uppercase
 
 from spatialtests.own.cells import is_empty, items_in, text_in, unpacked
+from spatialtests.own.options import options_listed_in
 from spatialtests.own.row import OwnRow
 from spatialtests.printable import listed, shortened
 from spatialtests.prompts.choices import lettered_prompt, option_spans
@@ -17,13 +18,16 @@ _LABEL = re.compile(r"\(?([A-Z])[.):]\s+(.+)", re.DOTALL)
 
 def ask_choice(row: OwnRow) -> tuple[Question, str]:
     try:
-        options = _options(list(row.declared.options)) if row.declared.options else row.read("options", _options)
+        given = row.declared.options or (() if row.has("options") else options_listed_in(row.question))
+        options = _options(list(given)) if given else row.read("options", _options)
     except ValueError as error:
         raise row.problem(str(error)) from None
     is_listed = option_spans(row.question, Choice(options, lettered=True)) is not None
     form = Choice(options, lettered=True, question=row.question.partition("\n")[0] if is_listed else row.question)
     prompt = lettered_prompt(row.question, () if is_listed else options)
     truth = row.read("answer", lambda cell: _index(cell, options, row.declared.answer_is))
+    if list(map(_plain, options)).count(_plain(options[truth])) > 1:
+        raise row.problem(f"its right option stands twice: {listed(options, 8)}", "options")
     return Question(prompt, row.photos, form), form.answers[truth]
 
 
@@ -31,6 +35,8 @@ def _options(cell: object) -> tuple[str, ...]:
     items = _by_key(cell) if isinstance(cell := unpacked(cell), dict) else items_in(cell)
     if len(items) == 1 and isinstance(cell, str):
         items = [*cell.split(";" if ";" in cell else "\n")]
+        if len(items) == 1 and re.match(r"\s*\(?A[.):]", cell):
+            items = [*options_listed_in(cell)] or items
     items = list(dropwhile(is_empty, reversed(items)))[::-1]
     if any(map(is_empty, items)):
         raise ValueError("an option is empty, which would shift the letters of those after it")
@@ -40,8 +46,6 @@ def _options(cell: object) -> tuple[str, ...]:
     labelled = dict(sorted((match[1], match[2]) for option in options if (match := _LABEL.fullmatch(option))))
     if "".join(labelled) == ascii_uppercase[: len(options)]:
         options = tuple(labelled.values())
-    if len(set(map(_plain, options))) < len(options):
-        raise ValueError(f"two of its options are the same: {listed(options, 8)}")
     return options
 
 

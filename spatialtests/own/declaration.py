@@ -21,6 +21,7 @@ class Declaration:
     base: Path
     """The folder that its paths start from."""
     file: Path | None = None
+    sheet: str | None = None
     hub: str | None = None
     config: str | None = None
     split: str = "test"

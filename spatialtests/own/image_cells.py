@@ -1,5 +1,6 @@
 """Finds the images that a team's rows name or hold. A path may leave their folder only through a link in it."""
 
+import base64
 import os
 import re
 import unicodedata
@@ -12,6 +13,9 @@ from spatialtests.own.cells import is_empty, items_in, text_in
 from spatialtests.printable import shortened
 
 _ON_ANOTHER_MACHINE = re.compile(r"[A-Za-z]:/|//")
+_DATA_URL = re.compile(r"\s*data:[\w/+.-]*;base64,", re.IGNORECASE)
+_BASE64 = re.compile(r"\s*(?:(?:iVBORw0KGgo|[/_]9j[/_]|R0lGOD|UklGR)[\w+/-]{20}|[\w+/\s-]{1000})", re.ASCII)
+"""It begins as a PNG, JPEG, GIF or WebP file does, or is too long for a path."""
 _MOVE_THE_ROOT = "Set images to a folder that holds it, and write the paths from there"
 
 
@@ -26,9 +30,11 @@ class ImageFolder:
         return [self._one(item, name) for item in items_in(cell) if not is_empty(item)]
 
     def _one(self, item: object, name: str) -> LazyImage:
-        content = item.get("bytes") or item.get("path") if isinstance(item, dict) else item
+        content = item.get("bytes") or item.get("path") or item.get("url") if isinstance(item, dict) else item
         if isinstance(content, LazyImage):
             return content
+        if isinstance(content, str) and is_inline(content):
+            content = _decoded(content)
         if isinstance(content, bytes):
             return LazyImage.from_content(name, content, lambda: content)
         return self._image(self._path(text_in(content)))
@@ -67,6 +73,19 @@ class ImageFolder:
                 return None
             path /= part if part in alike else alike[0]
         return path if path.is_file() else None
+
+
+def is_inline(text: str) -> bool:
+    """Whether a cell holds an image itself, as a data: URL or as bare base64."""
+    return bool(_DATA_URL.match(text) or _BASE64.match(text))
+
+
+def _decoded(text: str) -> bytes:
+    encoded = "".join(_DATA_URL.sub("", text, count=1).split()).rstrip("=")
+    try:
+        return base64.b64decode(encoded + "=" * (-len(encoded) % 4), altchars="-_", validate=True)
+    except ValueError:
+        raise ValueError("its base64 is damaged. A spreadsheet cuts a cell off at 32,767 characters") from None
 
 
 def _names_in(folder: Path) -> dict[str, list[str]]:

@@ -13,10 +13,11 @@ from spatialtests.own.declaration import CHOICES, Declaration
 from spatialtests.own.forms import FORMS
 from spatialtests.reading.units import SYMBOLS, unit_named
 from spatialtests.records import Quantity
+from spatialtests.sheets import WORKBOOKS
 from spatialtests.spelling import plain_name
 from spatialtests.values import entries, fraction, one_of, path_setting, text_setting
 
-_OF_EVERY_FORM = ("file", "hub", "config", "split", "revision", "form", "columns", "images", "slices", "only")
+_OF_EVERY_FORM = ("file", "sheet", "hub", "config", "split", "revision", "form", "columns", "images", "slices", "only")
 KEYS = (*_OF_EVERY_FORM, *dict.fromkeys(key for form in FORMS.values() for key in form.keys))
 _ROLES_OF_EVERY_FORM = ("image", "question", "id", "cluster", "depth")
 _SPREAD_ROLES = ("image", "options", "box")
@@ -44,6 +45,9 @@ def read_declaration(table: Mapping[str, Any], place: str, base: Path) -> Declar
         if key in given and ("hub" not in given or (needs_no_file and "file" in given)):
             raise UsageError(f"{place}: {key} is for a hub data set, and has no meaning for a file. Leave it out.")
 
+    if "sheet" in given and not str(given.get("file")).lower().endswith(WORKBOOKS):
+        raise UsageError(f"{place}: sheet is for a workbook. Leave it out.")
+
     known_roles = (*_ROLES_OF_EVERY_FORM, *roles)
     declared = Declaration(
         base=base, **{key: _checked(key, value, f"{place}, {key}", known_roles) for key, value in given.items()}
@@ -52,7 +56,9 @@ def read_declaration(table: Mapping[str, Any], place: str, base: Path) -> Declar
         raise UsageError(f'{place}, tolerance: write "{bare:g} {declared.unit}" for a distance, or a share as "10%".')
     if declared.options and "options" in declared.columns:
         raise UsageError(f"{place}: options stands both in columns and beside it. Keep one.")
-    for role in ("box",) if form == "box" else declared.columns:
+    # COCO's annotations say how their boxes are written. Whether a .json file holds those shows only as it is read.
+    may_be_coco = declared.file and declared.file.suffix.lower() == ".json" and not declared.columns.keys() & {"box"}
+    for role in ("box",) if form == "box" and not may_be_coco else declared.columns:
         if problem := declared.lacks_for(role):
             raise UsageError(f"{place}: {problem}.")
     return declared

@@ -7,6 +7,7 @@ import shapely
 from spatialtests.loading.masks import mask_pixels
 from spatialtests.own.cells import numbers_in, text_in, unpacked
 from spatialtests.own.row import OwnRow
+from spatialtests.own.segmentations import Segmentation
 from spatialtests.prompts.pointing import SUFFIX, point_out
 from spatialtests.reading import Places
 from spatialtests.reading.frames import FRAMES
@@ -30,7 +31,7 @@ def ask_box(row: OwnRow) -> tuple[Question, Target]:
     """The prompt is worded later, for the model's own way of giving boxes."""
     phrase, photo = row.read("object", text_in) if row.has("object") else row.question, row.photos[0]
     parts = {"question": row.question if row.has("question") else phrase, "object": phrase}
-    question = Question(phrase, row.photos, Places(photo, wanted="box"), parts)
+    question = Question(phrase, row.photos, Places(photo, wanted="box", question=phrase), parts)
     return question, Target(_region(row, "box"), boxes_overlapping)
 
 
@@ -38,7 +39,9 @@ def _question(row: OwnRow) -> Question:
     parts = {"object": row.read("object", text_in)} if row.has("object") or "object" in row.declared.columns else {}
     asked = point_out(parts["object"], row.photos[0]).parts["question"] if parts and not row.has("question") else None
     parts["question"] = asked or row.question
-    return Question(f"{parts['question']} {SUFFIX}", row.photos, Places(row.photos[0]), parts)
+    return Question(
+        f"{parts['question']} {SUFFIX}", row.photos, Places(row.photos[0], question=parts["question"]), parts
+    )
 
 
 def _region(row: OwnRow, role: str) -> Region:
@@ -46,10 +49,21 @@ def _region(row: OwnRow, role: str) -> Region:
         raise row.problem(f"its table must {problem}", role)
     if role != "mask":
         return row.read(role, partial(_box if role == "box" else _polygon, row))
+    if segmentation := row.read(role, _segmentation):
+        return row.read(role, lambda _: segmentation.mask(row.photos[0].size))
     mask, *others = row.images("mask")
     if others:
         raise row.problem("it names several masks. Join them into one", role)
-    return Mask(mask.digest, partial(mask_pixels, mask, row.photos[0], channel="grey"))
+    return Mask(mask.digest, partial(mask_pixels, mask, row.photos[0]))
+
+
+def _segmentation(cell: object) -> Segmentation | None:
+    match unpacked(cell):
+        case Segmentation() as found:
+            return found
+        case ({"counts": _} | [[int() | float(), *_], *_]) as written:
+            return Segmentation([written])
+    return None
 
 
 def _box(row: OwnRow, cell: object) -> Shape:

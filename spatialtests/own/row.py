@@ -10,18 +10,22 @@ from spatialtests.images import LazyImage
 from spatialtests.own.cells import Marks, is_empty, text_in
 from spatialtests.own.declaration import Declaration
 from spatialtests.own.image_cells import ImageFolder
+from spatialtests.own.layouts.records import Record
 
 Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
 class OwnRow:
-    cells: Mapping[str, Any]
-    """By the plain spelling of each column."""
+    record: Record
     place: str
     declared: Declaration
     folder: ImageFolder
     marks: Marks
+
+    @property
+    def cells(self) -> Mapping[str, Any]:
+        return self.record.cells
 
     def has(self, role: str) -> bool:
         return not all(is_empty(self.cells.get(column)) for column in self.declared.columns_of(role))
@@ -49,7 +53,13 @@ class OwnRow:
 
     @cached_property
     def photos(self) -> tuple[LazyImage, ...]:
-        return tuple(self.images("image"))
+        photos, stated = tuple(self.images("image")), self.record.photo_size
+        if stated and stated != (size := photos[0].size):
+            raise self.problem(
+                f"it is annotated at {stated[0]} x {stated[1]}, and {photos[0].name} is {size.width} x {size.height} "
+                "when upright. Use the image that was annotated"
+            )
+        return photos
 
     @cached_property
     def question(self) -> str:

@@ -12,6 +12,9 @@ from spatialtests.own.cells import is_empty, label_in, text_in
 from spatialtests.own.declaration import Declaration
 from spatialtests.own.forms import FORMS
 from spatialtests.own.image_cells import ImageFolder
+from spatialtests.own.layouts import in_our_layout, other_names
+from spatialtests.own.layouts.records import Layout, Record
+from spatialtests.own.options import options_listed_in
 from spatialtests.own.row import OwnRow
 from spatialtests.own.source import fetch_tables
 from spatialtests.printable import listed, shortened
@@ -24,18 +27,20 @@ _PROBLEMS_LISTED = 20
 
 
 def load_rows(declared: Declaration, source: Source, *, benchmark: str) -> Rows:
-    wanted = _wanted_columns(declared)
-    tables, images = fetch_tables(declared, source.folder, wanted, benchmark=benchmark)
+    tables, images = fetch_tables(declared, source.folder, _in_a_header(declared), benchmark=benchmark)
     origin, folder = ", ".join(table.origin for table in tables), ImageFolder(images)
-    rows = [row for table in tables for row in _rows_of(table, declared, wanted, folder)]
+    layouts = [_layout_of(table, declared) for table in tables]
+    rows = [row for table, layout in zip(tables, layouts, strict=True) for row in _rows_of(table, layout, folder)]
     if not rows:
         raise DataError(f"{origin} has no rows. Add some, or name another file.")
 
     samples, problems = [], []
     places: dict[str, str] = {}
-    has_ids = "id" in declared.columns or any("id" in row.cells for row in rows)
+    has_ids = any("id" in row.declared.columns or "id" in row.cells for row in rows)
     for number, row in _chosen(rows, declared.only, origin):
         try:
+            if row.record.problem:
+                raise row.problem(row.record.problem)
             sample_id = plain_id(row.read("id", text_in)) if has_ids else str(number)
             if (first := places.setdefault(sample_id.lower(), row.place)) != row.place:
                 raise row.problem(f"{first} has the id {shortened(sample_id, 60)!r} too. Give each row its own", "id")
@@ -45,7 +50,7 @@ def load_rows(declared: Declaration, source: Source, *, benchmark: str) -> Rows:
     if problems:
         raise DataError(_summary(problems, len(problems) + len(samples)))
     _check_slices(samples, declared.slices, origin)
-    return Rows(samples, origin, tables[0].revision)
+    return Rows(samples, origin, tables[0].revision, notes=tuple(note for one in layouts for note in one.notes))
 
 
 def _wanted_columns(declared: Declaration) -> Wanted:
@@ -54,27 +59,45 @@ def _wanted_columns(declared: Declaration) -> Wanted:
     return [*([name] for name in named), *(one for one in roles if not declared.columns.keys() & set(one))]
 
 
-def _rows_of(table: Table, declared: Declaration, wanted: Wanted, folder: ImageFolder) -> Iterator[OwnRow]:
+def _in_a_header(declared: Declaration) -> Wanted:
+    """Under any name that a layout may give them. Options may stand in the question."""
+    wanted = (names for names in _wanted_columns(declared) if "options" not in names or "options" in declared.columns)
+    return [[one for name in names for one in other_names(name)] for names in wanted]
+
+
+def _layout_of(table: Table, declared: Declaration) -> Layout:
     places = [f"line {line}" for line in table.lines]
     if len(set(places)) < len(places) or not places:
         places = [f"row {one + 1}" for one in range(len(table.records))]
-    used = {name for names in wanted for name in names}
-    records = {
-        place: _plain_cells(record, table, place, used)
+    used = {name for names in _wanted_columns(declared) for name in names}
+    records = [
+        Record(place, _plain_cells(record, table, place, used))
         for place, record in zip(places, table.records, strict=True)
         if not all(map(is_empty, record.values()))
-    }
-    columns = list(dict.fromkeys(name for cells in records.values() for name in cells))
-    if records and (missing := [names for names in wanted if not set(names) & set(columns)]):
+    ]
+    roles = ["image", *(role for roles in FORMS[declared.form].needs for role in roles)]
+    try:
+        return in_our_layout(records, declared, roles)
+    except DataError as error:
+        raise DataError(f"{table.origin}: {error}") from None
+
+
+def _rows_of(table: Table, layout: Layout, folder: ImageFolder) -> Iterator[OwnRow]:
+    records, declared, columns = layout.records, layout.declared, layout.columns
+    questions = (record.cells.get(declared.columns_of("question")[0]) for record in records)
+    if any(isinstance(question, str) and options_listed_in(question) for question in questions):
+        columns = [*columns, "options"]
+    missing = [names for names in _wanted_columns(declared) if not set(names) & set(columns)]
+    if missing and any(not record.problem for record in records):
         fix = 'Name yours in the table, as in columns = { question = "prompt" }.'
         fix += ' If all rows have the same, set options = ["left", "right"].' * ("options" in missing[0])
         raise DataError(f"{table.origin}: {unknown('column', next(iter(missing[0])), columns[:50])} {fix}")
 
     numeric = [*declared.columns_of("answer"), *(names if len(names := declared.columns_of("box")) > 1 else ())]
-    cells = (cells.get(column) for cells in records.values() for column in numeric)
+    cells = (record.cells.get(column) for record in records for column in numeric)
     marks = decimal_marks(cell for cell in cells if isinstance(cell, str))
     marks = marks or ({","} if table.delimiter == ";" else set())  # As spreadsheets pair the two.
-    return (OwnRow(one, f"{table.origin}, {place}", declared, folder, marks) for place, one in records.items())
+    return (OwnRow(one, f"{table.origin}, {one.place}", declared, folder, marks) for one in records)
 
 
 def _plain_cells(record: Mapping[str, Any], table: Table, place: str, used: Collection[str]) -> dict[str, Any]:

@@ -13,4 +13,6 @@ SUFFIX = (
 
 def point_out(phrase: str, image: LazyImage) -> Question:
     request = f"Please point out {phrase.rstrip('.')}."
-    return Question(f"{request} {SUFFIX}", (image,), Places(image), {"question": request, "object": phrase})
+    return Question(
+        f"{request} {SUFFIX}", (image,), Places(image, question=request), {"question": request, "object": phrase}
+    )

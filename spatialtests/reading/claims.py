@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
 
-from spatialtests.reading.words import FILLERS, content_stems, words
+from spatialtests.reading.words import FILLERS, content_stems, has_only, words
 from spatialtests.records import Answer
 
 _REACH = 160
@@ -26,25 +26,31 @@ _JOINERS = frozenset(["or", "and", "nor", "maybe", "possibly", "perhaps", "optio
 _DENIED_BY = _pattern(
     r"\b(?:not|never|neither|nor|cannot|no longer|than|instead of|compared (?:to|with)|unlike|except|"
     r"at least|at most|up to|rule out|eliminate|incorrect|wrong|doubt|unlikely|second.best)\b|n't\b|"
-    r"\b(?:no|over|under) $|\b(?:is|are|see) no\b"
+    r"\bno $|\b(?:is|are|see) no\b"
 )
-_DENIED_AFTER = _pattern(r" ?(?:(?:is|are|does|can|would) ?(?:not|n't|'t)\b|is (?:incorrect|wrong)|or more)")
+_DENIED_AFTER = _pattern(r" ?(?:(?:is|are|does|can|would) ?(?:not|n't|'t)\b|is (?:incorrect|wrong)|or more|if\b)")
 _WONDERING = _pattern(r"\b(?:whether|if|unsure|unclear|options|choices)\b")
-_HEDGE = _pattern(r"\b(?:maybe|might|may|could|possibly|possible|another|perhaps|alternatively|otherwise|either|or)\b")
-_ANSWER_NOUN = r"(?:(?:final)?answer|count|total|(?<!each )(?<!every )(?:choice|option))(?: to \w+ question)?"
-_DECLARES = _pattern(
-    rf"(?:\b{_ANSWER_NOUN}(?: (?:is|would be|should be|must be|of)\b| ?[:=])|\banswer\b[ -]*|\b(?:is|be):|"
-    r"\bI(?:'d|'ll| would| will)? (?:choose|pick|select|go with)|\bI (?:think|believe) it(?:'s| is))"
-    r"(?:[\s(\[]|\b(?:the|(?-i:a)|an|that|option|choice|point|on|in|to|most|likely|probably|clearly|therefore)\b)*$"
+_IN_GENERAL = _pattern(
+    r"\b(?:usually|typically|generally|normally|on average|standard|for (?:scale|reference)|assuming|given that|using)\b"
 )
-_DECLARED_AFTER = _pattern(
-    r" (?:is (?:correct\b|the (?:(?:correct|right|best) )?(?:answer|choice|option))|"
+_HEDGE = _pattern(r"\b(?:maybe|might|may|could|possibly|possible|another|perhaps|alternatively|otherwise|either|or)\b")
+VERB = _pattern(r" (?:is|was|appears|seems|looks|has|would|should|fits|matches|shows)\b")
+_CONCLUDES = _pattern(
+    r"(?:^\s?|[,;:] ?|\band |= )(?:therefore|thus|hence|so|(?:in )?conclusion|in summary|overall)\b|"
+    r"(?:\b(?:count|total|estimate)(?: is| of|:| =| \|)?|\b(?:is|be):|\bI (?:think|believe) it(?:'s| is)|"
+    r", (?:making|leaving|giving))\s*(?:the |thus |about |roughly )?$"
+)
+_CONCLUDED_AFTER = _pattern(
+    r"(?: image| one)?,? (?:(?:is|(?:appears|seems) to be|would be) (?:correct\b|the (?:answer|correct|right|best|"
+    r"most (?:appropriate|likely|suitable|accurate|plausible|logical|fitting))\b)|"
     r"(?:\w+ )?(?:in total|in all|altogether))"
 )
-VERB = _pattern(r" (?:is|was|appears|seems|looks|has|would|should|fits|matches|shows)\b")
-_CONCLUDES = _pattern(r"(?:^\s?|[,;] ?|\band )(?:therefore|thus|hence|so|in conclusion)\b")
 _CONTRASTS = _pattern(r"\b(?:but|however|yet)\b")
-_LEAD_IN = FILLERS | {"see", "count", "can", "answer", "option", "choice", "point", "assistant"}
+_ADVERBS = "most likely probably indeed definitely therefore thus about approximately around roughly exactly then"
+_LEAD_IN = FILLERS.union(f"see count contains shows can should answer option choice point assistant {_ADVERBS}".split())
+_BEFORE_AN_ANSWER = FILLERS | {"option", "point"}
+_MAX_MENTIONS = 30
+"""From each end of a text. It bounds the time that a looping reply takes."""
 
 
 class Strength(IntEnum):
@@ -119,32 +125,46 @@ class Claim:
         return bool(_HEDGE.search(" ".join(self.clause)) or self.before.lstrip().lower().startswith("if "))
 
     @property
-    def declared(self) -> bool:
-        """Whether it is called the answer, perhaps on the line before."""
-        lead_up = self.text[max(0, self.start - _REACH // 2) : self.start]
-        return bool(_DECLARES.search(lead_up) or _DECLARED_AFTER.match(self.after))
+    def in_general(self) -> bool:
+        """Whether it says how such things are as a rule, and not how this one is."""
+        return bool(_IN_GENERAL.search(self.clause[0]))
 
-    @property
+    @cached_property
     def concluded(self) -> bool:
-        return bool(_CONCLUDES.search(self.before))
+        """The words that say so may stand on the line before."""
+        lead_up = self.text[max(0, self.sentence[0] - 40) : self.sentence[0]].rstrip().rpartition("\n")[2]
+        before = f"{lead_up} {self.before}" if lead_up.endswith((":", "Conclusion")) else self.before
+        return bool(_CONCLUDES.search(before) or _CONCLUDED_AFTER.match(self.after))
 
     @property
     def opens_reply(self) -> bool:
-        return self.start < _REACH and all(word.text in _LEAD_IN for word in words(self.text[: self.start]))
+        return self.start < _REACH and has_only(self.text[: self.start], _LEAD_IN)
 
     @property
+    def is_item(self) -> bool:
+        """Whether it heads a remark on itself, as in "(A) chair: at the back"."""
+        return self.stands_alone and self.after.startswith((":", " -", " \u2013", " \u2014")) and not self.is_bare
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether its sentence says nothing else."""
+        return self.stands_alone and not content_stems(self.after)
+
+    @cached_property
     def stands_alone(self) -> bool:
         """Whether it begins a sentence without being its subject: "No, ...", "(B) ...", "Left."."""
-        if not all(word.text in FILLERS | {"option", "point"} for word in words(self.before)):
+        if not has_only(self.before, _BEFORE_AN_ANSWER):
             return False
-        if self.strength is Strength.MARKED:
+        if self.strength is Strength.MARKED or self.after.startswith(": "):
             return not VERB.match(self.after)
         # After the first word, a comma often follows a subject: "The dog, on the other hand, ...".
         return not content_stems(self.after if self.start else self.clause[1])
 
     @property
     def listed(self) -> bool:
-        """Whether it is a bare item after a comma."""
+        """Whether it is a bare item after a comma, or a marked one after "and"."""
+        if self.before.endswith(" and ") and self.strength is Strength.MARKED:
+            return not VERB.match(self.after)
         return "," in self.before and not content_stems(" ".join(self.clause))
 
     @property
@@ -162,7 +182,9 @@ def find_claims(text: str, mentions: Iterable[Mention]) -> list[Claim]:
     ends = [match.end() for match in _SENTENCE_END.finditer(text)]
     bounds = [0, *ends, len(text)]
     groups: list[list[Mention]] = []
-    for mention in _without_overlaps(mentions):
+    kept = _without_overlaps(mentions)
+    del kept[_MAX_MENTIONS:-_MAX_MENTIONS]
+    for mention in kept:
         if groups and _joined(text, groups[-1][-1], mention):
             groups[-1].append(mention)
         else:
@@ -189,6 +211,7 @@ def _joined(text: str, first: Mention, second: Mention) -> bool:
     if len(gap) > 30 or re.search(r"[.!?\n;]", gap):
         return False
     between = {word.text for word in words(gap)}
+    between -= {"option", "point"} if "," in gap else set()
     if between & _JOINERS:
         return between <= _JOINERS | FILLERS
     if "," in gap and first.answer != second.answer:

@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from spatialtests.reading.arithmetic import is_a_term, without_working
 from spatialtests.reading.claims import Mention
-from spatialtests.reading.settling import settle
-from spatialtests.reading.words import NUMBER_WORDS, own_words
+from spatialtests.reading.conclusion import Span
+from spatialtests.reading.prose import answer_in
+from spatialtests.reading.words import NUMBER_WORDS
 from spatialtests.records import Answer
 
 _DIGITS = re.compile(r"(?<![\w.])-?[0-9]+(?:[.,/][0-9]+)*(?![\w%])")
@@ -17,13 +19,14 @@ _SPELLED = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _NOT_A_COUNT_AFTER = re.compile(r"(?:\b(?:the|this|that|which|each|no|any|other|left|right) |no-)$", re.IGNORECASE)
-_LABEL_BEFORE = re.compile(r"\b(?:number|no\.?|image|step|row) $", re.IGNORECASE)
+_LABEL_BEFORE = re.compile(r"\b(?:number|no\.?|image|step|row|(?:confidence|probability|score|id):?) $", re.IGNORECASE)
+_WHOLE_SET = re.compile(r"(?:\bout of(?: the)?|(?<![a-z] )\bof (?:the|these|those|all)) $", re.IGNORECASE)
 _LIST_ITEM = re.compile(r"(?<=\n)[0-9]+[.)] \w|^[0-9]+[.)] (?:[a-z]|An? |.{1,200}\n2[.)] )")
 _SINGLE = re.compile(r"\ba single\b", re.IGNORECASE)
 _NONE = re.compile(
-    r"\bnone\b(?! of the (?:above|options|choices))|\bnobody\b|\bno[ -]one\b|^no(?=\.?$)|"
-    r"(?:^|(?<=\bare )|(?<=\bis )|(?<=\bsee )|(?<='s )|(?<=\bhas )|(?<=\bshows )|(?<=\bcontains ))"
-    r"no(?= [a-z])(?! (?:idea|way|clue|answer|response|comment|information|clear|more|less|fewer|it|there)\b)|"
+    r"\bnone\b(?! of (?:these|the above|the options|the choices))|\bnobody\b|\bno[ -]one\b|^no(?=\.?$)|"
+    r"(?:^|(?<=\bare )|(?<=\bis )|(?<=\bsee )|(?<='s )|(?<=\bhas )|(?<=\bshows )|(?<=\bcontains )|(?<=\bbut ))"
+    r"no(?= [^\W\d])(?! (?:idea|way|clue|answer|response|comment|information|clear|more|less|fewer|it|there)\b)|"
     r"\bthere (?:are|is)(?: not|n't) any\b|\bdo(?:es)?(?: not|n't) (?:see|contain|show|have) any\b",
     re.IGNORECASE,
 )
@@ -36,20 +39,28 @@ class Count:
     question: str = ""
 
     def read(self, text: str, *, cut_short: bool = False) -> Answer | None:
-        text = own_words(text, self.question)
-        return settle(text, count_mentions(text), question=self.question, cut_short=cut_short, adds_up=True)
+        return answer_in(
+            text, count_mentions, question=self.question, cut_short=cut_short, respell=without_working, adds_up=True
+        )
 
 
-def count_mentions(text: str) -> Iterator[Mention]:
+def count_mentions(span: Span) -> Iterator[Mention]:
+    text = span.text
+
     def lead_up(match: re.Match[str]) -> str:
-        return text[max(0, match.start() - 12) : match.start()]
+        return text[max(0, match.start() - 14) : match.start()]
 
     for match in _DIGITS.finditer(text):
-        if not (_LABEL_BEFORE.search(lead_up(match)) or _LIST_ITEM.match(text, match.start())):
-            whole = _WHOLE.fullmatch(match.group())
+        if not (
+            _LABEL_BEFORE.search(lead_up(match))
+            or _WHOLE_SET.search(lead_up(match))
+            or _LIST_ITEM.match(text, match.start())
+        ):
+            whole = None if is_a_term(text, *match.span()) else _WHOLE.fullmatch(match.group())
             yield Mention(*match.span(), int(whole[1].replace(",", "")) if whole else None)
     for match in _SPELLED.finditer(text):
-        if not (match.group().lower() == "one" and _NOT_A_COUNT_AFTER.search(lead_up(match))):
+        is_a_pronoun = _NOT_A_COUNT_AFTER.search(lead_up(match)) or text.startswith(" can see", match.end())
+        if not ((match.group().lower() == "one" and is_a_pronoun) or _WHOLE_SET.search(lead_up(match))):
             value = NUMBER_WORDS.get(match["word"].lower())
             tens = NUMBER_WORDS.get((match["tens"] or "").lower(), 0)
             yield Mention(*match.span(), None if value is None else tens + value)

@@ -6,9 +6,12 @@ import re
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from itertools import islice
 from typing import Any, NamedTuple
 
 MAX_NESTING = 20
+MAX_LITERALS = 200
+"""A text with more is taken to hold none: it is a loop."""
 _STRING = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
 _COMMENT = r"(?://|# )[^\n]*+|/\*(?s:.*?)(?:\*/|\Z)"
 _OPENER = re.compile(r"\{|\[(?=\s*+(?:\{|//|/\*))")
@@ -25,7 +28,8 @@ class Found(NamedTuple):
 
 def literals_in(text: str) -> Iterator[Found]:
     """Each outermost object, or list of objects. It may have comments, trailing commas and words without quotes."""
-    for start, end, nesting in _outermost_brackets(text):
+    spans = list(islice(_outermost_brackets(text), MAX_LITERALS + 1))
+    for start, end, nesting in spans if len(spans) <= MAX_LITERALS else ():
         if nesting <= MAX_NESTING and (value := _parsed(text[start:end])) is not None:
             yield Found(value, start, end)
 

@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 
+from spatialtests.reading.arithmetic import is_a_term, without_working
 from spatialtests.reading.claims import Mention
-from spatialtests.reading.settling import settle
+from spatialtests.reading.conclusion import Span
+from spatialtests.reading.prose import answer_in
 from spatialtests.reading.units import ANY_UNIT, UNITS, Unit, known_unit, unit_named
-from spatialtests.reading.words import NUMBER_WORDS, own_words
+from spatialtests.reading.words import NUMBER_WORDS
 from spatialtests.records import Answer, Quantity
 
 _WORD = "|".join(NUMBER_WORDS)
@@ -29,7 +31,7 @@ _GOES_ON = re.compile(
     r" (?:and a (?:half|quarter)|per)\b| ?(?:-|\u2013|\u2014|to |x|\u00d7|by ) ?[0-9]| [0-9]+\.?$", re.IGNORECASE
 )
 _ROUGHLY = r"(?:about|approximately|roughly|around|~|\u2248)"
-_LEADS_TO_THE_ANSWER = re.compile(rf"(?:^|\n|\b(?:is|are|be)|[:=]|'s) ?(?:{_ROUGHLY} ?)?$", re.IGNORECASE)
+_LEADS_TO_THE_ANSWER = re.compile(rf"(?:^|\n|\b(?:is|are|be|thus)|[:=]|'s) ?(?:{_ROUGHLY} ?)?$", re.IGNORECASE)
 _PARTS = {(UNITS["ft"], UNITS["in"]), (UNITS["m"], UNITS["cm"]), (UNITS["lb"], UNITS["oz"])}
 _CONVERSION = 0.05
 """How far "1.5 m (about 5 ft)" may differ, and still be one answer."""
@@ -48,14 +50,13 @@ class Measurement:
         known_unit(self.unit)
 
     def read(self, text: str, *, cut_short: bool = False) -> Answer | None:
-        text = own_words(_respelt(text), self.question)
+        return answer_in(text, self._mentions, question=self.question, cut_short=cut_short, respell=_respelt)
+
+    def _mentions(self, span: Span) -> list[Mention]:
         own = known_unit(self.unit)
-        mentions = list(_with_units(text, own.base))
-        if not mentions and self.unit_was_asked_for and not cut_short:
-            mentions = list(_bare(text, own))
-        if cut_short:  # "5 m" may be the start of "5 mm".
-            mentions = [one for one in mentions if one.end < len(text)]
-        return settle(text, mentions, question=self.question, cut_short=cut_short)
+        mentions = [*_with_units(span.text, own.base), *_bare(span.text, own if self.unit_was_asked_for else None)]
+        # "5 m" may be the start of "5 mm".
+        return [one for one in mentions if not span.cut_short or one.end < len(span.text)]
 
 
 @cache
@@ -73,11 +74,12 @@ def _unit_word() -> re.Pattern[str]:
 
 def _respelt(text: str) -> str:
     """What taking off the markup would lose or garble."""
-    text = _PRIMES.sub(r"\1 ft \2 inches", text).replace("\N{MINUS SIGN}", "-")
+    text = _PRIMES.sub(r"\1 ft \2 inches", re.sub(r"\^\{?\\circ\}?", "°", text))
+    text = re.sub(r'(?<=[0-9])"?,\s*"units?":\s*"(\w+)"', r" \1", text)
     for mark, unit in (('"', "inches"), ("'", "ft")):
         if text.count(mark) % 2:  # One closes no quotation.
             text = re.sub(rf"(?<=[0-9]){mark}(?!\w)", f" {unit}", text)
-    return re.sub(r"(?<=[0-9])(?=[\u00bc-\u00be\u2150-\u215e])|\\[,;: ]", " ", text)
+    return without_working(text)
 
 
 def _with_units(text: str, base: str) -> Iterator[Mention]:
@@ -95,19 +97,20 @@ def _with_units(text: str, base: str) -> Iterator[Mention]:
         yield last[0]
 
 
-def _bare(text: str, unit: Unit) -> Iterator[Mention]:
-    """Only one that ends the reply as its answer, where no other unit is spoken of."""
-    if any(unit_named(name) != unit for name in _unit_word().findall(text)):
-        return
-    for match in _measure().finditer(text):
+def _bare(text: str, unit: Unit | None) -> Iterator[Mention]:
+    """A number that ends the text as its answer. It is in `unit` only if no other unit is spoken of."""
+    for match in _measure().finditer(text, max(0, len(text) - 60)):
         is_last = not match["unit"] and text[match.end() : match.end() + 2] in ("", ".")
         if is_last and _LEADS_TO_THE_ANSWER.search(text[max(0, match.start() - 40) : match.start()]):
-            yield _mention(text, match, unit)
+            is_known = unit and all(unit_named(name) == unit for name in _unit_word().findall(text))
+            yield _mention(text, match, unit) if unit and is_known else Mention(*match.span(), None)
 
 
 def _mention(text: str, match: re.Match[str], unit: Unit) -> Mention:
     number, before = _value(match["number"].lower()), text[max(0, match.start() - 20) : match.start()]
-    is_whole = not (_ENDS_SOMETHING_LONGER.search(before) or _GOES_ON.match(text, match.end()))
+    is_whole = not (
+        _ENDS_SOMETHING_LONGER.search(before) or _GOES_ON.match(text, match.end()) or is_a_term(text, *match.span())
+    )
     return Mention(*match.span(), unit.times(number) if is_whole and number is not None else None)
 
 
@@ -118,7 +121,7 @@ def _as_one(text: str, first: Mention, second: Mention, *, are_parts: bool) -> M
     gap = text[first.end : second.start].strip().lower()
     if are_parts and gap in ("", "and") and other.value < one.value:
         return Mention(first.start, second.end, Unit(one.unit, 1).times(one.value + other.value))
-    converts = re.fullmatch(rf"(?:[(=]|,? ?or\b) ?({_ROUGHLY})?", gap)
+    converts = re.fullmatch(rf"(?:high|tall|long|wide|away|apart)?[-(=,/\s]*(?:or\b)? ?({_ROUGHLY})?", gap)
     if converts and math.isclose(one.value, other.value, rel_tol=_CONVERSION if "(" in gap or converts[1] else 1e-3):
         return replace(first, end=second.end)
     return None

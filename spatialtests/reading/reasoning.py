@@ -1,26 +1,114 @@
-"""Reasoning blocks, which no reader may take an answer from."""
+"""Sets aside what a reply holds beside its answer: its reasoning, and what it writes after its turn has ended."""
 
 import re
+from functools import lru_cache
 
-_TAG = r"(?:think|thinking|thought|reasoning)"
-_OPENS = re.compile(rf"<{_TAG}>|\[think\]|◁think▷", re.IGNORECASE)
-_CLOSES = re.compile(rf"</{_TAG}>|\[/think\]|◁/think▷", re.IGNORECASE)
+from spatialtests.reading.marks import MARK, Mark
+
+THINK, END_THINK = "<think>", "</think>"
+# OpenAI's harmony format names channels, and has no closing mark. A server may have dropped its special tokens.
+_HARMONY_OPENS = re.compile(
+    r"\s*+(?:(?:<\|start\|>assistant)?<\|channel\|>(?:analysis|commentary)<\|message\|>|analysis(?=[A-Z]))"
+)
+_HARMONY_FINAL = re.compile(r"<\|channel\|>final(?: ?<\|constrain\|>\w+)?<\|message\|>|assistantfinal")
+_SPEAKER = re.compile(r"\A\s*+<[^<>\s]{1,30}>(?:assistant|model)\n")
+_DECLARED = re.compile(r"<answer>|\\boxed", re.IGNORECASE)
+_HAS_WORDS = re.compile(r"[^\W\d_]{2}")
+_MAX_MARKS = 2000
+
+_mark = lru_cache(maxsize=1024)(Mark.of)
 
 
-def after_reasoning(text: str) -> str | None:
-    """What follows the last reasoning block, or None if the reasoning never ended.
+def after_reasoning(text: str, *, cut_short: bool = False) -> str | None:
+    """The last part of the reply's own turn that is no reasoning, or None if the reasoning never ended."""
+    text = own_turn(text)
+    blocks, unclosed = _reasoning_blocks(text, cut_short=cut_short)
+    if unclosed is not None:
+        return None if cut_short else _declared_at_the_end(text[unclosed:])
+    edges = [0, *(edge for block in blocks for edge in block[:2]), len(text)]
+    outside = (text[start:end] for start, end in reversed(list(zip(edges[::2], edges[1::2], strict=True))))
+    if not blocks or (said := next((part for part in outside if MARK.sub("", part).strip()), None)) is not None:
+        return said if blocks else text
+    start, end, is_named = blocks[-1]
+    return (_declared_at_the_end(text[start:end]) or "") if is_named else text[start:end]
 
-    The opening tag may be absent, since some chat templates put it into the prompt.
-    """
-    rest = _CLOSES.split(text)[-1]
-    return None if _OPENS.search(rest) else rest
+
+def own_turn(text: str) -> str:
+    """Up to the first mark that ends a turn, with harmony's channels written as <think>."""
+    opener, final = _HARMONY_OPENS.match(text), _HARMONY_FINAL.search(text)
+    if final and (opener or not _ends_before(text, final.start())):
+        text = f"{THINK}{END_THINK}{text[final.end() :]}"
+    elif opener:
+        return THINK
+    text = text[speaker.end() :] if (speaker := _SPEAKER.match(text)) else text
+    return text[: _ends_before(text, len(text))]
+
+
+def has_ended(text: str) -> bool:
+    """Whether the turn ended, so that a token cap cut off only what the model invented after it."""
+    final = _HARMONY_FINAL.search(text)
+    return _ends_before(text[final.end() if final else 0 :], len(text)) is not None
+
+
+def closes_reasoning(text: str) -> bool:
+    return bool(_HARMONY_FINAL.search(text) or _reasoning_blocks(text, cut_short=False)[0])
 
 
 def left_open(prompt: str) -> str:
-    """The tag with which a rendered chat prompt has already begun the reasoning, or ""."""
-    tags = [tag for tag in _OPENS.finditer(prompt) if not prompt[tag.end() :].strip()]
-    return tags[0].group() if tags else ""
+    """The mark with which a rendered chat prompt has already begun the reasoning, or ""."""
+    for found in MARK.finditer(prompt):
+        mark = _mark(found[0])
+        may_open = mark.names_reasoning or (mark.is_token and mark.may_hold_reasoning)
+        if may_open and not mark.closes and prompt[found.end() :].strip() in ("", "thought"):
+            return found[0]
+    return ""
 
 
-def is_tag(token: str) -> bool:
-    return bool(_OPENS.fullmatch(token) or _CLOSES.fullmatch(token))
+def _ends_before(text: str, limit: int) -> int | None:
+    """Where the turn ends. A mark before the first word is the start of the model's own."""
+    position, has_spoken = 0, False
+    for _, found in zip(range(_MAX_MARKS), MARK.finditer(text, 0, limit), strict=False):
+        has_spoken = has_spoken or bool(text[position : found.start()].strip())
+        if _mark(found[0]).ends_turn and (has_spoken or _mark(found[0]).closes):
+            return found.start()
+        position = found.end()
+    return None
+
+
+def _reasoning_blocks(text: str, *, cut_short: bool) -> tuple[list[tuple[int, int, bool]], int | None]:
+    """The start and end of each closed one, and whether its name says so; and where one starts that never closes."""
+    blocks: list[tuple[int, int, bool]] = []
+    opened: dict[str, re.Match[str]] = {}
+    for _, found in zip(range(_MAX_MARKS), MARK.finditer(text), strict=False):
+        mark = _mark(found[0])
+        if not mark.may_hold_reasoning:
+            continue
+        if not mark.closes:
+            opened.setdefault(mark.name, found)
+            continue
+        # Some chat templates put the opening mark into the prompt.
+        opener = opened.pop(mark.name, None)
+        start, inside = opener.span() if opener else (0, 0)
+        if mark.names_reasoning or mark.is_token or _is_prose(text, inside, found.start()):
+            while blocks and blocks[-1][1] > start:
+                blocks.pop()
+            blocks.append((start, found.end(), mark.names_reasoning))
+            opened = {name: one for name, one in opened.items() if one.start() < start}
+    for found in opened.values():
+        opens_the_reply = cut_short and not text[: found.start()].strip()
+        if _mark(found[0]).names_reasoning or opens_the_reply:
+            return blocks, found.start()
+    return blocks, None
+
+
+def _is_prose(text: str, start: int, end: int) -> bool:
+    """As against a value in a tag of its own, such as <side>left</side>."""
+    opening = text[start : min(end, start + 200)].strip()
+    return bool(_HAS_WORDS.search(opening)) and (" " in opening or not opening.isascii())
+
+
+def _declared_at_the_end(reasoning: str) -> str | None:
+    """Some models give their answer in its tag or box, and forget to leave the reasoning first."""
+    last_paragraph = re.sub(r"\s*</\w+>\s*\Z", "", reasoning[-1000:]).rstrip().rpartition("\n\n")[2]
+    found = _DECLARED.search(last_paragraph)
+    return last_paragraph[found.start() :] if found else None

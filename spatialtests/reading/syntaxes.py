@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
+MAX_PLACES = 500
 _LARGEST = 1e9
 _PALIGEMMA_BINS = 1024
 
@@ -12,7 +14,9 @@ _VALUE = rf"""\s*+["']?{_NUMBER}["']?\s*+"""
 _PAIR = rf"[(\[]{_VALUE},{_VALUE}[)\]]"
 _TIGHT_PAIR = r"\(\d++,\d++\)"
 _IS = rf"""["']?\s*+[=:]{_VALUE}"""
-_THEN = r""",\s*+["']?"""
+_THEN = r"""(?:,|(?<=\n)|(?<=\n  )-?)\s*+(?:- )?["']?"""
+_SIDES = (("x1", "left", "xmin"), ("y1", "top", "ymin"), ("x2", "right", "xmax"), ("y2", "bottom", "ymax"))
+_SIDE = r"(?:[xy]_?(?:[12]|min|max)|left|top|right|bottom)"
 _EXTENT = r"(?:size|dimensions?|resolution|range|image.shape)(?: is| of| are)?"
 _ASIDES = (
     rf"""(?<![a-z])(?:{_EXTENT}|origin(?: is)?(?: at)?)["':=\s]{{0,4}}{_PAIR}""",
@@ -25,20 +29,27 @@ _SYNTAXES = {
     "bins": r"(?:<loc\d{4}>){4}",
     "numbered": r"""<points\s[^<>]{0,200}?coords=["'][^"'<>]*+["']""",
     # Molmo's points have the same names, but no commas.
-    "named_box": rf"\bx1{_IS}{_THEN}y1{_IS}{_THEN}x2{_IS}{_THEN}y2{_IS}(?!{_THEN}x3)",
-    "named": rf"""\bx(?P<nth>\d*+){_IS},?\s*+["']?y(?P=nth){_IS}(?!["']?{_THEN}w(?:idth)?\b)""",
+    "named_box": rf"\b{_SIDE}{_IS}(?:{_THEN}{_SIDE}{_IS}){{3}}(?!{_THEN}x3)",
+    "named": rf"""\bx(?P<nth>\d*+){_IS},?\s*+(?:- )?["']?y(?P=nth){_IS}(?!["']?{_THEN}w(?:idth)?\b)""",
     "named_y_first": rf"\by{_IS}{_THEN}x{_IS}",
-    "corners": rf"(?:<\|box_start\|>|<box>)\s*+{_PAIR}\s*+,\s*+{_PAIR}",
+    "corners": rf"(?:<\|box_start\|>|<b?box>|<object>(?:\s*+<frame \d++>[:;]*+)?)\s*+{_PAIR}\s*+,\s*+{_PAIR}(?!\s*+,)",
+    "tagged": rf"<(?:b?box|point)>{_VALUE}(?:,?{_VALUE})(?:(?:,?{_VALUE}){{2}})?</",
     # Qwen2-VL's box once its markers are stripped: two pairs with no space, in no list.
     "tight": rf"(?<![\[,]){_TIGHT_PAIR},{_TIGHT_PAIR}(?!\s*+\]|,\s*+\()",
     "bracketed": rf"[(\[]{_VALUE}(?:,{_VALUE}){{1,3}},?\s*+[)\]]",
     "alone": rf"\A{_VALUE},{_VALUE}(?:,{_VALUE},{_VALUE})?\.?\Z",
 }
-_PLACE = re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in _SYNTAXES.items()), re.I)
-_NUMBERS = re.compile(rf"(?<![a-z\d]){_NUMBER}", re.I)
-_NEAR_MISS = r"[(\[]\s*+(?:[-+.\d]|nan|inf|null|none)[^()\[\]\0]{0,80}+[)\]]"
-_LISTED_NEAR_MISS = re.compile(rf"\0\s*+,\s*+{_NEAR_MISS}|{_NEAR_MISS}\s*+,\s*+\0", re.I)
-"""In a text whose places have been replaced by NUL."""
+# The lookahead holds the syntaxes' first characters, and spares trying each of them everywhere.
+_PLACE = re.compile(
+    r"(?=[(\[]|<[|blop]|(?<![a-z])[bdfilorstwxy]|\A)(?:"
+    + "|".join(f"(?P<{name}>{pattern})" for name, pattern in _SYNTAXES.items())
+    + ")",
+    re.I,
+)
+_NUMBERS = re.compile(rf"(?<![a-z\d_]){_NUMBER}", re.I)
+_NEAR_MISS = r"[(\[]\s*+(?:[-+.\d]|nan|inf|null|none)[^()\[\]]{0,80}+[)\]]"
+_NEAR_MISS_AFTER = re.compile(rf"\s*+,\s*+({_NEAR_MISS})", re.I)
+_NEAR_MISS_BEFORE = re.compile(rf"({_NEAR_MISS})\s*+,\s*+\Z", re.I)
 _MARKUP_TOKEN = re.compile(r"<\|box_(?:start|end)\|>|<loc\d{4}>")
 
 
@@ -50,6 +61,8 @@ class Written(NamedTuple):
     """The reply names its axes, so no frame swaps them."""
     out_of: int | None = None
     """The syntax has a scale of its own."""
+    span: tuple[int, int] = (0, 0)
+    """Where it stands in the text."""
 
     @property
     def is_box(self) -> bool:
@@ -62,12 +75,21 @@ class Written(NamedTuple):
 
 def places_in(text: str, *, boxes: bool = True) -> tuple[Written, ...]:
     """All of them in order, or none: leaving out a malformed one would raise the share of the others."""
-    matches = [match for match in _PLACE.finditer(text) if match.lastgroup != "aside"]
+    matches = list(islice(_PLACE.finditer(text), MAX_PLACES + 1))
+    places = [match for match in matches if match.lastgroup != "aside"]
     # Two bare pairs are a box only where boxes count, and where the reply writes its places in no other way.
-    corners = boxes and all(match.lastgroup == "tight" for match in matches)
-    found = tuple(place for match in matches for place in _places(match, tight_is_box=corners))
-    sound = all(place.numbers and max(map(abs, place.numbers)) < _LARGEST for place in found)
-    return found if found and sound and not _LISTED_NEAR_MISS.search(_PLACE.sub("\0", text)) else ()
+    corners = boxes and all(match.lastgroup == "tight" for match in places)
+    found = (one._replace(span=match.span()) for match in places for one in _places(match, tight_is_box=corners))
+    kept = tuple(islice(found, MAX_PLACES + 1))
+    sound = max(len(matches), len(kept)) <= MAX_PLACES and all(
+        place.numbers and max(map(abs, place.numbers)) < _LARGEST for place in kept
+    )
+    return kept if sound and not any(_is_listed_with_a_near_miss(text, *match.span()) for match in places) else ()
+
+
+def _is_listed_with_a_near_miss(text: str, start: int, end: int) -> bool:
+    neighbours = _NEAR_MISS_AFTER.match(text, end), _NEAR_MISS_BEFORE.search(text, max(0, start - 90), start)
+    return any(one and not _PLACE.match(one[1]) for one in neighbours)
 
 
 def is_markup(token: str) -> bool:
@@ -83,7 +105,13 @@ def _places(match: re.Match[str], *, tight_is_box: bool) -> Iterator[Written]:
             yield Written((left, top, right, bottom), x_first=True, out_of=_PALIGEMMA_BINS)
         case "numbered":
             yield from _numbered(match[0].lower().partition("coords=")[2])
-        case "named" | "named_box":
+        case "named_box":
+            sides = dict(zip(re.findall(_SIDE, match[0].lower().replace("_", "")), numbers, strict=False))
+            by_name = tuple(sides[name] for names in _SIDES for name in names if name in sides)
+            yield Written(by_name if len(by_name) == 4 else (), x_first=True)
+        case "corners":
+            yield Written(numbers[-4:])
+        case "named":
             yield Written(numbers, x_first=True)
         case "named_y_first":
             yield Written(numbers[::-1], x_first=True)

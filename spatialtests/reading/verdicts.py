@@ -7,6 +7,8 @@ from typing import Any
 
 from spatialtests.reading.literals import literals_in, plain_keys
 
+VERSION = 1
+"""Part of a judge's cache key, since only a reply that can be read is kept."""
 TOP_SCORE = 5
 SCENE_ASPECTS = ("appearance", "layout", "overall")
 

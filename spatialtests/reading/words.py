@@ -1,14 +1,22 @@
 """Takes the markup off a reply and cuts it into comparable words."""
 
 import re
-import unicodedata
+from collections.abc import Collection
 from typing import NamedTuple
 
-_ANSWER_WRAPPERS = re.compile(r"<answer>|\\boxed\s?\{|<\|begin_of_box\|>", re.IGNORECASE)
-_LATEX = re.compile(r"\\(?:text|textbf|mathbf|mathrm)\b|\\[()\[\]]")
-_TAGS = re.compile(r"</[a-z_]{1,30}>|<(?:s|b|i|p|[a-z_]{2,30})>|<\|[^|<>]{1,40}\|>")
-_DECORATION = re.compile(r"[*_`#$\"“”{}]|(?<!\w)'|'(?!\w)")
-_WORD = re.compile(r"\d+(?:[./,]\d+)*|[^\W\d_]+(?:'[^\W\d_]+)?")
+from spatialtests.reading.chinese import CHARACTER
+
+_LATEX = re.compile(r"\\(?:text|textbf|mathbf|mathrm|boxed|left|right|scalar|distance_unit)\b|\\[()\[\]]")
+_TAGS = re.compile(r"</[a-z_]{1,30}>|<(?:s|b|i|p|[a-z_]{2,30})>|<\|[^|<>]{1,40}\|>|```[a-z]*")
+_DECORATION = re.compile(r"[_`#$\"“”{}]|(?<!\w)'|'(?!\w)")
+_SPACES = re.compile(r"\\[,;: ]|(?<=[a-zA-Z])_(?=[a-zA-Z])|(?<=\w)\{?~(?=[a-z])")
+_BOUNDS = {
+    "less than ": re.compile(r"(?:<|\b(?:under|fewer than)) ?(?=[0-9])", re.IGNORECASE),
+    "more than ": re.compile(r"(?:(?<![-=])>|\b(?:over|greater than)) ?(?=[0-9])", re.IGNORECASE),
+    "at most ": re.compile(r"(?:<=|\u2264) ?"),
+    "at least ": re.compile(r"(?:>=|\u2265) ?"),
+}
+_WORD = re.compile(rf"(?:(?<![\w)])-)?\d+(?:[./,]\d+)*|{CHARACTER}|[^\W\d_]+(?:'[^\W\d_]+)?")
 
 _SMALL_NUMBERS = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
@@ -22,7 +30,7 @@ NUMBER_WORDS = {word: value for value, word in enumerate(_SMALL_NUMBERS.split())
 _FILLERS = (
     "a an the one ones it it's its his her their your my him you me this that there there's i who which what "
     "is are was be being appear appears seem seems look looks located positioned slightly much clearly "
-    "in on at to of with from wearing side image picture photo how many do does they them have has"
+    "in on at to of with from wearing side image picture photo how many do does they them have has 的 有 个"
 )
 FILLERS = frozenset(_FILLERS.split())
 """Words that change between two ways of saying the same thing."""
@@ -41,7 +49,6 @@ _SYNONYMS = {
     **dict.fromkeys(("equal", "equally", "identical"), "same"),
     **{word: str(value) for word, value in NUMBER_WORDS.items()},
 }
-_NEXT_TURN = re.compile(r"\n(?:question|user|human|q):", re.IGNORECASE)
 
 
 class Word(NamedTuple):
@@ -53,33 +60,16 @@ class Word(NamedTuple):
     @property
     def stem(self) -> str:
         """The same for singular and plural, for digits and number words, and for a few synonyms."""
-        text = self.text.removesuffix("'s")
-        singular = text.removesuffix("s") if len(text) > 3 else text
-        return _SYNONYMS.get(singular, singular)
-
-
-def own_words(reply: str, question: str) -> str:
-    """The reply without markup, without its echo of the question, and without turns that it goes on to invent."""
-    text = before_next_turn(without_markup(reply))
-    for line in without_markup(question).splitlines():
-        if line.count(" ") > 2:
-            text = text.replace(line, "")
-    return text.strip()
-
-
-def before_next_turn(text: str) -> str:
-    return _NEXT_TURN.split(text, maxsplit=1)[0]
+        return _stem(self.text)
 
 
 def without_markup(text: str) -> str:
-    """Prose without Markdown, LaTeX, JSON quoting or special tokens. Answer wrappers become "Answer:"."""
-    text = unicodedata.normalize("NFKC", text).replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
-    text = text.replace("\N{FRACTION SLASH}", "/").replace("\N{IDEOGRAPHIC FULL STOP}", ".")
-    text = _ANSWER_WRAPPERS.sub(" Answer: ", text)
-    text = _TAGS.sub("\n", _LATEX.sub("", text))
-    text = _DECORATION.sub("", text)
-    lines = (" ".join(line.split()) for line in text.splitlines())
-    return "\n".join(line for line in lines if line)
+    """Prose without LaTeX, JSON quoting or tags, and with signs such as < in words. Paragraphs stay apart."""
+    text = _TAGS.sub("\n", _LATEX.sub("", text)).replace("\\times", "\u00d7")
+    text = _DECORATION.sub("", _SPACES.sub(" ", text))
+    for spelt, sign in _BOUNDS.items():
+        text = sign.sub(spelt, text)
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(" ".join(line.split()) for line in text.splitlines())).strip()
 
 
 def words(text: str) -> list[Word]:
@@ -87,4 +77,14 @@ def words(text: str) -> list[Word]:
 
 
 def content_stems(text: str) -> set[str]:
-    return {word.stem for word in words(text) if word.text not in FILLERS}
+    return {_stem(word) for word in set(_WORD.findall(text.casefold())) - FILLERS}
+
+
+def has_only(text: str, allowed: Collection[str]) -> bool:
+    return all(word[0].casefold() in allowed for word in _WORD.finditer(text))
+
+
+def _stem(word: str) -> str:
+    word = word.removesuffix("'s")
+    singular = word.removesuffix("s") if len(word) > 3 else word
+    return _SYNONYMS.get(singular, singular)

@@ -132,6 +132,8 @@ class Curator:
         )
         try:
             small = [thumbnail(image, self._cache) for image in (sample.unposed or sample).questions[0].images]
+            if not small:
+                return card
             card.pictures, card.shape = [url for url, _ in small], small[0][1]
             card.target = overlay(sample.truth.region, card.shape) if isinstance(sample.truth, Target) else None
             if (parsing := score.readings[0].parsing) and parsing.found:

@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, ValidationError, field_validator
 
 from spatialtests.baselines.likeness import Facts, Subject
 from spatialtests.baselines.snapshot import StoredPicture
+from spatialtests.benchmarks import stored_id
 from spatialtests.errors import UsageError, first_problem
 from spatialtests.files import read_json, read_json_lines
 from spatialtests.gate import POOLED, SUITE, Gate
@@ -186,5 +187,6 @@ def _read_samples(path: Path) -> dict[str, dict[str, StoredSample]]:
             raise UsageError(
                 f"{path}, line {number} is damaged ({first_problem(error)}). Run the gates again."
             ) from None
-        samples[str(line.get("gate"))][sample.id] = sample
+        sample.id = stored_id(gate := str(line.get("gate")), sample.id)
+        samples[gate][sample.id] = sample
     return samples

@@ -13,7 +13,7 @@ from spatialtests.hashing import digest_of
 from spatialtests.models import Checkpoint, Service
 from spatialtests.models.interface import Appetite
 from spatialtests.overlap import ahead
-from spatialtests.reading import READER_VERSION
+from spatialtests.reading import verdicts
 from spatialtests.records import NoReply, Question, Reply
 from spatialtests.running import insisting
 from spatialtests.running.asking import Asker
@@ -47,7 +47,7 @@ class Dispatcher:
         self._identity = identity or digest_of(dict(arguments))
         if insistent:
             self._identity = digest_of(
-                self._identity, None if identity else model.source.spec, insisting.VERSION, READER_VERSION
+                self._identity, None if identity else model.source.spec, insisting.VERSION, verdicts.VERSION
             )
         # The replies of a model with no identity go when the board does.
         name = " ".join(filter(None, [model.source.spec, model.source.version]))
@@ -57,14 +57,21 @@ class Dispatcher:
         self._jobs: dict[str, Job] = {}
         self._asker = Asker(arguments, cache=self._cache, board=board, insistent=insistent)
 
-    def enter(self, task: str, question: Question, max_new_tokens: int) -> str:
+    def enter(self, task: str, question: Question, max_new_tokens: int, thinking_budget: int = 0) -> str:
         """Add a question to the plan and return its key. All must be entered before any work starts."""
-        key = request_key(self._identity, question, max_new_tokens)
-        self._jobs.setdefault(key, Job(key, question, max_new_tokens)).tasks.add(task)
-        return key
+        job = self._job(question, max_new_tokens, thinking_budget)
+        self._jobs.setdefault(job.key, job).tasks.add(task)
+        return job.key
 
-    def is_cached(self, question: Question, max_new_tokens: int) -> bool:
-        return self._cache.get(request_key(self._identity, question, max_new_tokens)) is not None
+    def is_cached(self, question: Question, max_new_tokens: int, thinking_budget: int = 0) -> bool:
+        return self._cache.get(self._job(question, max_new_tokens, thinking_budget).key) is not None
+
+    def _job(self, question: Question, max_new_tokens: int, thinking_budget: int) -> Job:
+        """Only a server's reply depends on which part of the cap is for reasoning."""
+        is_served = isinstance(self._model.source, Service)
+        budget = thinking_budget if is_served else 0
+        key = request_key(self._identity, question, max_new_tokens, budget)
+        return Job(key, question, max_new_tokens, thinking_budget=budget, is_served=is_served)
 
     def count_cached(self) -> tuple[int, int]:
         """How many of the planned requests have a reply already, and how many do not."""

@@ -45,12 +45,21 @@ class LiveReplies:
 
     def unanswered(self, task: Task, samples: Sequence[Sample]) -> list[Question]:
         is_cached = self._dispatcher(task).is_cached
-        return [one for sample in samples for one in sample.questions if not is_cached(one, task.max_new_tokens)]
+        return [
+            one
+            for sample in samples
+            for one in sample.questions
+            if not is_cached(one, task.max_new_tokens, task.settings.thinking_budget)
+        ]
 
     def plan(self, task: Task, samples: Sequence[Sample], ids: Collection[str]) -> None:
         enter = self._dispatcher(task).enter
         self._keys[task.name] = [
-            [enter(task.name, question, task.max_new_tokens) for question in sample.questions] for sample in samples
+            [
+                enter(task.name, question, task.max_new_tokens, task.settings.thinking_budget)
+                for question in sample.questions
+            ]
+            for sample in samples
         ]
 
     def count_cached(self) -> tuple[int, int]:

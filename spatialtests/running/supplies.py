@@ -44,7 +44,9 @@ class Supplies:
                 self._depths.pop(digest, None)
         if not shared:
             images, depths = [image.copy() for image in images], [depth.copy() for depth in depths]
-        return Request(question.prompt, images, job.max_new_tokens, depths, question.depths[0].unit if depths else None)
+        unit = question.depths[0].unit if depths else None
+        files = [image.jpeg_file for image in question.images] if job.is_served else ()
+        return Request(question.prompt, images, job.max_new_tokens, depths, unit, job.thinking_budget, files)
 
     def _load(self, question: Question) -> None:
         for image in question.images:

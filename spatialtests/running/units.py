@@ -31,6 +31,8 @@ class Job:
     question: Question
     max_new_tokens: int
     tasks: set[str] = field(default_factory=set)
+    thinking_budget: int = 0
+    is_served: bool = False
 
     @property
     def images(self) -> tuple[str, ...]:
@@ -52,9 +54,10 @@ class Unit:
         return {task for job in self.jobs for task in job.tasks}
 
 
-def request_key(model: str, question: Question, max_new_tokens: int) -> str:
+def request_key(model: str, question: Question, max_new_tokens: int, thinking_budget: int = 0) -> str:
     """The cache key: all that decides a reply, and nothing else."""
-    return digest_of(model, question.prompt, [image.digest for image in question.images], max_new_tokens)
+    cap = [max_new_tokens, thinking_budget] if thinking_budget else max_new_tokens
+    return digest_of(model, question.prompt, [image.digest for image in question.images], cap)
 
 
 def form_units(jobs: Sequence[Job], *, size: int | None = None) -> list[Unit]:

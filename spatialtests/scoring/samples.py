@@ -6,7 +6,9 @@ from functools import cache
 from statistics import fmean
 from typing import Any
 
+from spatialtests.errors import DataError
 from spatialtests.hashing import short_digest
+from spatialtests.printable import shortened
 from spatialtests.reading import FreeText, Places
 from spatialtests.records import Answer, Area, PictureForm, Quantity, Reading, Sample, Scene, Score
 from spatialtests.scoring.paths import TruePath
@@ -40,6 +42,10 @@ def score_answer(answer: Answer | None, truth: Truth) -> float:
         return truth.overlap(answer)[0]
     if isinstance(truth, Target | TruePath):
         return truth.score(answer) if isinstance(answer, tuple) else 0.0
+    if not isinstance(truth, str | int):
+        raise DataError(
+            f"no answer can be scored against the truth {shortened(repr(truth), 60)}. Give a str or an int."
+        )
     return float(answer == truth)
 
 

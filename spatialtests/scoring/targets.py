@@ -55,8 +55,8 @@ class Target:
         area = self.region.area
         if not isinstance(self.region, Mask):
             return None
-        if area in (0, 1):
-            return "cover the whole image" if area else "are empty"
+        if not area:
+            return "are empty"
         stretch = self.region.size.width / self.region.size.height * photo.height / photo.width
         return None if 0.9 < stretch < 1.1 else "are of another shape than their photo, and were stretched"
 

@@ -3,9 +3,9 @@ from random import Random
 
 import pytest
 
-from spatialtests.benchmarks import Source
+from spatialtests.benchmarks import Source, refcoco
 from spatialtests.benchmarks.refcoco import REFCOCO
-from spatialtests.errors import UsageError
+from spatialtests.errors import DataError, UsageError
 from tests.support.engine import WATCHER, accuracy, replay, run
 from tests.support.layouts import SHEET_SIZE, picture, refcoco_row, write_split
 
@@ -76,15 +76,24 @@ def test_a_row_that_makes_no_sense_is_an_error_before_the_model_is_asked(tmp_pat
     assert not watched
 
 
-def test_the_report_says_where_a_split_is_not_the_papers(project):
-    for split in ("val", "testA", "testB"):
-        write_split(project.path / "data", split, [refcoco_row(0)])
-    project.thresholds("[refcoco.overall]\naccuracy = 0.5\n[refcoco_plus.val]\nsettings = { ask_for = 'box' }")
-    result = project.run("--data=refcoco_plus=data", reply="(0.6, 0.6)")
-    assert result.ret == 0
-    result.stdout.fnmatch_lines(["  iou_50 *0.000*", "note on refcoco/val: This is not the paper's split*"])
-    provenance = {task: one for gate in project.report["gates"].values() for task, one in gate["provenance"].items()}
-    assert [task for task, one in provenance.items() if one["notes"]] == ["refcoco/val"]
+@pytest.mark.parametrize(
+    ("expressions", "scored"),
+    [
+        ((2, 1, 1, 1), ["0/0", "0/1", "1/0"]),
+        ((1, 1, 1, 2), ["2/0", "3/0", "3/1"]),
+        ((1, 1, 1), None),
+        ((2, 1, 2), None),
+    ],
+)
+def test_a_val_with_extra_rows_gives_the_published_split_or_is_refused(tmp_path, monkeypatch, expressions, scored):
+    monkeypatch.setitem(refcoco._OBJECTS_IN_THE_PAPERS_VAL, "refcoco", 2)
+    monkeypatch.setitem(refcoco._EXPRESSIONS, "refcoco", {"val": 3})
+    write_split(tmp_path, "val", [refcoco_row(row, ["dog"] * count) for row, count in enumerate(expressions)])
+    if scored:
+        assert [sample.id for sample in REFCOCO.load("val", Source(tmp_path)).samples] == scored
+    else:
+        with pytest.raises(DataError, match="Gate on a test split"):
+            REFCOCO.load("val", Source(tmp_path))
 
 
 def test_a_wrong_frame_is_named_where_only_iou_shows_it(tmp_path):

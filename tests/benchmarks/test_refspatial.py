@@ -70,7 +70,7 @@ def white_first_palette(mask):
         lambda mask: mask.convert("RGBA"),
         lambda mask: mask.convert("I;16"),
         lambda mask: mask.resize((50, 25), Image.Resampling.NEAREST),
-        lambda mask: Image.merge("RGB", (mask, mask.point(lambda _: 255), mask)),
+        lambda mask: Image.merge("RGB", (mask.point(lambda _: 0), mask, mask)),
         lambda mask: Image.merge("LA", (mask.point(lambda _: 255), mask)),
         white_first_palette,
     ],
@@ -110,10 +110,10 @@ def test_a_missing_or_broken_mask_is_an_error_before_the_model_is_asked(tmp_path
 
 
 def test_masks_that_look_wrong_are_named_in_the_report(tmp_path):
-    masks = [Image.new("L", SHEET_SIZE), Image.new("L", SHEET_SIZE, 255), mask_of((0, 0, 9, 9), (100, 200))]
+    masks = [Image.new("L", SHEET_SIZE), mask_of((0, 0, 9, 9), (100, 200))]
     rows = [refspatial_row(number, mask=encoded(mask)) for number, mask in enumerate(masks)]
     write_split(tmp_path, "location", [*rows, refspatial_row(3)])
     (result,) = run(tmp_path, "[refspatial.location]", WATCHER).values()
-    empty, whole, stretched = result.provenance[result.name].notes
-    assert empty == "The masks of 1 of 4 samples are empty, such as that of sample 0."
-    assert ("whole image" in whole, "stretched" in stretched) == (True, True)
+    empty, stretched = result.provenance[result.name].notes
+    assert empty == "The masks of 1 of 3 samples are empty, such as that of sample 0."
+    assert "stretched" in stretched

@@ -1,13 +1,16 @@
 import json
+import re
 import shutil
 
+import numpy as np
 import pytest
 
 from spatialtests.benchmarks import Source
 from spatialtests.benchmarks.sphere import SPHERE, SUBSETS
 from spatialtests.errors import DataError
-from tests.support.engine import replay
+from tests.support.engine import WATCHER, replay, run
 from tests.support.layouts import sphere_row, with_photos, write_parquet, write_sphere, write_sphere_photos
+from tests.support.releases import TABLE, answers
 
 EVERY_GATE = "".join(f"[sphere.{name}]\n" for name in SPHERE.gates)
 
@@ -80,6 +83,33 @@ def test_the_hierarchy_is_made_of_means_of_tasks(tmp_path):
     assert len(results["sphere/overall"].provenance) == 10
     stages = results["sphere/object_occlusion"].slices
     assert [stages[f"question={one}"].metrics["accuracy"].value for one in ("final", "intermediate")] == [1, 0]
+
+
+@pytest.mark.parametrize("spelt", [float, lambda text: str(float(text)), lambda text: float(np.float32(text))])
+def test_ids_and_counts_that_were_stored_as_floats(tmp_path, spelt):
+    rows = [sphere_row(one, options=None, answer="2", photo=139) for one in ("1", "1.1")]
+    for row in rows:
+        row |= {key: spelt(row[key]) for key in ("question_id", "answer")}
+        row["metadata"]["source_img_id"] = spelt("139")
+    write_sphere(tmp_path, "object_occlusion", rows)
+    samples = SPHERE.load("object_occlusion", Source(tmp_path)).samples
+    assert [(one.id, one.slices["question"]) for one in samples] == [("1", "final"), ("1.1", "intermediate")]
+    assert {(one.truth, one.cluster) for one in samples} == {(2, "000000000139.jpg")}
+
+
+def test_a_baseline_that_has_such_ids_still_serves(releases):
+    releases.accept(answers())
+    releases.snapshot.write_text(re.sub(r'"id": "(\d+)"', r'"id": "\1.0"', releases.snapshot.read_text()))
+    assert releases.judge(answers(), TABLE + "identical = true").verdict == "pass"
+
+
+def test_check_data_fails_where_a_run_does_on_a_part_of_the_average(tmp_path, command, watched):
+    for subset in SUBSETS:
+        write_sphere(tmp_path, subset, [sphere_row("1.1")])
+    problem = run(tmp_path, "[sphere.overall]", WATCHER)["sphere/overall"].error
+    code, printed = command("check-data", "sphere/overall", f"--data=sphere={tmp_path}")
+    assert (code, watched) == (3, [])
+    assert problem in " ".join(printed.split())
 
 
 @pytest.fixture(params=["authors", "hub"])

@@ -36,7 +36,7 @@ def test_every_bad_row_and_image_is_named(command, tmp_path, monkeypatch):
     monkeypatch.setattr(images, "MAX_PIXELS", 10**6)
     code, output = command("check-data")
     assert code == 3
-    for finding in ("line 2, column answer", "line 3, column photo", "09.jpg", "more than 1,000,000 pixels", "2 of 5"):
+    for finding in ("line 2, column answer", "line 3, column photo", "09.jpg", "limit of 1,000,000 pixels", "2 of 5"):
         assert finding in output
 
 

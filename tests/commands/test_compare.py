@@ -52,6 +52,13 @@ def test_it_exits_and_explains_as_the_gate_would_without_model_or_data(
     assert not gate.blocks or failure_text(gate) in printed
 
 
+@pytest.mark.parametrize(("old", "new", "code"), [("{}.", "So {}", 0), ("So {}", "So {}", 0), ("So {}", "{}", 3)])
+def test_an_earlier_readers_report_serves_where_its_readings_cannot_differ(command, report, old, new, code):
+    report("old", list(map(old.format, answers()))), report("new", list(map(new.format, answers())))
+    edit("old/report.json", lambda one: one["gates"][GATE]["provenance"][GATE].update(reader_version=1))
+    assert compared(command, MAX_DROP)[0] == code
+
+
 def test_changed_labels_are_refused(command, report, releases):
     report("old", answers())
     releases.write_rows([sphere_row(0, answer="right"), *releases.rows[1:]])
@@ -120,7 +127,7 @@ def test_a_sample_that_moved_to_another_slice_is_still_set_beside_itself(command
         (lambda: edit("old/report.json", lambda report: report.pop("model")), 4, "is not a report (model"),
         (
             lambda: edit(
-                "old/report.json", lambda one: one["gates"][GATE]["provenance"][GATE].update(reader_version=0)
+                "old/report.json", lambda one: one["gates"][GATE]["provenance"][GATE].update(scorer_version=0)
             ),
             3,
             "scored by different releases",

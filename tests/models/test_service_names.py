@@ -1,6 +1,6 @@
 import pytest
 
-from spatialtests.models.service.names import are_aliases, is_same_model
+from spatialtests.models.service.names import are_aliases, is_same_model, listed_models
 
 
 @pytest.mark.parametrize(
@@ -28,7 +28,6 @@ def test_dated_and_decorated_names_are_the_same_model(asked, answered):
         ("robot-v7", "robot-v6"),
         ("robot-v7", "robot-v70"),
         ("robot-v7", "robot"),
-        ("robot", "robot-v6"),
         ("robot-v7", "robot-v7-awq"),
         ("gpt-4o", "gpt-4o-mini-2024-07-18"),
         ("gpt-4o-2024-08-06", "gpt-4o-2024-05-13"),
@@ -43,8 +42,8 @@ def test_any_other_name_is_another_model(asked, answered):
 
 def test_a_servers_own_list_tells_aliases_from_adapters():
     names = [{"id": name, "root": "/runs/v7"} for name in ("robot-v7", "production")]
-    catalogue = {"data": [*names, {"id": "tuned", "root": "/runs/v7", "parent": "robot-v7"}, {"id": "robot-v6"}]}
+    catalogue = [*names, {"id": "tuned", "root": "/runs/v7", "parent": "robot-v7"}, {"id": "robot-v6"}]
     assert are_aliases("production", "robot-v7", catalogue)
     assert not are_aliases("tuned", "robot-v7", catalogue)
     assert not are_aliases("production", "robot-v6", catalogue)
-    assert not are_aliases("production", "robot-v7", "Not Found")
+    assert not are_aliases("production", "robot-v7", listed_models("Not Found"))

@@ -10,6 +10,7 @@ from spatialtests.errors import DataError, UsageError
 from spatialtests.gating.thresholds import load_thresholds
 from spatialtests.spelling import number_in
 from tests.support.engine import accuracy, run
+from tests.support.layouts import picture
 from tests.support.own import loaded, write_photos
 
 TABLE = 'form = "measurement"\nunit = "m"\nslices = ["site"]'
@@ -44,6 +45,8 @@ def essence(samples):
         ("bom.csv", CLEAN.replace("\n", "\r\n").encode("utf-8-sig")),
         ("utf16.txt", SEMICOLONS.replace(";", "\t").encode("utf-16")),
         ("semicolons.csv", SEMICOLONS),
+        ("excel.csv", SEMICOLONS.encode("cp1252")),
+        ("bars.csv", SEMICOLONS.replace(";", "|")),
         ("sep.csv", f"sep=;\n{SEMICOLONS}"),
         ("title.csv", f'Our "best" shelves, 2026,,,\n,,,,\n\n{CLEAN}\n,,,,\n  \n'),
         ("case.CSV", CLEAN.replace("id,image,question", "ID , Image,QUESTION").replace("north", "North. ")),
@@ -87,7 +90,7 @@ def test_parquet_with_images_of_every_kind_and_class_numbers(tmp_path):
         (CLEAN.replace("8,", "7.0,"), "line 2 has the id '7' too"),
         (CLEAN.replace("site", "site,Answer"), "line 1: the column answer stands twice"),
         (CLEAN.replace("question", "questoin"), "line 1: unknown column 'question'. Did you mean 'questoin'?"),
-        (CLEAN.encode("cp1252"), "line 3: this is not UTF-8 text"),
+        (picture("a picture"), "line 1: this is not text"),
         (CLEAN.partition("\n")[0], "has no rows"),
         (CLEAN.replace("img/", "img/no"), "2 of 2 rows cannot be used"),
         (CLEAN.replace("img/a", "../outside"), "../outside.png leads out of"),
@@ -117,6 +120,7 @@ def test_a_first_line_that_was_cut_short_is_no_title(tmp_path):
         ("1.234", "", 1.234),
         ("1.234,5", "", 1234.5),
         ("1,5E-02", "", 0.015),
+        ("\N{FULLWIDTH DIGIT TWO}", "", 2),
     ],
 )
 def test_the_other_numbers_of_a_file_tell_its_decimal_mark(text, marks, value):

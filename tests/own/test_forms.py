@@ -162,7 +162,7 @@ def test_ways_to_write_a_box(tmp_path, frame, layout, box):
         ('form = "choice"', {"options": "cup|box", "answer": 1}, 'set answer_is = "index_from_0"'),
         ('form = "choice"', {"options": "B|A", "answer": "A"}, "one option's text and another's letter"),
         ('form = "choice"', {"options": "cup||box", "answer": "C"}, "an option is empty"),
-        ('form = "choice"', {"options": "cup|Cup", "answer": "A"}, "two of its options are the same"),
+        ('form = "choice"', {"options": "cup|Cup", "answer": "A"}, "its right option stands twice"),
         ('form = "yes_no"', {"answer": "maybe"}, "neither yes nor no"),
         ('form = "count"', {"answer": "1.000"}, "may be 1 or 1000"),
         (f'form = "point"\n{PIXELS}', {"polygon": "[[0,0,9,0,9,9],[9,50,0,50,0,40]]"}, "several outlines"),

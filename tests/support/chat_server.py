@@ -48,6 +48,8 @@ class ChatServer(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.calls = []
         self.script = lambda call: completion()
+        self.models = [error(404)]
+        """Its answers at /models: these in turn, and then the last one for ever."""
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def answers(self, *responses):
@@ -72,7 +74,12 @@ class _Handler(BaseHTTPRequestHandler):
         body = _form_in(sent, kind) if kind.startswith("multipart/") else json.loads(sent)
         call = Call(self.path, body, self.headers["Authorization"], time.time())
         self.server.calls.append(call)
-        response = self.server.script(call)
+        self._send(self.server.script(call))
+
+    def do_GET(self):
+        self._send(self.server.models.pop(0) if len(self.server.models) > 1 else self.server.models[0])
+
+    def _send(self, response):
         time.sleep(response.delay)
         if response.body is None:
             return

@@ -53,7 +53,7 @@ def _about_a_region(row: GenRow, images: tuple[LazyImage, ...], mask: LazyImage)
     if mask.name in (image.name for image in images):
         raise ValueError(f"its true mask {mask.name} is among the images that the model is shown")
     is_region = row.task == "affordance"
-    pixels = partial(mask_pixels, mask, images[0], channel="grey", above=127 if is_region else 0)
+    pixels = partial(mask_pixels, mask, images[0])
     shared = is_region or row.evaluation.metric_config.get("aggregation") == "mean"
     target = Target(Mask(mask.digest, pixels, nearest_pixel=True), share_inside if shared else either_of_first_two)
     prompt = _prompt(_asked(row), f'Give the one best point in JSON, as {{"points": [[x, y]]}}. {_FRACTIONS}')

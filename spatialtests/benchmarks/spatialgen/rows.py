@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import AliasChoices, Field, field_validator, model_validator
 
 from spatialtests.images import LazyImage
-from spatialtests.loading.tables import Row, one_of
+from spatialtests.loading.tables import Id, Row, one_of
 from spatialtests.reading.literals import plain_keys
 from spatialtests.spelling import plain_name
 
@@ -70,7 +70,7 @@ class _Target(_Part):
 
 class GenRow(_Part):
     schema_version: Annotated[str, one_of("genbench.v1")] = "genbench.v1"
-    id: str
+    id: Id
     task: str
     question: str = Field(pattern=r"\S")
     answer: Any

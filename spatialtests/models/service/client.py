@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import partial
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any
@@ -12,16 +12,19 @@ import openai
 
 from spatialtests.errors import describe
 from spatialtests.models.service.arguments import CAPS, ServiceArguments
+from spatialtests.models.service.completions import completion
 from spatialtests.models.service.messages import as_messages
-from spatialtests.models.service.names import are_aliases, is_same_model
+from spatialtests.models.service.names import are_aliases, is_listed, is_same_model, listed_models
 from spatialtests.models.service.patience import Pace, Patience
-from spatialtests.models.service.responses import FieldRefused, Meaning, TryAgain, completion, meaning_of
-from spatialtests.printable import HIDDEN, scrubbed
+from spatialtests.models.service.responses import FieldRefused, Meaning, TryAgain, meaning_of
+from spatialtests.printable import HIDDEN, listed, scrubbed, shortened
 from spatialtests.records import NoReply, Receipt, Reply, Request, Size
 
 _MAY_BE_LEFT_OUT = ("temperature", "seed", "top_p", "top_k", "frequency_penalty", "presence_penalty")
 """Any other field changes what the model is asked to do, so doing without it is the user's decision."""
 _CONNECT_SECONDS = 10
+_BUSY = (408, 429, 502, 503, 504)
+_TEMPLATE_TOKENS = 50
 _SHORTEST_SECRET = 8
 """A shorter key is a placeholder such as EMPTY, and hiding it would garble replies."""
 
@@ -42,6 +45,8 @@ class ChatClient:
         )
         self._pace = Pace(shared_folder, arguments.base_url)
         self._refused: frozenset[str] = frozenset()
+        self._catalogue: list[dict[str, object]] | None = None
+        self._listing = threading.Lock()
 
     def generate(self, requests: Sequence[Request]) -> list[Reply | NoReply]:
         halt = _Halt()
@@ -71,15 +76,14 @@ class ChatClient:
             self._pace.wait(halt)
             if halt.is_set():
                 return halt.cause
-            match self._send(content, self._fields(request, refused)):
+            meaning = self._send(request, content, self._fields(request, refused))
+            match self._from_this_model(meaning) if isinstance(meaning, Reply) else meaning:
                 case Reply() as reply:
-                    if other := self._other_model(reply):
-                        return other
                     # Only a reply proves that the fields were the cause.
                     self._refused |= refused
                     self._pace.tell_reply()
                     receipt = replace(reply.receipt or Receipt(), adaptations=_adaptations(refused))
-                    return replace(reply, input_size=size, receipt=receipt)
+                    return replace(reply, input_size=self._size_seen(request, size, receipt), receipt=receipt)
                 case TryAgain() as failure:
                     self._pace.tell_trouble(self._shown(failure.reason))
                     if given_up := patience.wait_out(failure):
@@ -91,26 +95,49 @@ class ChatClient:
                 case NoReply() as error:
                     return error
 
-    def _other_model(self, reply: Reply) -> NoReply | None:
+    def _from_this_model(self, reply: Reply) -> Reply | NoReply | TryAgain:
         """A reply from another model than the one under test must be neither scored nor cached."""
-        answered, expected = reply.receipt and reply.receipt.answered_by, self._arguments.served_as or self._name
-        if not answered or any(is_same_model(name, answered) for name in (expected, self._name)):
-            return None
-        if are_aliases(self._name, answered, self._catalogue):
-            return None
+        if isinstance(catalogue := self._listed(), TryAgain):
+            return catalogue
+        names = (self._name, self._arguments.served_as or self._name)
+        answered = reply.receipt and reply.receipt.answered_by
+        is_echo = answered in (None, self._name)
+        if answered and not any(is_same_model(name, answered) for name in names):
+            if are_aliases(self._name, answered, catalogue):
+                return reply
+            found, other = f"answered as {answered}", answered
+        elif is_echo and catalogue and not any(is_listed(name, catalogue) for name in names):
+            # SGLang answers to any name, and echoes it.
+            offered = [shortened(str(entry["id"])) for entry in catalogue]
+            found, other = f"lists only {listed(offered, 5)} at /models", offered[0] if len(offered) == 1 else "NAME"
+        else:
+            return reply
         return NoReply(
-            f"the server answered as {answered}, and {self._name} was asked for. Serve that model, or if both are "
-            f"names of one model, pass --model-arg served_as={answered}.",
+            f"the server {found}, and {self._name} was asked for. Serve that model, or if both are names of one "
+            f"model, pass --model-arg served_as={other}.",
             fatal=True,
         )
 
-    @cached_property
-    def _catalogue(self) -> object:
-        """What the server lists at /models, if it does."""
-        try:
-            return self._client.models.with_raw_response.list().http_response.json()
-        except (openai.OpenAIError, ValueError):
-            return None
+    def _listed(self) -> list[dict[str, object]] | TryAgain:
+        """What the server lists at /models, which is asked once. Some list nothing."""
+        with self._listing:
+            try:
+                if self._catalogue is None:
+                    self._catalogue = listed_models(self._client.models.with_raw_response.list().http_response.json())
+            except (openai.OpenAIError, ValueError) as error:
+                if isinstance(error, openai.APIConnectionError) or getattr(error, "status_code", None) in _BUSY:
+                    return TryAgain(self._without_key(f"the server's list at /models did not come: {describe(error)}"))
+                self._catalogue = []
+            return self._catalogue
+
+    def _size_seen(self, request: Request, size: Size | None, receipt: Receipt) -> Size | None:
+        """llama.cpp resizes an image again, to limits of its own. Only its count of tokens shows that."""
+        is_llama_cpp = any(entry.get("owned_by") == "llamacpp" for entry in self._catalogue or ())
+        if not (size and is_llama_cpp and receipt.prompt_tokens and len(request.images) == 1):
+            return size
+        for_text = receipt.prompt_tokens - size.width * size.height // self._arguments.size_multiple**2
+        most = len(f"{self._arguments.system_prompt}{request.prompt}".encode()) + _TEMPLATE_TOKENS
+        return size if 0 <= for_text <= most else None
 
     def _content(self, request: Request) -> tuple[Any, Size | None]:
         return as_messages(request, self._arguments)
@@ -123,10 +150,10 @@ class ChatClient:
         create = self._client.chat.completions.with_raw_response.create
         return create(model=self._name, messages=content, extra_body=fields).http_response
 
-    def _reply_in(self, body: Any) -> Reply | NoReply | None:
-        return completion(body)
+    def _reply_in(self, request: Request, body: Any) -> Reply | NoReply | None:
+        return completion(body, cap=request.max_new_tokens, may_think=bool(request.thinking_budget))
 
-    def _send(self, content: Any, fields: dict[str, Any]) -> Meaning:
+    def _send(self, request: Request, content: Any, fields: dict[str, Any]) -> Meaning:
         try:
             response = self._post(content, fields)
         except openai.APIStatusError as error:
@@ -137,7 +164,8 @@ class ChatClient:
             cause = f"the connection to {self._arguments.base_url} failed: {describe(error.__cause__ or error)}"
             return TryAgain(self._without_key(cause))
         text = self._without_key(response.text)
-        meaning = meaning_of(response.status_code, response.headers, text, fields=fields, reply_in=self._reply_in)
+        reply_in = partial(self._reply_in, request)
+        meaning = meaning_of(response.status_code, response.headers, text, fields=fields, reply_in=reply_in)
         if isinstance(meaning, NoReply) and response.status_code == 401 and not self._key:
             return replace(meaning, reason=f"{meaning.reason} None is set: export OPENAI_API_KEY.")
         return meaning

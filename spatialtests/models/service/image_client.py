@@ -11,8 +11,8 @@ from spatialtests.drawings import Drawing
 from spatialtests.errors import DataError
 from spatialtests.models.service.arguments import ImageArguments
 from spatialtests.models.service.client import ChatClient
-from spatialtests.models.service.messages import as_png, images_to_send
-from spatialtests.models.service.responses import completion, receipt_in
+from spatialtests.models.service.completions import completion, receipt_in
+from spatialtests.models.service.messages import images_to_send, uploads_of
 from spatialtests.records import NoReply, Reply, Request, Size
 
 _SIZES = ("1024x1024", "1536x1024", "1024x1536")
@@ -33,8 +33,8 @@ class ImageClient(ChatClient):
     def _content(self, request: Request) -> tuple[Any, Size | None]:
         if not self._edits:
             return super()._content(request)[0], None
-        images = enumerate(images_to_send(request, self._arguments))
-        files = [(f"{number}.png", as_png(image), "image/png") for number, image in images]
+        uploads = enumerate(uploads_of(request, images_to_send(request, self._arguments)))
+        files = [(f"{number}.{kind.removeprefix('image/')}", content, kind) for number, (kind, content) in uploads]
         # The client library sends a list as image[], and one file as image.
         return {"prompt": request.prompt, "image": files if len(files) > 1 else files[0]}, None
 
@@ -53,7 +53,7 @@ class ImageClient(ChatClient):
             return super()._post(content, fields)
         return self._client.images.with_raw_response.edit(model=self._name, **content, extra_body=fields).http_response
 
-    def _reply_in(self, body: Any) -> Reply | NoReply | None:
+    def _reply_in(self, request: Request, body: Any) -> Reply | NoReply | None:
         match body:
             case {"error": error} if error:
                 return None

@@ -1,13 +1,13 @@
 """A request as chat messages."""
 
 import base64
-import io
 import math
 from typing import Any
 
 from PIL import Image
 
 from spatialtests.models.service.arguments import ServiceArguments
+from spatialtests.models.service.uploads import upload
 from spatialtests.records import Request, Size
 
 
@@ -15,7 +15,8 @@ def as_messages(request: Request, arguments: ServiceArguments) -> tuple[list[dic
     """Also the size that the first image was given, if it was resized here."""
     images = images_to_send(request, arguments)
     size = Size(*images[0].size) if arguments.max_pixels and images else None
-    parts = [{"type": "image_url", "image_url": {"url": _data_url(image)}} for image in images]
+    urls = (f"data:{kind};base64,{base64.b64encode(file).decode()}" for kind, file in uploads_of(request, images))
+    parts = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
     # Some servers of text-only models take no list of parts.
     content = [*parts, {"type": "text", "text": request.prompt}] if parts else request.prompt
     messages = [{"role": "user", "content": content}]
@@ -41,12 +42,7 @@ def fitted(size: Size, *, multiple: int, least: int, most: int) -> Size:
     return Size(*(max(rounded(side / shrink / multiple), 1) * multiple for side in size))
 
 
-def as_png(image: Image.Image) -> bytes:
-    """Every server decodes it, and decodes it alike."""
-    file = io.BytesIO()
-    image.save(file, "PNG", compress_level=3)
-    return file.getvalue()
-
-
-def _data_url(image: Image.Image) -> str:
-    return f"data:image/png;base64,{base64.b64encode(as_png(image)).decode()}"
+def uploads_of(request: Request, images: list[Image.Image]) -> list[tuple[str, bytes]]:
+    """The media type and content of each. `images` are the request's, perhaps resized."""
+    files = [fetch() for fetch in request.jpeg_files] or [None] * len(images)
+    return list(map(upload, images, files))

@@ -1,12 +1,16 @@
 """Whether the name that a server answers under is that of the model which was asked for."""
 
 import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
 
 _DECORATION = re.compile(r"(?:\.gguf|@main|:latest)$")
 _DATE = r"20[0-9]{2}-?[01][0-9]-?[0-3][0-9]"
 _DATED = re.compile(rf"(.*?)[-_@:]{_DATE}")
-_RELEASE = re.compile(rf"[-_@:](?:(?:preview|exp)-)?(?:{_DATE}|[01][0-9]-?[0-3][0-9]|2[0-9][01][0-9]|00[0-9])")
-"""A date in full, without its year or without its day, or a number such as 001."""
+_RELEASE = re.compile(
+    rf"[-_@:](?:(?:preview|exp)-)?(?:{_DATE}|[01][0-9]-?[0-3][0-9]|2[0-9][01][0-9]|00[0-9]|v[0-9]+(?:\.[0-9]+)*)"
+)
+"""A date in full, without its year or without its day, or a version such as 001 or v2."""
 
 
 def is_same_model(asked: str, answered: str) -> bool:
@@ -23,12 +27,27 @@ def is_same_model(asked: str, answered: str) -> bool:
     return ours == theirs or (theirs.startswith(ours) and bool(_RELEASE.fullmatch(theirs.removeprefix(ours))))
 
 
-def are_aliases(asked: str, answered: str, catalogue: object) -> bool:
-    """By the server's list of models, in which vLLM gives each name's `root`, and llama.cpp a model's `aliases`."""
-    listed = catalogue.get("data") if isinstance(catalogue, dict) else None
-    for_each_name = (
-        [_names_of(entry) for entry in listed if isinstance(entry, dict)] if isinstance(listed, list) else []
+def listed_models(body: object) -> list[dict[str, object]]:
+    """The entries of a server's answer at /models. None are taken from a list that goes on."""
+    listed = body.get("data") if isinstance(body, dict) and not body.get("has_more") else None
+    return (
+        [entry for entry in listed if isinstance(entry, dict) and entry.get("id")] if isinstance(listed, list) else []
     )
+
+
+def is_listed(asked: str, catalogue: Sequence[dict[str, object]]) -> bool:
+    """`base:adapter` needs its base, and its adapter too where the server lists any. A gateway may list `openai/*`."""
+    names = [name for entry in catalogue for name in _names_of(entry)]
+    if any(is_same_model(asked, name) or fnmatchcase(asked, name) for name in names):
+        return True
+    base, _, adapter = asked.rpartition(":")
+    adapters = [entry["id"] for entry in catalogue if entry.get("parent")]
+    return base in names and (adapter in adapters or not adapters)
+
+
+def are_aliases(asked: str, answered: str, catalogue: Sequence[dict[str, object]]) -> bool:
+    """By the server's list of models, in which vLLM gives each name's `root`, and llama.cpp a model's `aliases`."""
+    for_each_name = list(map(_names_of, catalogue))
     ours, theirs = ({one for names in for_each_name if name in names for one in names} for name in (asked, answered))
     return bool(ours & theirs)
 

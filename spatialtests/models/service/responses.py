@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any
 
+from spatialtests.models.service.completions import completion
 from spatialtests.printable import shortened
-from spatialtests.records import NoReply, Receipt, Reply
+from spatialtests.records import NoReply, Reply
 
-_ENDED = (None, "stop", "eos", "eos_token", "end_turn", "stop_sequence", "tool_calls", "function_call")
 _POLICY_CODES = ("content_policy_violation", "invalid_prompt", "content_filter", "moderation_blocked")
 _FINAL = {
     401: "Check the API key.",
@@ -21,7 +21,9 @@ _FINAL = {
     404: "Check base_url, which often ends in /v1, and the model's name.",
     405: "Check base_url, which often ends in /v1.",
 }
-_BROKE_OFF = re.compile(r"abort|error|fail|cancel|time_?out|insufficient", re.IGNORECASE)
+_TAKES_NO_IMAGES = re.compile(
+    r"mmproj|image input is not supported|At most 0 image|not a multimodal model", re.IGNORECASE
+)
 _BAD_KEY = re.compile(r"API[ _]key[ _](?:not valid|invalid|expired)|valid API key", re.IGNORECASE)
 _SPENT_QUOTA = re.compile(r"insufficient_quota|PerDay")
 _REFUSES = re.compile(
@@ -67,6 +69,8 @@ def meaning_of(
     status = 401 if status == 400 and _BAD_KEY.search(text) else status  # As Gemini has it.
     if status in _FINAL:
         return NoReply(f"{reason}\n{_FINAL[status]}", fatal=True)
+    if _TAKES_NO_IMAGES.search(text):  # llama.cpp answers 500, as if it might pass.
+        return NoReply(f"{reason}\nStart the server so that it takes images.", fatal=True)
     if status == 429 and _SPENT_QUOTA.search(text):
         return NoReply(f"{reason}\nThe quota is spent.", fatal=True)
     advice = headers.get("x-should-retry")
@@ -88,42 +92,6 @@ def _error_in(body: Any) -> dict[str, Any]:
         case {"error": message} | {"detail": message}:
             return {"message": message}
     return body if isinstance(body, dict) else {}
-
-
-def completion(body: Any) -> Reply | None:
-    match body:
-        case {"choices": [dict(choice), *_]} if not body.get("error"):
-            message = found if isinstance(found := choice.get("message"), dict) else {}
-        case _:
-            return None
-    finish, text, receipt = choice.get("finish_reason"), _text_of(message.get("content")), receipt_in(body)
-    if message.get("refusal") or str(finish).startswith("content_filter"):
-        return Reply(_text_of(message.get("refusal")) or text, refused=True, receipt=receipt)
-    if _BROKE_OFF.search(str(finish)):
-        return None
-    # With no text, only a reason that is known shows that the model itself said nothing.
-    if not text and (finish is None or finish not in (*_ENDED, "length") or not (message or finish == "length")):
-        return None
-    return Reply(text.strip(), truncated=finish not in _ENDED, receipt=receipt)
-
-
-def _text_of(content: Any) -> str:
-    if isinstance(content, list):
-        parts = (part for part in content if isinstance(part, dict) and part.get("type") == "text")
-        return "".join(str(part.get("text") or "") for part in parts)
-    return content if isinstance(content, str) else ""
-
-
-def receipt_in(body: dict[str, Any]) -> Receipt:
-    usage = found if isinstance(found := body.get("usage"), dict) else {}
-    kinds = ("input", "output") if "prompt_tokens" not in usage else ("prompt", "completion")  # The first for images.
-    counts = (usage.get(f"{kind}_tokens") for kind in (*kinds, "total"))
-    prompt, written, total = (count if type(count) is int and count >= 0 else None for count in counts)
-    if prompt is not None and total is not None:
-        written = max(written or 0, total - prompt)  # Some servers count thinking in the total alone.
-    said = (body.get(key) for key in ("system_fingerprint", "model"))
-    fingerprint, model = (shortened(text, 400) if isinstance(text, str) else None for text in said)
-    return Receipt(prompt, written, fingerprint, answered_by=model or None)
 
 
 def _field_refused(error: Mapping[str, Any], text: str, fields: Collection[str]) -> str | None:

@@ -1,0 +1,34 @@
+"""Benchmarks that are written in Python."""
+
+import pytest
+
+from spatialtests import Benchmark, Count, Question, Rows, Sample, Subset
+from spatialtests.benchmarks import all_benchmarks
+from spatialtests.benchmarks.vetting import vetted
+from tests.support.engine import WATCHER, run
+from tests.support.reports import write_report
+
+
+class Anything:
+    def read(self, text, *, cut_short):
+        return text
+
+
+def install(monkeypatch, form, truth, prepare=vetted):
+    sample = Sample("1", (Question("How many legs has a cat?", (), form),), truth, "1")
+    benchmark = Benchmark.of("words", {"legs": Subset()}, lambda subset, source: Rows([sample], "here"))
+    monkeypatch.setitem(all_benchmarks(), "words", prepare(benchmark))
+
+
+def test_a_sample_without_an_image_has_its_card(tmp_path, monkeypatch):
+    install(monkeypatch, Count(), 4)
+    (tmp_path / "thresholds.toml").write_text("[words.legs]")
+    page = (write_report(tmp_path, "report", WATCHER) / "report.html").read_text()
+    assert "How many legs has a cat?" in page.partition("<article")[2]
+
+
+@pytest.mark.parametrize("prepare", [vetted, lambda benchmark: benchmark], ids=["vetted", "as it is"])
+@pytest.mark.parametrize("truth", [("4",), 4.5, b"4"])
+def test_a_truth_of_an_unknown_type_is_an_error(tmp_path, monkeypatch, truth, prepare):
+    install(monkeypatch, Anything(), truth, prepare)
+    assert "Give a str or an int" in run(tmp_path, "[words.legs]", WATCHER)["words/legs"].error
