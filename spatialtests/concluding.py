@@ -101,13 +101,28 @@ class Concluder:
         if not self.planner.baselines.updating:
             return judge(gate, scores, total=total, baseline=baseline)
         if baseline is None:
-            return judge(gate.without_baseline(), scores, total=total)
+            proven_worse = self._proven_worse_on_unchanged_samples(gate, scores, total=total)
+            return proven_worse or judge(gate.without_baseline(), scores, total=total)
         result = judge(gate, scores, total=total, baseline=baseline)
         if result.verdict != "measured" or any(one.kind == ALARM and not one.where for one in gate.thresholds):
             return result
         # No threshold guards this baseline, and a model that is proven worse must not take its place unasked.
         guarded = replace(gate, thresholds=(*gate.thresholds, Threshold("accuracy", ALARM, 0)))
         return judge(guarded, scores, total=total, baseline=baseline)
+
+    def _proven_worse_on_unchanged_samples(self, gate: Gate, scores: Scores, *, total: int) -> GateResult | None:
+        """One new row must not let a worse model become the baseline."""
+        baseline = self.planner.baselines.on_unchanged_samples(gate)
+        if baseline is None:
+            return None
+        ids = {subset: {score.sample.id for score in part} for subset, part in baseline.scores.items()}
+        shared = {subset: [one for one in part if one.sample.id in ids[subset]] for subset, part in scores.items()}
+        if not all(shared.values()):
+            return None
+        alarms = tuple(one for one in gate.thresholds if one.kind == ALARM and not one.where)
+        guarded = replace(gate, thresholds=alarms or (Threshold("accuracy", ALARM, 0),))
+        result = judge(guarded, shared, total=total, baseline=baseline)
+        return result if result.verdict == "fail" else None
 
     def _provenance(self, gate: Gate, task: Task, scores: Sequence[Score]) -> Provenance:
         rows, weights = self.planner.material[task.name].rows, self.planner.poser.depth.weights(task)

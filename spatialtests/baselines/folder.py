@@ -36,6 +36,8 @@ class _Opened(NamedTuple):
     snapshot: Snapshot
     scores: Scores
     differences: list[Difference]
+    is_whole: bool = True
+    """False for an update after the data has changed: `scores` then has only the samples that are asked as before."""
 
 
 class BaselineFolder:
@@ -91,6 +93,8 @@ class BaselineFolder:
             if isinstance(refusal, NewerFormatError):
                 raise refusal
             self._check_nothing_is_lost(gate, snapshot, {part: one.samples for part, one in asked.items()})
+            if snapshot and refusal:
+                self._opened[gate.name] = _Opened(snapshot, _unchanged(snapshot, gate, asked, drawn), [], False)
         elif refusal:
             fix = "" if isinstance(refusal, NewerFormatError) else f" Undo that, or renew it with `{MAKE_A_BASELINE}`."
             self._passed_over[gate.name] = f"the comparison with the baseline is refused: {refusal}{fix}"
@@ -110,7 +114,7 @@ class BaselineFolder:
 
     def is_open(self, gate: Gate) -> bool:
         """Whether the gate is going to be compared with a baseline."""
-        return all(member.name in self._opened for member in gate.members)
+        return all(member.name in self._opened and self._opened[member.name].is_whole for member in gate.members)
 
     def why_passed_over(self, gate: Gate) -> str | None:
         return self._passed_over.get(gate.name)
@@ -130,15 +134,20 @@ class BaselineFolder:
 
     def baseline(self, gate: Gate, model: Subject, now: Mapping[str, Conditions]) -> Baseline | None:
         """What the run's scores are compared with, if anything."""
-        if gate.name not in self._opened:
+        if not self.is_open(gate):
             return None
-        snapshot, before, found = self._opened[gate.name]
+        snapshot, before, found, _ = self._opened[gate.name]
         header = snapshot.header
         judges = (line for subset, conditions in now.items() for line in header.subsets[subset].other_judge(conditions))
         unlike = tuple(dict.fromkeys([*(difference.text for difference in found), *judges]))
         return Baseline(
             str(header.model), folded(gate, before), unlike, model.differs_from(header.model), header.forced
         )
+
+    def on_unchanged_samples(self, gate: Gate) -> Baseline | None:
+        """What an update is compared with where the data has changed since the baseline."""
+        opened = self._opened.get(gate.name)
+        return Baseline(str(opened.snapshot.header.model), opened.scores) if opened and not opened.is_whole else None
 
     def _check_nothing_is_lost(
         self, gate: Gate, snapshot: Snapshot | None, samples: Mapping[str, Sequence[Sample]]
@@ -199,3 +208,13 @@ def _rescored(snapshot: Snapshot, gate: Gate, asked: Mapping[str, Asked], drawn:
             in_the_data=asked[subset].ids,
         )
     return {subset: [snapshot.rescored(subset, one, drawn) for one in part] for subset, part in samples.items()}
+
+
+def _unchanged(snapshot: Snapshot, gate: Gate, asked: Mapping[str, Asked], drawn: DrawnForm | None) -> Scores:
+    """The baseline's scores, by today's labels, on the samples whose question and images are still the same."""
+    scores = {}
+    for task in gate.tasks:
+        lines = snapshot.lines.get(task.part, {})
+        same = (one for one in asked[task.part].samples if one.id in lines and lines[one.id].asks_as(Facts.of(one)))
+        scores[task.part] = [snapshot.rescored(task.part, one, drawn) for one in same]
+    return scores

@@ -74,6 +74,10 @@ class Facts(BaseModel):
             question_hash=question_hash(sample),
         )
 
+    def asks_as(self, other: "Facts") -> bool:
+        """Whether the question and the images are the same. The label may differ."""
+        return not (_differ(self.images_hash, other.images_hash) or _differ(self.question_hash, other.question_hash))
+
 
 def prompt_digest(sample: Sample) -> str:
     return short_digest([question.prompt for question in sample.questions])

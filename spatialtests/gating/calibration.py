@@ -15,6 +15,7 @@ from spatialtests.gating.pools import acting_as_pools, alarm_level, members_by_b
 from spatialtests.gating.regression import drop_in
 from spatialtests.gating.results import Figures
 from spatialtests.gating.statistics import ROUNDING, rounded_down, rounded_up
+from spatialtests.scoring.chance import shuffled_level
 from spatialtests.scoring.metrics import Metric, Pool, Scores
 from spatialtests.settings import Settings
 
@@ -109,7 +110,8 @@ def calibrated(gate: Gate, scores: Scores, calibration: Calibration, *, with_mar
     replaced = (one for one in gate.thresholds if one.figure in gate.metrics_in(one.where) and not one.from_defaults)
     removed = [one for one in replaced if _key(one) not in written and _is_calibrated(one, gate)]
     weight = drop_in(gate.definition.metrics["accuracy"], scores, scores).photo_weight
-    is_guessing = whole.metrics["accuracy"].value <= guessing_level(whole.chance.get("accuracy", 0), weight)
+    blind = max(whole.chance.get("accuracy", 0), shuffled_level(gate.definition.metrics["accuracy"], scores))
+    is_guessing = whole.metrics["accuracy"].value <= guessing_level(blind, weight)
     return Calibrated(derived, removed, is_guessing)
 
 
@@ -168,6 +170,9 @@ def _thresholds(
         margin = rounded_up(calibration.margin(drop) * metric.span)
         if is_main or (name, side) in gated:
             floor = _floor(gate, name, metric, figures, drop, calibration, margin if is_main and with_margin else None)
+            blind = shuffled_level(metric, scores)
+            if floor and blind and figures.metrics[name].value <= guessing_level(blind, drop.photo_weight):
+                floor = None  # The accepted model itself would show no skill by it.
             yield from _or_stricter(floor and replace(floor, where=where), own(name, side), figures)
         chosen = own(name, "max_drop")
         if (is_main and with_margin) or (chosen and chosen.bound < drop.least_margin * metric.span):

@@ -12,6 +12,7 @@ from spatialtests.gating.results import Figures
 from spatialtests.gating.statistics import ROUNDING
 from spatialtests.printable import shortened
 from spatialtests.records import Score
+from spatialtests.scoring.chance import shuffled_level
 from spatialtests.scoring.changes import Baseline
 from spatialtests.scoring.metrics import Metric, Scores
 
@@ -23,7 +24,7 @@ FEWEST_SAMPLES = 8
 def why_it_cannot_pass(
     gate: Gate, threshold: Threshold, figures: Figures, scores: Scores, baseline: Baseline | None
 ) -> str | None:
-    """None if meeting the threshold shows that the model is good enough. `figures` and `scores` are its slice's."""
+    """None if the threshold is strict enough to pass a gate. `figures` and `scores` are its slice's."""
     metrics = gate.metrics_in(threshold.where)
     name = "accuracy" if threshold.figure in CHANGES else threshold.figure
     if name not in metrics:
@@ -32,10 +33,8 @@ def why_it_cannot_pass(
         return "a drop that is not proven is not ruled out"
     if not metrics[name].shows_skill:
         return f"a model can get a good {name} without the skill"
-    if not finished_answers(scores):
-        return "every reply was cut off, refused or unreadable"
     if not threshold.needs_baseline:
-        return _lax_floor(threshold, metrics[name], figures, scores)
+        return _lax_floor(threshold, metrics[name], figures)
     assert baseline
     before = baseline.beside(scores)
     if _allows_losing_everything(threshold, metrics[name], before):
@@ -44,6 +43,22 @@ def why_it_cannot_pass(
         score, drop = figures.metrics[name].value, drop_in(metrics[name], before, scores)
         if fell_to_guessing(score, figures.chance[name], drop):
             return "it lets a model fall from the baseline's score to that of guessing"
+    return None
+
+
+def why_no_skill_was_shown(gate: Gate, threshold: Threshold, figures: Figures, scores: Scores) -> str | None:
+    """For a threshold that is strict enough in itself: what in the replies makes meeting it worthless, if anything."""
+    if not finished_answers(scores):
+        return "every reply was cut off, refused or unreadable"
+    if threshold.needs_baseline or (metric := gate.metrics_in(threshold.where)[threshold.figure]).signed:
+        return None
+    answers = [_constant_answer(part) for part in scores.values() if part]
+    if all(answers):
+        return f"the model answered {answers[0]} to nearly everything"
+    blind = shuffled_level(metric, scores)
+    level = guessing_level(blind, drop_in(metric, scores, scores).photo_weight)
+    if blind and threshold.bound <= blind + ROUNDING and figures.metrics[threshold.figure].value <= level:
+        return f"the same answers, dealt out to the samples at random, score {blind:.3f}"
     return None
 
 
@@ -63,7 +78,7 @@ def finished_answers(scores: Scores) -> int:
     return sum(reading.outcome == "answered" and not reading.counts_as("truncated") for reading in readings)
 
 
-def _lax_floor(threshold: Threshold, metric: Metric, figures: Figures, scores: Scores) -> str | None:
+def _lax_floor(threshold: Threshold, metric: Metric, figures: Figures) -> str | None:
     """A floor is a `min`, or a `max` where lower is better."""
     if (threshold.kind == "max") != metric.lower_is_better:
         return "a model that answers nothing would meet it"
@@ -72,9 +87,6 @@ def _lax_floor(threshold: Threshold, metric: Metric, figures: Figures, scores: S
     chance = figures.chance.get(threshold.figure, metric.worst * metric.scale)
     if metric.loss(threshold.bound, chance) <= ROUNDING:
         return f"guessing scores {chance:.3f}"
-    answers = [_constant_answer(part) for part in scores.values() if part]
-    if all(answers):
-        return f"the model answered {answers[0]} to nearly everything"
     return None
 
 

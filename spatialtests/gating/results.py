@@ -100,6 +100,8 @@ class Check(BaseModel):
     """If it compares with the baseline and did not pass, every sample that counts against it."""
     cannot_pass: str | None = None
     """Why meeting it does not show that the model is good enough. Such a check can only fail its gate."""
+    no_skill_shown: bool = False
+    """Whether that reason lies in the model's replies. The gate then fails, unless another check passes it."""
 
     @classmethod
     def of(cls, threshold: Threshold, **found: Any) -> "Check":

@@ -5,7 +5,7 @@ from collections import Counter
 from spatialtests.gate import SAMPLES, Gate, Threshold, slice_name
 from spatialtests.gating.figures import figures_of, slices_of
 from spatialtests.gating.misses import worst_misses
-from spatialtests.gating.passing import finished_answers, why_it_cannot_pass
+from spatialtests.gating.passing import finished_answers, why_it_cannot_pass, why_no_skill_was_shown
 from spatialtests.gating.regression import check_against, comparison_with
 from spatialtests.gating.results import Check, Figures, GateResult, Verdict, worst
 from spatialtests.gating.statistics import ROUNDING
@@ -33,6 +33,8 @@ def judge(gate: Gate, scores: Scores, *, total: int, baseline: Baseline | None =
         try:
             check = _check(gate, threshold, figures, part, baseline)
             check.cannot_pass = why_it_cannot_pass(gate, threshold, figures, part, baseline)
+            if not check.cannot_pass and (reason := why_no_skill_was_shown(gate, threshold, figures, part)):
+                check.cannot_pass, check.no_skill_shown = reason, True
             checks.append(check)
         except UndefinedMetricError as error:
             problem = f"{threshold.figure} cannot be checked: {error}. {error.fix}, or remove the threshold."
@@ -60,7 +62,10 @@ def _verdict(gate: Gate, checks: list[Check]) -> Verdict:
     decision = worst(check.decision for check in checks)
     if decision == "fail" or (decision == "inconclusive" and gate.settings.inconclusive == BLOCK):
         return decision
-    return "measured" if all(check.cannot_pass for check in checks) else decision
+    if not all(check.cannot_pass for check in checks):
+        return decision
+    # Were this only `measured`, other gates' passes would let the release go.
+    return "fail" if any(check.no_skill_shown for check in checks) else "measured"
 
 
 def _failures(scores: Scores) -> dict[Failure, int] | None:

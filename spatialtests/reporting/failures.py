@@ -14,7 +14,7 @@ from spatialtests.reporting.rows import Row, title
 
 def failure_text(result: GateResult) -> str:
     """Each missed threshold with its evidence, the weightiest first. report.json lists every sample."""
-    missed = sorted((check for check in result.checks if not check.passed), key=lambda check: _rank(result, check))
+    missed = _missed(result)
     lines = [line for check in missed for line in (finding(result, check), f"  {', '.join(_evidence(result, check))}")]
     name_subset = len(result.provenance) > 1
     lines += [line for miss in _worst_samples(missed) for line in _miss_lines(miss, name_subset=name_subset)]
@@ -22,7 +22,13 @@ def failure_text(result: GateResult) -> str:
 
 
 def main_finding(result: GateResult) -> str:
-    return finding(result, min((one for one in result.checks if not one.passed), key=lambda one: _rank(result, one)))
+    return finding(result, _missed(result)[0])
+
+
+def _missed(result: GateResult) -> list[Check]:
+    missed = [check for check in result.checks if not check.passed]
+    missed = missed or [check for check in result.checks if check.no_skill_shown][:1]
+    return sorted(missed, key=lambda check: _rank(result, check))
 
 
 def finding(result: GateResult, check: Check) -> str:
@@ -30,8 +36,11 @@ def finding(result: GateResult, check: Check) -> str:
     where = f" where {check.where}" if check.where else ""
     partial = f" ({result.partial})" if result.partial else ""
     value, bound = _told_apart(check)
+    if check.passed:
+        return f"{title(result)}{where}: {check.figure} meets its threshold, but {check.cannot_pass}{partial}"
     if check.paired:
-        return f"{title(result)}{where}{partial}: {_on_drop(check, check.paired, value, bound)}"
+        advice = _what_would_settle(check.paired) if result.verdict == check.decision == "inconclusive" else ""
+        return f"{title(result)}{where}{partial}: {_on_drop(check, check.paired, value, bound)}{advice}"
     if check.samples:
         size = result.figures_in(check.where).n
         allowed = f"at most {bound}" if check.figure == CHANGED else f"at most {check.bound:.2%}"
@@ -56,14 +65,17 @@ def _on_drop(check: Check, test: PairedTest, value: str, bound: str) -> str:
     if test.decision == "fail":
         return f"{check.figure} got worse by {value}, more than the max_drop of {bound}"
     seen = f"got worse by {check.value:.3f}" if check.value > 0 else f"got better by {-check.value:.3f}"
-    margin = rounded_up(test.drop.high, 3)
-    more = (
-        f"About {test.more_samples:,} more samples like these would settle it, or" if test.more_samples else "It takes"
-    )
     return (
-        f"inconclusive. {check.figure} {seen if check.value else 'is level'}, but a drop of up to {margin:.3f} is not "
-        f"ruled out, and max_drop is {check.bound:.3f}. {more} a max_drop of {margin:g}"
+        f"inconclusive. {check.figure} {seen if check.value else 'is level'}, but a drop of up to "
+        f"{rounded_up(test.drop.high, 3):.3f} is not ruled out, and max_drop is {check.bound:.3f}"
     )
+
+
+def _what_would_settle(test: PairedTest) -> str:
+    margin = f"a max_drop of {rounded_up(test.drop.high, 3):g}"
+    if test.more_samples:
+        return f". About {test.more_samples:,} more samples like these would settle it, or {margin}"
+    return f". It takes {margin}"
 
 
 def _told_apart(check: Check) -> tuple[str, str]:
@@ -117,7 +129,7 @@ def _next_steps(result: GateResult, missed: list[Check]) -> Iterator[str]:
     yield f"Next: look at the samples in report.html. To run this gate again: {rerun}"
     # A margin without the alarm beside it was not set by today's calibrate, and may be too narrow for any model.
     has_an_alarm = any(check.kind == ALARM for check in result.checks)
-    if any(check.decision == "inconclusive" or (check.kind == "max_drop" and not has_an_alarm) for check in missed):
+    if result.verdict == "inconclusive" or (not has_an_alarm and any(check.kind == "max_drop" for check in missed)):
         yield (
             "A max_drop blocks unless a larger drop is ruled out. For margins that an equally good model meets, run "
             f"`{MAKE_A_BASELINE}` and then `spatialtests calibrate spatialtests-report`."

@@ -11,9 +11,13 @@ from spatialtests.records import Quantity, Scene, Score
 from spatialtests.scoring.metrics import Metric, Scores
 from spatialtests.scoring.paths import TruePath
 from spatialtests.scoring.quantities import TrueQuantity
+from spatialtests.scoring.samples import accuracy
 from spatialtests.scoring.scenes.matching import distances
 from spatialtests.scoring.scenes.truth import TrueScene
 from spatialtests.scoring.targets import Target, boxes_overlapping
+
+_FEWEST_OTHER_TRUTHS = 3
+"""With fewer truths that differ from the commonest, not even a perfect score can be told from a blind one."""
 
 
 def with_chance(scores: Sequence[Score]) -> list[Score]:
@@ -55,6 +59,28 @@ def chance_level(metric: Metric, scores: Scores) -> float | None:
         return None
     guesses = Metric(metric.average, lambda score: score.chance.get(name, metric.worst))
     return fsum(term.value * term.weight for term in guesses.terms(scores)) * metric.scale
+
+
+def shuffled_level(metric: Metric, scores: Scores) -> float:
+    """The accuracy of the model's own answers if they were dealt out at random, or 0 for another metric.
+
+    Where one truth is commoner than the others, a blind model that favours it scores this, and beats chance.
+    """
+    if metric.of_sample is not accuracy:
+        return 0
+    expected = {subset: _shuffled(part) for subset, part in scores.items()}
+    return fsum(term.value * term.weight for term in metric.terms(expected))
+
+
+def _shuffled(scores: Sequence[Score]) -> list[Score]:
+    """Each score as the share of the answers that equal its truth. Only options, yes or no and counts can be equal."""
+    exact = [score for score in scores if isinstance(score.sample.truth, str | int) and len(score.readings) == 1]
+    truths = Counter(score.sample.truth for score in exact)
+    if len(exact) - max(truths.values(), default=0) < _FEWEST_OTHER_TRUTHS:
+        return [replace(score, value=0) for score in scores]
+    answers = Counter(score.readings[0].answer for score in exact)
+    shares = {score.sample.id: answers[score.sample.truth] / len(exact) for score in exact}  # type: ignore[index]
+    return [replace(score, value=shares.get(score.sample.id, 0)) for score in scores]
 
 
 def piled_up(truth: TrueScene) -> float:

@@ -43,8 +43,33 @@ def test_always_giving_the_commonest_truth_does_not_pass_a_floor(project):
     project.blink("jigsaw", "AAAB" * 5)
     project.thresholds("[blink.jigsaw]\naccuracy = 0.7")
     result = project.run_here(reply="A")
-    assert result.ret == 5
-    result.stdout.fnmatch_lines(['*cannot pass it: the model answered "A" to nearly everything.'])
+    assert result.ret == 1
+    result.stdout.fnmatch_lines(['*accuracy meets its threshold, but the model answered "A" to nearly everything*'])
+
+
+def test_a_gate_that_was_met_without_skill_blocks_beside_one_that_passes(project):
+    project.blink("jigsaw", "AAAB" * 5)
+    project.blink("counting", "AAAA")
+    project.thresholds("[blink.jigsaw]\naccuracy = 0.7\n[blink.counting]\naccuracy = 0.7")
+    assert project.run_here(reply="A").ret == 1
+    assert project.verdicts == {"blink/jigsaw": "fail", "blink/counting": "pass"}
+
+
+@pytest.mark.parametrize(
+    ("truths", "replies", "code"),
+    [
+        ("A" * 82 + "B" * 18, "A" * 70 + "B" * 15 + "A" * 15, 1),
+        ("A" * 95 + "B" * 5, "A" * 100, 1),
+        ("A" * 82 + "B" * 18, "A" * 78 + "B" * 18 + "A" * 4, 0),
+        ("A" * 95 + "B" * 5, "A" * 95 + "B" * 5, 0),
+    ],
+    ids=["favours A", "always A", "looks", "perfect"],
+)
+def test_skewed_truths_pass_only_a_model_whose_answers_follow_them(project, truths, replies, code):
+    project.blink("jigsaw", truths)
+    project.thresholds("[blink.jigsaw]\naccuracy = 0.7")
+    lines = [{"gate": "blink/jigsaw", "id": f"jigsaw_{number}", "reply": one} for number, one in enumerate(replies)]
+    assert project.run_here(f"--model=replay:{write_lines(project.path / 'replies.jsonl', lines)}").ret == code
 
 
 @pytest.mark.parametrize(

@@ -130,3 +130,13 @@ def test_another_frame_or_depth_is_refused_unless_it_is_declared(project, option
     result.stdout.fnmatch_lines([f"*{setting} was *--changed={setting} if*"])
     project.thresholds(f'[settings]\nlimit = 2\nchanged = "{setting}"\n[tabletop.location]\nmax_proven_drop = 0')
     assert project.run_here(option, reply="(0.5, 0.5)").ret == 5
+
+
+def test_a_new_row_lets_no_worse_model_become_the_baseline(gate, project, accepted):
+    lab.write_rows(project.path, rows=101)
+    result = gate("--snapshot-update", "-k", "sides", wrong=30)
+    assert result.ret == 1
+    assert stored(project) == accepted
+    result.stdout.fnmatch_lines(["lab/sides (partial: 100 of 101): accuracy got worse by 0.300, proven*"])
+    assert gate("--snapshot-update", "-k", "sides").ret == 0
+    assert stored(project) != accepted
