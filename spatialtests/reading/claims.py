@@ -31,7 +31,8 @@ _DENIED_BY = _pattern(
 _DENIED_AFTER = _pattern(r" ?(?:(?:is|are|does|can|would) ?(?:not|n't|'t)\b|is (?:incorrect|wrong)|or more|if\b)")
 _WONDERING = _pattern(r"\b(?:whether|if|unsure|unclear|options|choices)\b")
 _IN_GENERAL = _pattern(
-    r"\b(?:usually|typically|generally|normally|on average|standard|for (?:scale|reference)|assuming|given that|using)\b"
+    r"\b(?:usually|typically|generally|normally|on average|standard|"
+    r"for (?:scale|reference)|assuming|given that|using)\b"
 )
 _HEDGE = _pattern(r"\b(?:maybe|might|may|could|possibly|possible|another|perhaps|alternatively|otherwise|either|or)\b")
 VERB = _pattern(r" (?:is|was|appears|seems|looks|has|would|should|fits|matches|shows)\b")

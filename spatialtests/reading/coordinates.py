@@ -93,7 +93,8 @@ def _among(text: str, lists: list[_Places], question: str) -> Finding[_Places]:
     if len(lists) > _MAX_LISTS:
         return Finding(None)
     numbers = [[place.numbers for place in one] for one in lists]
-    prose, position, mentions = "", 0, []
+    prose, position = "", 0
+    mentions: list[Mention] = []
     for one, written in zip(lists, numbers, strict=True):
         prose += _LABELS.sub("", text[position : one[0].span[0]][-400:])
         if not (_LANDMARK.search(prose[-60:]) and mentions):

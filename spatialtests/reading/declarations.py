@@ -35,8 +35,8 @@ _LEADS_TO = {
 }
 _HEADING = re.compile(rf"[\s\d.)-]*(?:(?:the|my|so|therefore|thus|{_BEST}),? )*", re.IGNORECASE)
 _IN_DOUBT = re.compile(
-    r"^\W*(?:unless|otherwise|alternatively)\b|\bif\b|^\(|(?:perspective|point of view), the \Z|\b(?:maybe|perhaps|"
-    r"whether|another|other|possible|"
+    r"^\W*(?:unless|otherwise|alternatively)\b|\bif\b|^\([^)]*\Z|(?:perspective|point of view), the \Z|"
+    r"\b(?:maybe|perhaps|whether|another|other|possible|"
     r"incorrect|wrong|second.best|not (?:the|an|\w+ (?:that|the))|(?:first|initial|previous|earlier))[^,]{0,20}\Z",
     re.IGNORECASE,
 )

@@ -15,7 +15,8 @@ _GIVES_UP = re.compile(
     r"(?:\b(?:cannot|unable to|impossible to|not possible to|difficult to|hard to|not (?:let|allow) me)|"
     r"\bcan't|\bcan not) "
     r"(?:\w+ ){0,2}(?:tell|say|determine|determined|answer|decide|count|know|judge|measure|estimate)\b|"
-    r"\b(?:not sure|don't know|do not know|times (?:that|as)|twice (?:that|as)|(?:need more|not enough|insufficient) information|"
+    r"\b(?:not sure|don't know|do not know|times (?:that|as)|twice (?:that|as)|"
+    r"(?:need more|not enough|insufficient) information|"
     r"none of (?:these|them correctly|the (?:\w+ )?(?:above|options|choices)))\b",
     re.IGNORECASE,
 )
