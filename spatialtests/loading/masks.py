@@ -12,6 +12,8 @@ from spatialtests.images import LazyImage
 _FIX = "Save it as a PNG with a white target on black."
 _MOST_IN_BETWEEN = 0.05
 """The share of a mask that may be neither dark nor bright. More is no blurred edge, but a heat map or a photo."""
+_MOST_OF_THE_BORDER = 0.8
+"""What holds more of the border is the background, even if the true target touches an edge."""
 
 
 def mask_pixels(mask: LazyImage, photo: LazyImage) -> NDArray[np.bool_]:
@@ -24,7 +26,7 @@ def mask_pixels(mask: LazyImage, photo: LazyImage) -> NDArray[np.bool_]:
     target: NDArray[np.bool_] = levels > (peak / 2 if is_blurred else 0)
     if is_blurred and ((levels > peak / 4) & (levels < peak * 3 / 4)).mean() > _MOST_IN_BETWEEN:
         raise DataError(f"the mask {mask.name} has many shades, so its target is ambiguous. {_FIX}")
-    if target[[0, -1]].all() and target[:, [0, -1]].all():
+    if np.concatenate([target[[0, -1]], target[1:-1, [0, -1]]], axis=None).mean() > _MOST_OF_THE_BORDER:
         raise DataError(f"the mask {mask.name} has no black background, so nearly any point would hit it. {_FIX}")
     return target
 

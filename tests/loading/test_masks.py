@@ -29,6 +29,11 @@ def labels():
     return mask
 
 
+def inverted_at_an_edge():
+    (mask := drawn("L", 255, 0)).paste(0, (110, 0, 150, 15))
+    return mask
+
+
 def write(folder, mask, name, **options):
     write_photos(folder, "a.png")
     mask.save(folder / name, **options)
@@ -61,16 +66,24 @@ def test_a_target_is_hit_only_inside(tmp_path, mask, name, options):
     assert result.chance["accuracy"] == pytest.approx(0.06, abs=0.011)
 
 
+def test_a_floor_that_touches_three_edges_is_a_target(tmp_path):
+    (mask := Image.new("L", (200, 100))).paste(255, (0, 40, 200, 100))
+    write(tmp_path, mask, "floor.png")
+    replies = {("shop/bells", number): reply for number, reply in enumerate((FAR, FAR, INSIDE))}
+    assert accuracy(replay(tmp_path, GATE, replies)["shop/bells"]) == pytest.approx(2 / 3)
+
+
 @pytest.mark.parametrize(
     ("mask", "problem"),
     [
         (drawn("RGBA", (68, 1, 84, 255), (253, 231, 37, 255)), "has no black background"),
         (with_palette((255, 255, 255), (255, 0, 0)), "has no black background"),
         (drawn("L", 255, 0), "has no black background"),
+        (inverted_at_an_edge(), "has no black background"),
         (drawn("L", 255, 255), "has no black background"),
         (Image.fromarray(np.tile(np.arange(200, dtype=np.uint8), (100, 1))), "has many shades"),
     ],
-    ids=["matplotlib", "red on white", "inverted", "full", "heat map"],
+    ids=["matplotlib", "red on white", "inverted", "inverted at an edge", "full", "heat map"],
 )
 @pytest.mark.parametrize("name", ["odd.png", "odd.jpg"])
 def test_an_ambiguous_mask_is_refused_by_name_before_the_model_is_asked(tmp_path, watched, mask, problem, name):
