@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,26 +17,48 @@ _ENCODINGS = (
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257"),
     *("cp874", "cp932", "gb18030", "cp949", "big5hkscs"),
 )
+_CLEAR_LEAD = 1.6
+"""How many times likelier than cp1252 another code page must be. By less, chardet takes Italian for Cyrillic."""
 
 
-def read_text(path: Path, error: type[SpatialTestsError], *, max_megabytes: int = MAX_DATA_MEGABYTES) -> str:
+def read_text(
+    path: Path, error: type[SpatialTestsError], *, max_megabytes: int = MAX_DATA_MEGABYTES, encoding: str | None = None
+) -> str:
     """Read Unicode or a code page that Excel saves, with any BOM and any line ending, or raise `error`."""
-    import chardet
-
     check_size(path, error, max_megabytes)
     try:
         raw = path.read_bytes()
-        # It would take lone carriage returns for a sign of the Mac's code page.
-        found = chardet.detect(
-            raw.replace(b"\r", b"\n"), max_bytes=len(raw) + 1, include_encodings=_ENCODINGS, no_match_encoding="utf-8"
-        )
-        text = raw.decode(found["encoding"] or "utf-8")
+        text = raw.decode(encoding or _encoding_of(raw, path, error))
     except OSError as cause:
         raise error(f"cannot read {path}: {cause.strerror}. Check the path.") from cause
     except UnicodeDecodeError as cause:
         line = raw.count(b"\n", 0, cause.start) + 1
-        raise error(f"{path}, line {line}: this is not text. Save the file as UTF-8.") from cause
+        problem = f" in {encoding}. Correct encoding, or save" if encoding else ". Save"
+        raise error(f"{path}, line {line}: this is not text{problem} the file as UTF-8.") from cause
     return text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff")
+
+
+def _encoding_of(raw: bytes, path: Path, error: type[SpatialTestsError]) -> str:
+    """chardet's choice. Raises where the commonest code page fits nearly as well, and gives other letters."""
+    import chardet
+
+    best, *others = chardet.detect_all(
+        re.sub(rb"\r(?!\n)", b"\n", raw),  # It would take lone carriage returns for a sign of the Mac's code page.
+        ignore_threshold=True,
+        max_bytes=len(raw) + 1,
+        compat_names=False,
+        include_encodings=_ENCODINGS,
+        no_match_encoding="utf-8",
+    )
+    chosen = best["encoding"] or "utf-8"
+    if any(one["encoding"] == "cp1252" and one["confidence"] * _CLEAR_LEAD > best["confidence"] for one in others):
+        for number, line in enumerate(raw.splitlines(), start=1):
+            if line.decode("cp1252", "replace") != line.decode(chosen, "replace"):
+                raise error(
+                    f"{path}, line {number}: its letters may be in the code page cp1252 (Western) or {chosen}. "
+                    'Save the file as UTF-8, or in the table of your own data say which, as in encoding = "cp1252".'
+                )
+    return chosen
 
 
 def check_size(path: Path, error: type[SpatialTestsError], max_megabytes: int) -> None:

@@ -7,12 +7,15 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from spatialtests.errors import SpatialTestsError, unknown
 from spatialtests.files import check_size, parse_json, parse_json_lines, read_text
 from spatialtests.printable import listed, shortened
 from spatialtests.spelling import plain_name
+
+if TYPE_CHECKING:
+    from python_calamine import CalamineSheet
 
 MAX_TITLE_LINES = 20
 MAX_CELL_CHARACTERS = 2**26
@@ -36,11 +39,13 @@ class Sheet(NamedTuple):
     delimiter: str | None = None
 
 
-def read_sheet(path: Path, wanted: Wanted, error: _Error, *, sheet: str | None = None) -> Sheet:
+def read_sheet(
+    path: Path, wanted: Wanted, error: _Error, *, sheet: str | None = None, encoding: str | None = None
+) -> Sheet:
     """The content decides between CSV and JSON, unless the name does. `sheet` is a workbook's."""
     if (suffix := path.suffix.lower()) in WORKBOOKS:
         return _workbook(path, wanted, error, sheet)
-    text = read_text(path, error)
+    text = read_text(path, error, encoding=encoding)
     start = title.end() if (title := _TITLE.match(text)) else 0
     if not text.strip():
         return Sheet([])
@@ -74,7 +79,7 @@ def _workbook(path: Path, wanted: Wanted, error: _Error, chosen: str | None) -> 
     try:
         book = CalamineWorkbook.from_path(path)
         names = [name for name in book.sheet_names if chosen is None or plain_name(name) == plain_name(chosen)]
-        grids = {name: list(enumerate(book.get_sheet_by_name(name).to_python(False), start=1)) for name in names}
+        grids = {name: list(enumerate(_grid(book.get_sheet_by_name(name)), start=1)) for name in names}
     except (CalamineError, OSError) as cause:
         raise error(f"cannot read {path} as a workbook: {cause}. Save it again, without a password.") from None
     if not grids:
@@ -88,6 +93,16 @@ def _workbook(path: Path, wanted: Wanted, error: _Error, chosen: str | None) -> 
         (line, [one if isinstance(one, int | float) else str(one) for one in cells]) for line, cells in grid[number:]
     )
     return Sheet(list(_records(rows, heads, path, error, fix="Name that column.")))
+
+
+def _grid(sheet: "CalamineSheet") -> list[list[Any]]:
+    """A merged cell counts in each row that it spans. A row with nothing of its own would only repeat another."""
+    grid = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        for row in grid[top + 1 : bottom + 1]:
+            if left < len(row) and any(cell != "" for cell in row):
+                row[left] = grid[top][left]
+    return grid
 
 
 def _csv(text: str, path: Path, wanted: Wanted, error: _Error) -> Sheet:

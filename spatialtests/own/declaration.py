@@ -22,6 +22,7 @@ class Declaration:
     """The folder that its paths start from."""
     file: Path | None = None
     sheet: str | None = None
+    encoding: str | None = None
     hub: str | None = None
     config: str | None = None
     split: str = "test"

@@ -16,6 +16,7 @@ _ON_ANOTHER_MACHINE = re.compile(r"[A-Za-z]:/|//")
 _DATA_URL = re.compile(r"\s*data:[\w/+.-]*;base64,", re.IGNORECASE)
 _BASE64 = re.compile(r"\s*(?:(?:iVBORw0KGgo|[/_]9j[/_]|R0lGOD|UklGR)[\w+/-]{20}|[\w+/\s-]{1000})", re.ASCII)
 """It begins as a PNG, JPEG, GIF or WebP file does, or is too long for a path."""
+_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp")
 _MOVE_THE_ROOT = "Set images to a folder that holds it, and write the paths from there"
 
 
@@ -47,9 +48,17 @@ class ImageFolder:
             text = "/".join(self._from_the_root(os.path.normpath(text).split("/"), shown))
         if not (path := Path(os.path.normpath(self._root / text))).is_relative_to(self._root):
             raise DataError(f"{shown} leads out of {self._root}. {_MOVE_THE_ROOT}")
-        if (found := self._find(list(path.relative_to(self._root).parts))) is None:
+        parts = list(path.relative_to(self._root).parts)
+        if (found := self._find(parts) or self._with_a_suffix(parts)) is None:
             raise DataError(f"there is no image {shown} in {self._root}. Correct the path, or set images to its folder")
         return found
+
+    def _with_a_suffix(self, parts: list[str]) -> Path | None:
+        """GQA names an image by its id alone."""
+        found = [path for end in _SUFFIXES if parts and (path := self._find([*parts[:-1], parts[-1] + end]))]
+        if len(found) > 1:
+            raise ValueError(f"{parts[-1]} may be {found[0].name} or {found[1].name}. Write its suffix too")
+        return found[0] if found else None
 
     def _from_the_root(self, parts: list[str], shown: str) -> list[str]:
         """The first such path shows where the root lay on that machine, and all others must agree."""

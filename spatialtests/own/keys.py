@@ -17,7 +17,8 @@ from spatialtests.sheets import WORKBOOKS
 from spatialtests.spelling import plain_name
 from spatialtests.values import entries, fraction, one_of, path_setting, text_setting
 
-_OF_EVERY_FORM = ("file", "sheet", "hub", "config", "split", "revision", "form", "columns", "images", "slices", "only")
+_OF_THE_SOURCE = ("file", "sheet", "encoding", "hub", "config", "split", "revision")
+_OF_EVERY_FORM = (*_OF_THE_SOURCE, "form", "columns", "images", "slices", "only")
 KEYS = (*_OF_EVERY_FORM, *dict.fromkeys(key for form in FORMS.values() for key in form.keys))
 _ROLES_OF_EVERY_FORM = ("image", "question", "id", "cluster", "depth")
 _SPREAD_ROLES = ("image", "options", "box")
@@ -47,6 +48,8 @@ def read_declaration(table: Mapping[str, Any], place: str, base: Path) -> Declar
 
     if "sheet" in given and not str(given.get("file")).lower().endswith(WORKBOOKS):
         raise UsageError(f"{place}: sheet is for a workbook. Leave it out.")
+    if "encoding" in given and str(given.get("file", ".parquet")).lower().endswith((*WORKBOOKS, ".parquet")):
+        raise UsageError(f"{place}: encoding is for a file of text, such as CSV. Leave it out.")
 
     known_roles = (*_ROLES_OF_EVERY_FORM, *roles)
     declared = Declaration(
@@ -76,6 +79,8 @@ def _checked(key: str, value: object, place: str, roles: Collection[str]) -> Any
             return {column: _texts(wanted, f"{place}, {column}") for column, wanted in entries(value, place).items()}
         case "options":
             return _texts(value, place)
+        case "encoding":
+            return _encoding(text_setting(value, place), place)
         case "tolerance":
             return _tolerance(value, place)
         case "unit" if unit_named(text_setting(value, place)) is None:
@@ -99,6 +104,14 @@ def _columns(role: str, names: object, place: str, roles: Collection[str]) -> tu
 def _texts(value: object, place: str) -> tuple[str, ...]:
     items = value if isinstance(value, list) and value else [value]
     return tuple(text_setting(str(one) if isinstance(one, int | float) else one, place) for one in items)
+
+
+def _encoding(name: str, place: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise UsageError(f'{place}: unknown encoding {name!r}. Give one such as "cp1252" or "gbk".') from None
+    return name
 
 
 def _tolerance(value: object, place: str) -> float | Quantity:

@@ -13,6 +13,7 @@ from spatialtests.own.declaration import Declaration
 from spatialtests.own.forms import FORMS
 from spatialtests.own.image_cells import ImageFolder
 from spatialtests.own.layouts import in_our_layout, other_names
+from spatialtests.own.layouts.nesting import keyed_by_id
 from spatialtests.own.layouts.records import Layout, Record
 from spatialtests.own.options import options_listed_in
 from spatialtests.own.row import OwnRow
@@ -70,7 +71,7 @@ def _layout_of(table: Table, declared: Declaration) -> Layout:
     if len(set(places)) < len(places) or not places:
         places = [f"row {one + 1}" for one in range(len(table.records))]
     used = {name for names in _wanted_columns(declared) for name in names}
-    records = [
+    records = keyed_by_id(table.records, declared) or [
         Record(place, _plain_cells(record, table, place, used))
         for place, record in zip(places, table.records, strict=True)
         if not all(map(is_empty, record.values()))
@@ -90,6 +91,9 @@ def _rows_of(table: Table, layout: Layout, folder: ImageFolder) -> Iterator[OwnR
     missing = [names for names in _wanted_columns(declared) if not set(names) & set(columns)]
     if missing and any(not record.problem for record in records):
         fix = 'Name yours in the table, as in columns = { question = "prompt" }.'
+        if nested := [one for one in columns if "." in one and one.rpartition(".")[2] in missing[0]]:
+            role = nested[0].rpartition(".")[2]
+            fix = f'If {nested[0]} is the true {role}, say so in the table: columns = {{ {role} = "{nested[0]}" }}.'
         fix += ' If all rows have the same, set options = ["left", "right"].' * ("options" in missing[0])
         raise DataError(f"{table.origin}: {unknown('column', next(iter(missing[0])), columns[:50])} {fix}")
 

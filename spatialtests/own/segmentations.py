@@ -34,12 +34,19 @@ class Segmentation:
         return Mask(digest_of(list(photo), union["counts"].decode()), load)
 
 
+def without_strays(written: Any) -> Any:
+    """A slip of the mouse leaves an outline of one or two corners, which has no area."""
+    if not isinstance(written, list):
+        return written
+    return [one for one in written if not (isinstance(one, list) and len(one) in (0, 2, 4))]
+
+
 def _run_lengths(written: Any, photo: Size) -> list[Any]:
     """pycocotools trusts what it is given, so sizes and numbers are checked first."""
     from pycocotools import mask as masks
 
     width, height = photo
-    match written:
+    match without_strays(written):
         case {"size": size} if size != [height, width]:
             raise ValueError(
                 f"its run lengths are for a height and width of {size}, and the image has {[height, width]}"

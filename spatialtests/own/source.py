@@ -29,7 +29,7 @@ def fetch_tables(
         if path and (path.is_absolute() or ".." in path.parts):
             raise DataError(f"{path} leads out of {declared.hub}. Write it from the top of that repository.")
     paths = [_in_any_case(base / declared.file)] if declared.file else _split_in(DataFolder(base), declared)
-    tables = [replace(_read(path, wanted, declared.sheet), revision=revision) for path in paths]
+    tables = [replace(_read(path, wanted, declared), revision=revision) for path in paths]
     return tables, _in_any_case(base / declared.images) if declared.images else paths[0].parent
 
 
@@ -63,8 +63,8 @@ def _in_any_case(path: Path) -> Path:
     return alike[0] if len(alike) == 1 else folder / path.name
 
 
-def _read(path: Path, wanted: Wanted, sheet: str | None) -> Table:
+def _read(path: Path, wanted: Wanted, declared: Declaration) -> Table:
     if path.suffix.lower() == ".parquet":
         return read_parquet(path, keep_paths=True)
-    rows, delimiter = read_sheet(path, wanted, DataError, sheet=sheet)
+    rows, delimiter = read_sheet(path, wanted, DataError, sheet=declared.sheet, encoding=declared.encoding)
     return Table(str(path), None, [record for _, record in rows], [line for line, _ in rows], delimiter)

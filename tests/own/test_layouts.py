@@ -4,6 +4,7 @@ import base64
 import json
 import shutil
 from datetime import date
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -12,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pycocotools import mask as masks
 
-from spatialtests.errors import DataError
+from spatialtests.errors import DataError, UsageError
 from spatialtests.files import read_text
 from spatialtests.records import Point
 from tests.support.engine import accuracy, run
@@ -21,6 +22,7 @@ from tests.support.own import FIXTURES, GUESSER, SEER, loaded, write_photos
 
 INLINE = base64.b64encode(picture("inline")).decode()
 CHOICE, COUNT = 'form = "choice"', 'form = "count"'
+BOX = 'form = "box"\ntruth_coordinates = "unit"\nbox_format = "xyxy"'
 
 
 @pytest.fixture(autouse=True)
@@ -73,11 +75,121 @@ def test_a_chat_without_one_clear_truth_is_refused(tmp_path, turns, problem):
 
 def test_nested_keys_are_found_alone_or_by_their_path_and_rows_inside_a_wrapper(tmp_path):
     row = {"image": "a.png", "qa": {"question": "How many?", "answer": 2}, "draft": {"answer": 9, "Site": "north"}}
-    with pytest.raises(DataError, match="unknown column 'answer'"):
-        from_json(tmp_path, COUNT, row)
+    assert from_json(tmp_path, COUNT, row)[0].truth == 2
     table = f'{COUNT}\ncolumns.answer = "qa.answer"\nslices = ["draft.site"]'
     (sample,) = loaded(tmp_path, table, json.dumps({"version": 2, "data": [row]}, indent=1), "rows.json")
     assert (sample.truth, sample.slices) == (2, {"draft.site": "north"})
+
+
+def test_a_nested_answer_is_the_truth_only_where_its_place_says_so(tmp_path):
+    row = {"image": "a.png", "question": "How many?", "model_output": {"answer": 9}}
+    with pytest.raises(DataError, match=r'columns = \{ answer = "model_output.answer" \}'):
+        from_json(tmp_path, COUNT, row)
+    assert from_json(tmp_path, f'{COUNT}\ncolumns.answer = "model_output.answer"', row)[0].truth == 9
+    assert from_json(tmp_path, COUNT, row | {"ground truth": {"answer": 2}})[0].truth == 2
+    with pytest.raises(DataError, match=r"If prediction\.box is the true box"):
+        from_json(tmp_path, BOX, {"image": "a.png", "object": "cup", "prediction": {"box": [0, 0, 0.5, 0.5]}})
+
+
+def chat(*said, **cells):
+    turns = [{"role": ("user", "assistant")[number % 2], "content": text} for number, text in enumerate(said)]
+    return {"messages": turns, **cells}
+
+
+def shown(samples):
+    return ["".join(Path(image.name).stem for image in one.questions[0].images) for one in samples]
+
+
+@pytest.mark.parametrize(
+    ("questions", "images", "expected"),
+    [
+        (["<image>Cups?", "<image>Plates?", "Forks?"], ["a.png", "b.png"], ["a", "b", "b"]),
+        (["<image><image>Cups?", "Plates?"], ["b.png", "a.png"], ["ba", "ba"]),
+        (["<image>Cups?", [{"type": "image"}, {"text": "Plates?"}]], ["b.png", "a.png"], ["b", "a"]),
+        (["<img>a.png</img>Cups?", "<img>b.png</img>Plates?"], [], ["a", "b"]),
+        (["<image>Cups?", "<image>Plates?"], ["a.png"], ["a", "a"]),
+        (["<image>Cups?", "Plates?"], ["a.png", "b.png"], ["ab", "ab"]),
+        (["Cups?", "Plates?"], ["a.png", "b.png"], ["ab", "ab"]),
+    ],
+)
+@pytest.mark.parametrize(("column", "mapping"), [("images", ""), ("photos", 'columns.image = "photos"')])
+def test_each_turn_gets_the_images_that_it_marks(tmp_path, questions, images, expected, column, mapping):
+    row = chat(*(text for question in questions for text in (question, "2")), **{column: images})
+    assert shown(from_json(tmp_path, f"{COUNT}\n{mapping}", row)) == expected
+
+
+def test_marks_that_do_not_match_the_images_are_refused(tmp_path):
+    with pytest.raises(DataError, match="3 <image> marks and 2 images"):
+        from_json(tmp_path, COUNT, chat("<image>Cups?", "1", "<image><image>Plates?", "2", images=["a.png", "b.png"]))
+
+
+def test_a_reply_with_a_weight_of_0_is_no_truth(tmp_path):
+    row = chat("<image>How many cups?", "7", "How many plates?", "2", images=["a.png"])
+    row["messages"][1]["weight"] = 0
+    (sample,) = from_json(tmp_path, COUNT, row)
+    assert (sample.questions[0].form.question, sample.truth, shown([sample])) == ("How many plates?", 2, ["a"])
+    row["messages"][3]["weight"] = 0
+    with pytest.raises(DataError, match="line 1: each of its replies has a weight of 0"):
+        from_json(tmp_path, COUNT, row)
+
+
+def test_chats_may_share_an_id(tmp_path):
+    rows = chat("Cups?", "1", "Forks?", "2", id=7, image="a.png"), chat("Plates?", "3", id=7, image="a.png")
+    assert [(one.id, one.truth) for one in from_json(tmp_path, COUNT, *rows)] == [("7", 1), ("7/2", 2), ("7/3", 3)]
+
+
+@pytest.mark.parametrize(
+    ("reply", "truth"), [("about 1.5 meters", "1.5 m"), ("It is 2 square meters.", "2 m2"), ("Some 45°.", "45 deg")]
+)
+def test_a_measurement_in_a_chat(tmp_path, reply, truth):
+    (sample,) = from_json(tmp_path, 'form = "measurement"', chat("How large is it?", reply, image="a.png"))
+    assert str(sample.truth.quantity) == truth
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "<image>\nPlease provide the bounding box coordinate of the region this sentence describes: the red cup.",
+        "Locate the red cup in this image and output the bbox coordinates.",
+        "What is the bounding box of the red cup?",
+        "Where is the red cup? Answer with a box.",
+        "the red cup",
+    ],
+)
+@pytest.mark.parametrize("reply", ["[0.1, 0.2, 0.5, 0.6]", "It is at [0.1, 0.2, 0.5, 0.6]."])
+def test_a_chat_whose_reply_is_a_box(tmp_path, question, reply):
+    (sample,) = from_json(tmp_path, BOX, chat(question, reply, image="a.png"))
+    assert (sample.questions[0].parts["object"], sample.truth.region.bounds) == ("the red cup", (0.1, 0.2, 0.5, 0.6))
+
+
+def test_a_request_for_a_box_is_never_taken_for_its_object(tmp_path):
+    with pytest.raises(DataError, match="does not show what to find"):
+        from_json(tmp_path, BOX, chat("Which cup is red? Give its bbox.", "[0.1, 0.2, 0.5, 0.6]", image="a.png"))
+
+
+def test_a_row_with_a_list_of_questions(tmp_path):
+    pairs = [{"question": "Cups?", "answer": 1, "kind": "near"}, {"question": "Forks?", "answer": 2, "kind": "far"}]
+    samples = from_json(tmp_path, f'{COUNT}\nslices = ["kind"]', {"id": "x", "img": "a.png", "qa_pairs": pairs})
+    assert [(one.id, one.truth, one.slices["kind"]) for one in samples] == [("x", 1, "near"), ("x/2", 2, "far")]
+    table = f'{COUNT}\ncolumns = {{ question = "qas.q", answer = "qas.a" }}'
+    assert from_json(tmp_path, table, {"image": "a.png", "qas": [{"q": "Cups?", "a": 4}]})[0].truth == 4
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+def test_rows_keyed_by_id_as_gqa_has_them(tmp_path, indent):
+    rows = {"Q-1": {"imageId": "a", "question": "Cups?", "answer": 1}}
+    rows["07"] = {"imageId": "b", "question": "Forks?", "answer": 2}
+    samples = loaded(tmp_path, COUNT, json.dumps(rows, indent=indent), "rows.json")
+    assert ([(one.id, one.truth) for one in samples], shown(samples)) == ([("Q-1", 1), ("07", 2)], ["a", "b"])
+    write_photos(tmp_path, "b.jpg")
+    with pytest.raises(DataError, match=r"key 07, column imageid: b may be b\.jpg or b\.png"):
+        loaded(tmp_path, COUNT, name="rows.json")
+
+
+def test_nan_in_vlmevalkits_table_is_an_empty_cell(tmp_path):
+    content = f"index question hint A B C answer image\n5 Which? nan x y nan B {INLINE}".replace(" ", "\t")
+    (question,) = loaded(tmp_path, CHOICE, content, "rows.tsv")[0].questions
+    assert (question.prompt.partition("\n")[0], question.form.options) == ("Which?", ("x", "y"))
 
 
 def test_vlmevalkits_table_with_a_hint_a_shared_image_and_fewer_options(tmp_path):
@@ -145,6 +257,29 @@ def test_a_point_may_hit_any_object_of_a_coco_category(tmp_path, segmentation):
     assert row.truth.region.area == pytest.approx(40 * 30 / 20_000)
 
 
+def test_each_referring_expression_of_coco_is_a_sample(tmp_path):
+    left = {"sentences": [{"sent": "left cup", "raw": "Left cup!"}, {"raw": "the small one"}, "Left cup"]}
+    content = coco(left, {"bbox": [100, 50, 50, 25]})
+    samples = loaded(tmp_path, 'form = "point"', content, "coco.json")
+    assert [one.questions[0].parts["object"].lower() for one in samples] == ["left cup", "the small one", "the cup"]
+    assert [one.truth.score([Point(0.05, 0.1), Point(0.6, 0.6)]) for one in samples] == [0.5, 0.5, 1]
+    assert [one.truth for one in loaded(tmp_path, COUNT, content, "coco.json")] == [2]
+
+
+def test_a_rotated_box_is_refused_where_it_would_be_the_truth(tmp_path):
+    content = coco({"attributes": {"rotation": 0.0}}, {"attributes": {"rotation": 30.0}})
+    for form in ("box", "point"):
+        with pytest.raises(DataError, match=r"coco\.json: annotations\.1 has a rotation of 30 degrees"):
+            loaded(tmp_path, f'form = "{form}"', content, "coco.json")
+    assert loaded(tmp_path, COUNT, content, "coco.json")[0].truth == 2
+
+
+@pytest.mark.parametrize(("outlines", "pixels"), [([[150, 60, 190, 60, 190, 90, 150, 90]], 1200), ([], 400)])
+def test_a_stray_outline_of_two_corners_is_passed_over(tmp_path, outlines, pixels):
+    (sample,) = loaded(tmp_path, 'form = "point"', coco({"segmentation": [[1, 2, 3, 4], *outlines]}), "coco.json")
+    assert sample.truth.region.area == pytest.approx(pixels / 20_000)
+
+
 def test_coco_counts_and_boxes(tmp_path):
     content = coco({}, {}, {"category_id": 2, "bbox": [100, 50, 50, 25]})
     assert [one.truth for one in loaded(tmp_path, COUNT, content, "coco.json")] == [2, 1]
@@ -179,6 +314,18 @@ def write_workbook(path, **sheets):
     book.save(path)
 
 
+def test_a_merged_cell_counts_in_each_of_its_rows(tmp_path):
+    book = openpyxl.Workbook()
+    rows = [[], ["image", "question", "answer", "site"], ["a.png", "Cups?", 1, "north"], [None, "Forks?", 2]]
+    for row in [*rows, [], ["b.png", "Plates?", 3]]:
+        book.active.append([None, *row])
+    for cells in ("B3:B5", "E3:E4"):
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "rows.xlsx")
+    samples = loaded(tmp_path, f'{COUNT}\nslices = ["site"]', name="rows.xlsx")
+    assert (shown(samples), [one.slices["site"] for one in samples]) == (["a", "a", "b"], ["north", "north", "unset"])
+
+
 def test_a_workbook_as_data_and_as_a_recording(tmp_path):
     rows = [["Shelves"], [], [None, "ID", "Image", "Question", "Answer", "Day"]]
     rows.append([None, 7, "a.png", "How many?", 2, date(2026, 1, 2)])
@@ -211,6 +358,29 @@ def test_a_workbook_as_data_and_as_a_recording(tmp_path):
 def test_csv_in_the_code_page_that_excel_saves(tmp_path, encoding, question):
     (sample,) = loaded(tmp_path, COUNT, f"image;question;answer\r\na.png;{question};2\r\n".encode(encoding))
     assert sample.questions[0].form.question == question
+
+
+@pytest.mark.parametrize("question", ["Qual è più vicino?", "Quante unità ci sono?", "¿Cuántas tazas hay?"])
+def test_a_code_page_in_doubt_is_refused_until_it_is_named(tmp_path, question):
+    write_photos(tmp_path, *(names := [f"img/{number}.png" for number in range(25)]))
+    content = ("image;question;answer\n" + "".join(f"{name};{question};2\n" for name in names)).encode("cp1252")
+    with pytest.raises(DataError, match=r'rows\.csv, line 2: its letters may be .* encoding = "cp1252"'):
+        loaded(tmp_path, COUNT, content)
+    assert loaded(tmp_path, f'{COUNT}\nencoding = "cp1252"')[0].questions[0].form.question == question
+
+
+@pytest.mark.parametrize(
+    ("encoding", "name", "error", "problem"),
+    [
+        ("utf-8", "rows.csv", DataError, "line 2: this is not text in utf-8"),
+        ("western", "rows.csv", UsageError, "unknown encoding 'western'"),
+        ("base64", "rows.csv", UsageError, "unknown encoding 'base64'"),
+        ("cp1252", "rows.xlsx", UsageError, "encoding is for a file of text"),
+    ],
+)
+def test_an_encoding_that_does_not_fit_is_refused(tmp_path, encoding, name, error, problem):
+    with pytest.raises(error, match=problem):
+        loaded(tmp_path, f'{COUNT}\nencoding = "{encoding}"', b"image,question,answer\na.png,O\xf9?,2", name)
 
 
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\r\0\ufeff")), st.sampled_from(["utf-8", "utf-16"]))

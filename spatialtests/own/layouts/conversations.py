@@ -1,19 +1,40 @@
 """Chats, as LLaVA, ShareGPT and OpenAI's fine-tuning files hold them. Each question with its reply is a sample."""
 
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
-from spatialtests.own.cells import is_empty, unpacked
-from spatialtests.own.layouts.records import Layout, Record
+from spatialtests.own.cells import is_empty, items_in, unpacked
+from spatialtests.own.declaration import Declaration
+from spatialtests.own.layouts.records import IMAGE_COLUMNS, Layout, Record, numbered
 from spatialtests.own.options import options_listed_in
-from spatialtests.reading import Choice, Count, YesNo
+from spatialtests.reading import Choice, Count, Measurement, YesNo
+from spatialtests.reading.syntaxes import places_in
+from spatialtests.reading.units import UNITS
 from spatialtests.records import AnswerForm
-from spatialtests.spelling import plain_id, plain_label
+from spatialtests.spelling import plain_label
 
 COLUMNS = ("conversations", "messages", "conversation")
 _ROLES = {"human": "user", "gpt": "assistant", "model": "assistant", "developer": "system"}
 _IMAGE_MARK = re.compile(r"<image>\s?|<img>(.*?)</img>\s?")
+_REQUEST = re.compile(
+    r"(?:\b(?:describes|description|expression): *|\b(?:box|bbox|coordinates) (?:of|for|around) (?!the region\b)|"
+    r"^(?:please )?(?:locate|find|detect|where is) )(.+?)(?: in (?:the|this) (?:image|photo|picture))?"
+    r"(?:,? and (?:give|output|return|provide)\b|[.?](?!\S)|$)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_ASKS = re.compile(r"\?|\b(?:bounding|bbox|coordinates?)\b", re.IGNORECASE)
+_IN_A_COLUMN = ""
+"""Stands for an image that a turn marks, and does not name."""
+
+
+class _Exchange(NamedTuple):
+    question: str
+    reply: str
+    images: list[Any]
+    """Those of its own turns."""
+    is_true: bool
+    """A reply with a weight of 0 is one that the model should not learn."""
 
 
 def holds_one(record: Record) -> bool:
@@ -23,25 +44,52 @@ def holds_one(record: Record) -> bool:
 
 
 def layout(given: Layout) -> Layout:
-    return given._replace(records=[one for record in given.records for one in _records(record, given.declared.form)])
+    records = (one for record in given.records for one in _records(record, given.declared))
+    return given._replace(records=list(numbered(records, given.declared)))
 
 
-def _records(record: Record, form: str) -> Iterator[Record]:
+def _records(record: Record, declared: Declaration) -> Iterator[Record]:
+    columns = declared.columns.get("image") or [next((one for one in IMAGE_COLUMNS if one in record.cells), "image")]
+    listed = [one for column in columns for one in items_in(record.cells.get(column)) if not is_empty(one)]
     try:
         exchanges = list(_exchanges(record))
+        if not any(one.is_true for one in exchanges):
+            raise ValueError("each of its replies has a weight of 0, so none is a truth. Remove the row")
+        shown = list(_shown(exchanges, listed))
     except ValueError as error:
         yield record._replace(problem=str(error))
         return
-    for number, (question, reply, images) in enumerate(exchanges, start=1):
-        cells = {**record.cells, "question": question, "answer": _answer_in(reply, question, form)}
-        cells |= {"image": images} if images else {}
-        if number > 1 and not is_empty(cells.get("id")):
-            cells["id"] = f"{plain_id(cells['id'])}/{number}"
-        yield Record(f"{record.place}, question {number}" if len(exchanges) > 1 else record.place, cells)
+    for number, ((question, reply, _, is_true), images) in enumerate(zip(exchanges, shown, strict=True), start=1):
+        if not is_true:
+            continue
+        cells = {**record.cells, "question": question, "answer": _answer_in(reply, question, declared.form)}
+        if listed or images:
+            cells |= {**dict.fromkeys(columns), columns[0]: images}
+        place, problem = f"{record.place}, question {number}" if len(exchanges) > 1 else record.place, None
+        if declared.form == "box":
+            cells = {"box": _box_in(reply), "object": _object_in(question), **cells}
+            if "object" not in declared.columns and is_empty(cells["object"]):
+                problem = 'its question does not show what to find. Word it as "Locate the red cup.", or add an object'
+        yield Record(place, cells, problem)
 
 
-def _exchanges(record: Record) -> Iterator[tuple[str, str, list[Any]]]:
-    """Each question, its reply, and the images that the chat has shown by then. A system turn opens each question."""
+def _shown(exchanges: Sequence[_Exchange], listed: Sequence[Any]) -> Iterator[list[Any]]:
+    """Each question is asked on its own, so it gets its own images, or else those that were shown last."""
+    marks = [one.images.count(_IN_A_COLUMN) for one in exchanges]
+    is_one_each = sum(marks) == len(listed)
+    if not is_one_each and len(listed) > 1 and any(marks[1:]):
+        raise ValueError(f"it has {sum(marks)} <image> marks and {len(listed)} images. Give each image one mark")
+    unused, shown = iter(listed), [] if any(marks) and len(listed) > 1 else list(listed)
+    for exchange, count in zip(exchanges, marks, strict=True):
+        if is_one_each:
+            own = [one or next(unused) for one in exchange.images]
+        else:
+            own = [*(listed if count else ()), *filter(None, exchange.images)]
+        yield (shown := own or shown)
+
+
+def _exchanges(record: Record) -> Iterator[_Exchange]:
+    """A system turn opens each question."""
     turns = next((cell for name in COLUMNS if isinstance(cell := unpacked(record.cells.get(name)), list)), [])
     images: list[Any] = []
     system: list[str] = []
@@ -60,8 +108,8 @@ def _exchanges(record: Record) -> Iterator[tuple[str, str, list[Any]]]:
                 asked.append(text)
                 images += shown
             case "assistant" if asked:
-                yield "\n".join([*system, *asked]).strip(), text, list(images)
-                asked, replies = [], replies + 1
+                yield _Exchange("\n".join([*system, *asked]).strip(), text, images, turn.get("weight") != 0)
+                asked, images, replies = [], [], replies + 1
             case _:
                 raise ValueError(f"it has a turn of {speaker!r} where a question or its reply should be")
     if asked or not replies:
@@ -75,13 +123,13 @@ def _parts(content: object) -> tuple[str, list[Any]]:
         match part:
             case {"text": str(text)} | str(text):
                 texts.append(_IMAGE_MARK.sub("", text))
-                images += filter(None, _IMAGE_MARK.findall(text))
+                images += _IMAGE_MARK.findall(text)
             case int() | float():
                 texts.append(str(part))
             case {"image_url": {"url": str(image)} | str(image)} | {"image": str(image)} | {"url": str(image)}:
                 images.append(image)
             case {"type": "image"}:
-                pass  # The image is in a column of its own.
+                images.append(_IN_A_COLUMN)
             case _:
                 raise ValueError("a turn holds something other than text and images")
     return "\n".join(texts).strip(), images
@@ -89,6 +137,9 @@ def _parts(content: object) -> tuple[str, list[Any]]:
 
 def _answer_in(reply: str, question: str, form: str) -> str:
     """The truth is a reply, such as "Yes, it is.", and is read as a model's would be."""
+    if form == "measurement":
+        found = {Measurement(base, question).read(reply) for base in {unit.base for unit in UNITS.values()}} - {None}
+        return str(found.pop()) if len(found) == 1 else reply
     forms: dict[str, AnswerForm] = {"yes_no": YesNo(question), "count": Count(question)}
     if options := options_listed_in(question):
         forms["choice"] = Choice(options, lettered=True)
@@ -96,3 +147,17 @@ def _answer_in(reply: str, question: str, form: str) -> str:
     if answer is None:
         return reply
     return f"({answer}) {options[ord(str(answer)) - ord('A')]}" if form == "choice" else str(answer)
+
+
+def _object_in(question: str) -> str | None:
+    """A box is asked for in each model's own words, which must not be wrapped around the chat's request."""
+    phrase = request[1] if (request := _REQUEST.search(question)) else question
+    return None if _ASKS.search(phrase) else phrase
+
+
+def _box_in(reply: str) -> object:
+    """The numbers of a reply's only box, as they are written. The table says what they mean."""
+    match list(places_in(reply, boxes=True)):
+        case [box] if box.is_box and not (box.x_first or box.out_of):
+            return list(box.numbers)
+    return reply

@@ -1,10 +1,14 @@
 """A team's records on their way to becoming rows."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from spatialtests.own.cells import is_empty
 from spatialtests.own.declaration import Declaration
-from spatialtests.spelling import plain_name
+from spatialtests.spelling import plain_id, plain_name
+
+IMAGE_COLUMNS = ("image", "images", "image_path", "img", "file_name", "filename", "image_id", "imageid")
 
 
 class Record(NamedTuple):
@@ -31,3 +35,14 @@ class Layout(NamedTuple):
     @property
     def columns(self) -> list[str]:
         return list(dict.fromkeys(name for record in self.records for name in record.cells))
+
+
+def numbered(records: Iterable[Record], declared: Declaration) -> Iterator[Record]:
+    """Where an id is that of a photo or a chat, its second question is ID/2."""
+    seen: Counter[str] = Counter()
+    (column,) = declared.columns_of("id")
+    for record in records:
+        name = "" if is_empty(cell := record.cells.get(column)) else plain_id(cell)
+        seen[name.lower()] += 1
+        number = seen[name.lower()]
+        yield record._replace(cells={**record.cells, column: f"{name}/{number}"}) if name and number > 1 else record

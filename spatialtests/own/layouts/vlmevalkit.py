@@ -24,7 +24,7 @@ def layout(given: Layout) -> Layout:
     answers = {str(record.cells.get("answer")).strip().lower() for record in given.records}
     answer_is = declared.answer_is or ("letter" if letters and answers <= set(letters) else None)
     images = {plain_id(record.cells.get("index")): record.cells.get("image") for record in given.records}
-    records = [_completed(record, images) for record in given.records]
+    records = [_completed(record, images, ("hint", *letters)) for record in given.records]
     return given._replace(records=records, declared=replace(declared, columns=columns, answer_is=answer_is))
 
 
@@ -37,9 +37,10 @@ def _letters(given: Layout) -> tuple[str, ...]:
     return letters if len(letters) > 1 else ()
 
 
-def _completed(record: Record, images: dict[str, object]) -> Record:
+def _completed(record: Record, images: dict[str, object], optional: tuple[str, ...]) -> Record:
     """A row that shares another's image holds that row's index in its place."""
     cells = dict(record.cells)
+    cells |= {name: None for name in optional if cells.get(name) in ("nan", "NaN")}  # pandas' empty cell, as text.
     if "image" in cells:
         cells["image"] = images.get(plain_id(str(cells["image"])[:100]), cells["image"])
     if not (is_empty(cells.get("hint")) or is_empty(cells.get("question"))):
