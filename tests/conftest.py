@@ -1,6 +1,8 @@
+import gc
 import importlib
 import os
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -11,15 +13,26 @@ from spatialtests.cli import main
 from spatialtests.models.service import patience
 from tests.support import checkpoints
 from tests.support.chat_server import KEY, ChatServer
+from tests.support.forks import ForkServer
 from tests.support.judges import Literal
 from tests.support.models import Watcher
 from tests.support.project import Project
 from tests.support.releases import Releases
 
+LIBRARIES = ("jinja2", "openai", "pyarrow.parquet", "scipy.optimize", "scipy.special", "spatialtests.plugin.startup")
+MODEL_LIBRARIES = ("peft", "transformers.modeling_utils", "transformers.models.auto.processing_auto")
+
 # Threads that spin while they wait make torch many times slower when tests share the cores.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+# For the workers and the runs. Otherwise glibc gives each picture's memory back, and the next pays for it page by page.
+os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(2**25))
+os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(2**28))
+
+# At Python's own rate, the collector takes a third of the time that importing transformers does.
+gc.set_threshold(50_000)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
 settings.load_profile("seeded")
@@ -27,6 +40,13 @@ settings.load_profile("seeded")
 
 # The runs that these tests start must not write to the summary of the job that runs the tests.
 os.environ.pop("GITHUB_STEP_SUMMARY", None)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_call():
+    """Unloading a model collects garbage, which need not walk through torch and all earlier tests each time."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
@@ -57,32 +77,46 @@ def modules_to_keep():
 @pytest.fixture(scope="session")
 def _libraries():
     """pytester unloads what a run in this process imports, and native modules cannot be imported twice."""
-    for name in (
-        "jinja2",
-        "openai",
-        "pyarrow.parquet",
-        "scipy.optimize",
-        "scipy.special",
-        "spatialtests.plugin.startup",
-    ):
+    for name in LIBRARIES:
         importlib.import_module(name)
     Image.init()
 
 
+@pytest.fixture(scope="session")
+def _run_environment(_hub_cache):
+    """What changes in the environment of a run. None removes a variable."""
+    return {
+        "HF_HUB_CACHE": _hub_cache,
+        "PYTHONPATH": os.pathsep.join(filter(None, [str(Path(__file__).parent.parent), os.environ.get("PYTHONPATH")])),
+        "COLUMNS": "160",
+        # Unrelated plugins would add to the start of every run.
+        "PYTEST_ADDOPTS": "-p no:hypothesispytest -p no:anyio -p no:huggingface_hub",
+        # So would compiling this package each time.
+        "PYTHONDONTWRITEBYTECODE": None,
+        # No test depends on the machine's GPUs, or on the xdist worker that runs it.
+        "CUDA_VISIBLE_DEVICES": "",
+        **dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "PYTEST_XDIST_WORKER", "PYTEST_XDIST_WORKER_COUNT")),
+    }
+
+
+@pytest.fixture(scope="session")
+def _fork_servers(_run_environment):
+    environment = {name: value for name, value in (os.environ | _run_environment).items() if value is not None}
+    with (
+        closing(ForkServer(LIBRARIES, environment)) as forks,
+        closing(ForkServer(LIBRARIES + MODEL_LIBRARIES, environment)) as forks_with_torch,
+    ):
+        yield forks, forks_with_torch
+
+
 @pytest.fixture
-def project(_hub_cache, _libraries, modules_to_keep, pytester, monkeypatch):
-    monkeypatch.setenv("HF_HUB_CACHE", _hub_cache)
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent.parent), prepend=os.pathsep)
-    monkeypatch.setenv("COLUMNS", "160")
-    # Unrelated plugins would add to the start of every run.
-    monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:hypothesispytest -p no:anyio -p no:huggingface_hub")
-    # So would compiling this package each time.
-    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
-    # No test depends on the machine's GPUs, or on the xdist worker that runs it.
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "PYTEST_XDIST_WORKER", "PYTEST_XDIST_WORKER_COUNT"):
-        monkeypatch.delenv(name, raising=False)
-    yield Project(pytester)
+def project(_run_environment, _fork_servers, _libraries, modules_to_keep, pytester, monkeypatch):
+    for name, value in _run_environment.items():
+        if value is None:
+            monkeypatch.delenv(name, raising=False)
+        else:
+            monkeypatch.setenv(name, value)
+    yield Project(pytester, *_fork_servers)
     modules_to_keep.update(sys.modules)
 
 

@@ -61,7 +61,7 @@ def hub(project, monkeypatch):
 
 
 def run(project):
-    return project.pytester.runpytest_subprocess(SCRIPTED, "--model-version=1", "--answers=cache")
+    return project.run_bare(SCRIPTED, "--model-version=1", "--answers=cache")
 
 
 def revisions(project):
@@ -102,7 +102,7 @@ def test_the_pointing_benchmarks_from_the_hub_with_masks_and_depth(project, hub)
         "[refspatial.location]\naccuracy = 1\n[refcoco.test_a]\naccuracy = 1\n[robospatial.configuration]\n"
         "[robospatial.context]\naccuracy = 1\nsettings = { depth = 'dataset' }"
     )
-    assert project.pytester.runpytest_subprocess(f"--model={WATCHER}", "--answers=cache").ret == 0
+    assert project.run_bare(f"--model={WATCHER}", "--answers=cache").ret == 0
     assert (revisions(project), project.report["asked"]) == ([LATEST] * 4, 5)
 
 
@@ -142,7 +142,7 @@ def test_a_teams_own_data_sets_from_the_hub(project, hub):
         file = {{ hub = "{OWN[1]}", file = "test/metadata.jsonl", form = "yes_no", columns.image = "file_name" }}
         overall.accuracy = 0.5
     """)
-    result = project.pytester.runpytest_subprocess(SCRIPTED, "--model-arg", "reply=yes", "--answers=cache")
+    result = project.run_bare(SCRIPTED, "--model-arg", "reply=yes", "--answers=cache")
     assert result.ret == 5
     provenance = project.report["gates"]["shop/overall"]["provenance"]
     assert [one["data_revision"] for one in provenance.values()] == [LATEST] * 3

@@ -194,7 +194,7 @@ def test_an_adapter_that_does_not_fit_is_refused_and_never_gated_as_its_base(ada
 def test_an_adapter_and_a_depth_model_run_end_to_end_and_then_from_the_cache_without_torch(adapter, project):
     depth = checkpoints.save_tiny_depth_anything(adapter.with_name("depth"))
     project.thresholds("[settings]\nlimit = 4\nmax_new_tokens = 3\n[tabletop.placement]")
-    result = project.run(f"--model={adapter}", f"--depth={depth}")
+    result = project.run_with_torch(f"--model={adapter}", f"--depth={depth}")
     assert result.ret == 5
     result.stdout.fnmatch_lines(
         [

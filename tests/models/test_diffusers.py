@@ -28,7 +28,7 @@ def found(folder, tmp_path):
 def test_a_pipeline_is_gated_end_to_end_and_its_pictures_are_paid_for_once(project, pipeline):
     project.thresholds("[tabletop.location]\naccuracy = 0.5\n[tabletop.counting_easy]\naccuracy = 0.5")
     model = f"--model=diffusers:{pipeline}"
-    assert project.run(model, "--limit=2", **QUICK).ret == 1
+    assert project.run_with_torch(model, "--limit=2", **QUICK).ret == 1
     first = project.samples
     assert (project.report["asked"], project.report["model"]["backend"]) == (4, "diffusers")
     assert {Image.open(project.path / "spatialtests-report" / one["reply"]["picture"]).size for one in first} == {

@@ -66,7 +66,7 @@ def test_a_served_model_gets_the_verdicts_and_replies_that_it_gets_in_process(pr
     folder = with_one_tile_per_image(project.path / "smolvlm")
     project.thresholds(GATES)
     with (project.path / "server.log").open("w") as log, transformers_serve(folder, log) as (url, wait_until_ready):
-        assert project.run(f"--model={folder}", "--report=local").ret == 1
+        assert project.run_with_torch(f"--model={folder}", "--report=local").ret == 1
         wait_until_ready()
         assert project.run(f"--model=openai:{folder}", base_url=url).ret == 1
 

@@ -19,7 +19,7 @@ def test_two_workers_and_one_process_give_the_replies_of_a_plain_loop(project, r
 
     replies = []
     for workers in ("2", "0"):
-        assert project.run(*arguments, "-n", workers, f"--answers=cache-{workers}").ret == 5
+        assert project.run_with_torch(*arguments, "-n", workers, f"--answers=cache-{workers}").ret == 5
         assert project.report["reused"] == 0
         replies.append({line["id"]: line["reply"] for line in project.samples})
 

@@ -140,7 +140,7 @@ def test_a_second_run_never_imports_torch_and_new_weights_are_asked_again(projec
     shutil.copytree(original, project.path / "latest")
     project.blink("counting", "AAAB")
     project.thresholds("[settings]\nmax_new_tokens = 4\n[blink.counting]")
-    assert project.run("--model=latest").ret == 5
+    assert project.run_with_torch("--model=latest").ret == 5
     first = project.samples
 
     project.pytester.makeconftest("import sys\nsys.modules['torch'] = sys.modules['transformers'] = None")
@@ -149,6 +149,6 @@ def test_a_second_run_never_imports_torch_and_new_weights_are_asked_again(projec
 
     project.pytester.makeconftest("")
     save_tiny_llava(project.path / "latest", seed=1)
-    assert project.run("--model=latest").ret == 5
+    assert project.run_with_torch("--model=latest").ret == 5
     assert project.report["asked"] == 4
     assert project.samples != first

@@ -26,7 +26,8 @@ pathlib.Path.replace = faulty
 """
 SHORT_GRACE = """
 from spatialtests import watchdog
-watchdog.GRACE_SECONDS = 0.5
+from spatialtests.plugin import pulse
+watchdog.GRACE_SECONDS = pulse.GRACE_SECONDS = 0.5
 """
 
 

@@ -67,19 +67,19 @@ def test_a_bare_pytest_runs_the_gates_if_the_file_names_a_model(project, setting
     project.pytester.makepyfile(test_own="def test_own(): pass")
     spec = SCRIPTED.removeprefix("--model=")
     project.thresholds(settings.format(spec) + "\n[tabletop.position_easy]\naccuracy = 0.9\nsettings.limit = 4")
-    assert project.pytester.runpytest_subprocess().ret == code
+    assert project.run_bare().ret == code
 
 
 def test_gate_options_without_a_model_are_refused(gates):
     gates.pytester.makepyfile(test_own="def test_own(): pass")
-    result = gates.pytester.runpytest_subprocess("--limit=2")
+    result = gates.run_bare("--limit=2")
     assert result.ret == 4
     result.stderr.fnmatch_lines(["*no model to gate*"])
 
 
 def test_a_path_after_a_space_is_refused_before_its_conftest_runs(gates):
     (gates.pytester.mkdir("checkpoint") / "conftest.py").write_text("open('ran', 'w')")
-    result = gates.pytester.runpytest_subprocess("--model", "checkpoint")
+    result = gates.run_bare("--model", "checkpoint")
     assert result.ret == 4
     assert not (gates.path / "ran").exists()
     result.stderr.fnmatch_lines(["*write --model=checkpoint, with an equals sign*"])

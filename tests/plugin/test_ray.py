@@ -73,7 +73,7 @@ def test_a_checkpoint_gives_the_replies_that_it_gives_here(project, ray, tiny):
     write_sphere(project.path / "data", "size_only", [sphere_row(row, photo=1 + row % 12) for row in range(24)])
     project.thresholds("[settings]\nmax_new_tokens = 4\n[sphere.size_only]")
     model = f"--model={tiny('qwen2_5_vl')}"
-    assert project.run(model, "--answers=local").ret == 5
+    assert project.run_with_torch(model, "--answers=local").ret == 5
     local = stored(project, "local")
     assert project.run(model, ray, "--ray-actors=1").ret == 5
     assert stored(project, "cache") == local

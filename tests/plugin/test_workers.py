@@ -20,7 +20,7 @@ def one_gate(project):
 
 
 def test_one_gate_keeps_four_workers_busy_with_the_batches_of_one_process(one_gate):
-    assert one_gate.run("-n", "0").ret == 0
+    assert one_gate.run_fresh("-n", "0").ret == 0
     batches, samples = sorted(call["prompts"] for call in one_gate.calls), one_gate.samples
     assert one_gate.run("-n", "4", meet=4).ret == 0
     assert len({call["pid"] for call in one_gate.calls}) == 4

@@ -2,6 +2,7 @@
 
 import json
 import textwrap
+from unittest import mock
 from xml.etree import ElementTree
 
 from spatialtests.benchmarks.blink import CONFIGS
@@ -12,8 +13,9 @@ SCRIPTED = "--model=python:tests.support.models:Scripted"
 
 
 class Project:
-    def __init__(self, pytester):
+    def __init__(self, pytester, forks, forks_with_torch):
         self.pytester, self.path = pytester, pytester.path
+        self._forks, self._forks_with_torch = forks, forks_with_torch
 
     def thresholds(self, text, *, few_rows=True):
         text = textwrap.dedent(text)
@@ -41,11 +43,27 @@ class Project:
         return [*model, *data, "--answers=cache", "--junitxml=junit.xml", *pairs, *map(str, arguments)]
 
     def run(self, *arguments, **model_arguments):
+        """In a process of its own, which starts with the usual libraries imported: see tests/support/forks.py."""
+        with mock.patch.object(self.pytester, "popen", self._forks.popen):
+            return self.run_fresh(*arguments, **model_arguments)
+
+    def run_bare(self, *arguments):
+        """Like `run`, but with these arguments alone."""
+        with mock.patch.object(self.pytester, "popen", self._forks.popen):
+            return self.pytester.runpytest_subprocess(*arguments, timeout=900)
+
+    def run_with_torch(self, *arguments, **model_arguments):
+        """Like `run`, with torch and transformers imported too."""
+        with mock.patch.object(self.pytester, "popen", self._forks_with_torch.popen):
+            return self.run_fresh(*arguments, **model_arguments)
+
+    def run_fresh(self, *arguments, **model_arguments):
+        """In a new interpreter, which costs seconds. For what a run imports, or for another hash seed."""
         self._forget_calls()
         return self.pytester.runpytest_subprocess(*self.arguments(*arguments, **model_arguments), timeout=900)
 
     def run_here(self, *arguments, **model_arguments):
-        """In this process, which saves a second or two. Not for workers, kills, or what a run imports."""
+        """In this process, which is the quickest. Not for workers, kills, or what a run imports."""
         self._forget_calls()
         return self.pytester.runpytest_inprocess(*self.arguments(*arguments, **model_arguments))
 
