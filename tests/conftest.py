@@ -19,7 +19,22 @@ from tests.support.models import Watcher
 from tests.support.project import Project
 from tests.support.releases import Releases
 
-LIBRARIES = ("jinja2", "openai", "pyarrow.parquet", "scipy.optimize", "scipy.special", "spatialtests.plugin.startup")
+# What runs import as they go. It is imported once, here and in the fork servers.
+LIBRARIES = (
+    "clevercsv",
+    "cv2",
+    "jinja2",
+    "openai",
+    "pandas",
+    "pyarrow.compute",
+    "pyarrow.parquet",
+    "scipy.ndimage",
+    "scipy.optimize",
+    "scipy.special",
+    "skimage.graph",
+    "skimage.morphology",
+    "spatialtests.plugin.startup",
+)
 MODEL_LIBRARIES = ("peft", "transformers.modeling_utils", "transformers.models.auto.processing_auto")
 
 # Threads that spin while they wait make torch many times slower when tests share the cores.

@@ -36,8 +36,10 @@ def loopback_cluster(*, gpus_per_node):
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(),
             "RAY_TMPDIR": folder,
+            "RAY_worker_niceness": "0",  # At Ray's 15, an actor hardly runs while other tests keep the cores busy.
         }
-        own = {name: value for name, value in os.environ.items() if name != "CUDA_VISIBLE_DEVICES"}
+        unset = ("CUDA_VISIBLE_DEVICES", "PYTHONDONTWRITEBYTECODE")
+        own = {name: value for name, value in os.environ.items() if name not in unset}
         own |= {**environment, "XDG_CACHE_HOME": folder}
         command, pipes = [sys.executable, __file__, str(gpus_per_node)], subprocess.PIPE
         with subprocess.Popen(command, cwd=folder, env=own, stdin=pipes, stdout=pipes, text=True) as process:
