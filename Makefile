@@ -2,8 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
+INSTALL ?= $(BIN)/python -m pip install
 
-.PHONY: install demo test test-oldest lint
+.PHONY: install demo test test-oldest lint docs
 
 demo: $(INSTALLED)
 	$(BIN)/pytest --model=HuggingFaceTB/SmolVLM-256M-Instruct --thresholds=fixtures/demo.toml $(ARGS)
@@ -22,9 +23,12 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
+docs: $(INSTALLED)
+	$(BIN)/mkdocs build --strict --quiet --site-dir build/site
+
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	$(INSTALL) --quiet --editable ".[dev]"
 	touch $@
