@@ -59,13 +59,15 @@ def test_a_servers_cached_replies_still_serve(tmp_path, monkeypatch):
     shutil.copytree(FORMATS / "1-served-and-scenes", tmp_path, dirs_exist_ok=True)
     monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("the server was asked"))
     (result,) = run_gates(load_thresholds(tmp_path / "thresholds.toml")).values()
-    assert (result.verdict, result.metrics["accuracy"].value) == ("measured", 0.5)
+    assert result.verdict == "measured"
+    assert result.metrics["accuracy"].value == 0.5
 
 
 def test_a_stored_scene_is_charged_for_the_objects_that_it_left_out(command):
     folder = FORMATS / "1-served-and-scenes"
     code, printed = command("compare", folder / "report", folder / "report", f"--thresholds={folder / 'scenes.toml'}")
-    assert (code, "pixel_distance 0.250 is above the maximum" in printed) == (1, True)
+    assert code == 1
+    assert "pixel_distance 0.250 is above the maximum" in printed
 
 
 def test_depth_maps_and_embeddings():

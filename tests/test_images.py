@@ -107,4 +107,5 @@ def test_size_and_pixels_agree_with_pillows_own_turn(kind, orientation):
         content = content[:start] + content[end:-12] + content[start:end] + content[-12:]
     expected = ImageOps.exif_transpose(Image.open(io.BytesIO(content)))
     image = LazyImage.from_content("", content, lambda: content)
-    assert (image.size, image.decode().tobytes()) == (expected.size, expected.tobytes())
+    assert image.size == expected.size
+    assert image.decode().tobytes() == expected.tobytes()

@@ -39,5 +39,6 @@ def test_the_wheel_gives_verdicts_in_a_new_environment_and_an_empty_folder(tmp_p
 
     assert run(python.with_name("spatialtests"), "init").returncode == 0
     result = run(python, "-m", "pytest", "--model=python:lefty:Model", "-n", "2", "--limit=4")
-    assert (result.returncode, "FAILED: 3 fail" in result.stdout) == (1, True), result.stdout + result.stderr
+    assert result.returncode == 1, result.stdout + result.stderr
+    assert "FAILED: 3 fail" in result.stdout, result.stdout + result.stderr
     assert str(ROOT / "spatialtests") not in run(python, "-c", "import spatialtests as it; print(it.__file__)").stdout

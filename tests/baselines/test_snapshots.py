@@ -26,11 +26,9 @@ def test_format_1_opens(releases):
     releases.snapshot.parent.mkdir(parents=True)
     releases.snapshot.write_text(RELEASED)
     result = releases.judge(answers(), TABLE + "max_proven_drop = 0\nmin_samples = 1")
-    assert (result.baseline.fixed, result.baseline.shares["truncated"].value, result.baseline.unlike) == (
-        ["1"],
-        0.5,
-        [],
-    )
+    assert result.baseline.fixed == ["1"]
+    assert result.baseline.shares["truncated"].value == 0.5
+    assert result.baseline.unlike == []
 
 
 def test_a_line_per_sample_in_an_order_that_the_rows_do_not_change(accepted):
@@ -84,7 +82,8 @@ def with_row(rows, row):
 def test_changed_data_is_refused_by_name_before_the_model_is_asked(accepted, watched, change, named):
     accepted.write_rows(change(accepted.rows))
     result = accepted.judge([], MAX_DROP + "min_samples = 190", model=WATCHER)
-    assert (result.verdict, watched) == ("error", [])
+    assert result.verdict == "error"
+    assert watched == []
     assert named in result.error
     assert "--snapshot-update" in result.error
 
@@ -92,7 +91,8 @@ def test_changed_data_is_refused_by_name_before_the_model_is_asked(accepted, wat
 def test_a_gate_that_needs_no_baseline_goes_on_without_a_stale_one_and_an_update_renews_it(accepted):
     accepted.write_rows(with_row(accepted.rows, sphere_row(7, answer="right")))
     result = accepted.judge(answers(), TABLE + "accuracy = 0.6")
-    assert (result.verdict, result.baseline) == ("pass", None)
+    assert result.verdict == "pass"
+    assert result.baseline is None
     assert "is refused" in result.warnings[0]
     assert accepted.accept(answers(), MAX_DROP).snapshot
     assert accepted.judge(answers(), MAX_DROP).verdict == "pass"
@@ -118,14 +118,17 @@ def test_old_points_are_read_in_the_old_frame(tmp_path):
 
     judged("(140, 70)", "pixel", update=True)
     result = judged("(700, 700)", "thousand")
-    assert (result.verdict, result.baseline.metrics["accuracy"].value) == ("pass", 1)
+    assert result.verdict == "pass"
+    assert result.baseline.metrics["accuracy"].value == 1
     assert result.baseline.unlike == ["coordinates was pixel, and is thousand"]
     assert judged("(710, 700)", "thousand").baseline.changed == ["0", "1", "2"]
 
 
 def test_a_limited_run_is_compared_on_its_own_samples(accepted):
     result = accepted.judge(answers(), TABLE + "max_drop = 0.2", limit=20)
-    assert (result.verdict, result.baseline.n, result.partial) == ("pass", 20, "partial: 20 of 198")
+    assert result.verdict == "pass"
+    assert result.baseline.n == 20
+    assert result.partial == "partial: 20 of 198"
 
 
 def test_a_limited_baseline_cannot_vouch_for_a_full_run(releases):
@@ -140,7 +143,9 @@ def test_a_partial_or_broken_run_never_replaces_a_full_baseline(accepted, shortf
     accepted.write_rows(accepted.rows[: 50 if shortfall == "rows" else SIZE])
     replies = [None if shortfall == "reply" else "right", *answers()[1:]]
     result = accepted.accept(replies, **({"limit": 50} if shortfall == "limit" else {}))
-    assert (result.verdict, result.snapshot, accepted.snapshot.read_bytes()) == ("error", None, before)
+    assert result.verdict == "error"
+    assert result.snapshot is None
+    assert accepted.snapshot.read_bytes() == before
 
 
 @pytest.mark.parametrize(
@@ -174,7 +179,9 @@ def test_fewer_rows_do_not_replace_a_damaged_snapshot_that_had_more(accepted):
 def test_a_gate_that_fails_is_stored_only_by_force(accepted, thresholds):
     before = accepted.snapshot.read_bytes()
     result = accepted.accept(answers(broken=80), thresholds)
-    assert (result.verdict, result.snapshot, accepted.snapshot.read_bytes()) == ("fail", None, before)
+    assert result.verdict == "fail"
+    assert result.snapshot is None
+    assert accepted.snapshot.read_bytes() == before
     assert "add --force-update" in result.warnings[0]
     assert accepted.accept(answers(broken=80), thresholds, force=True).snapshot
     assert accepted.judge(answers()).baseline.forced
@@ -184,7 +191,8 @@ def test_an_update_goes_through_a_link(accepted, tmp_path):
     shared = accepted.snapshot.rename(tmp_path / "shared")
     accepted.snapshot.symlink_to(shared)
     accepted.accept(["LEFT", *answers()[1:]])
-    assert (accepted.snapshot.is_symlink(), "LEFT" in shared.read_text()) == (True, True)
+    assert accepted.snapshot.is_symlink()
+    assert "LEFT" in shared.read_text()
 
 
 def test_a_later_releases_snapshot_is_neither_read_nor_replaced(accepted):

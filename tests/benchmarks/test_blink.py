@@ -17,7 +17,9 @@ def test_a_row_is_its_prompt_with_every_image_in_order(tmp_path):
     write_parquet(tmp_path / "Multi-view_Reasoning/test-00000-of-00001.parquet", [blink_row("test_1")])
     (sample,) = BLINK.load("multi_view_reasoning", Source(tmp_path)).samples
     (question,) = sample.questions
-    assert (sample.id, sample.truth, question.prompt) == ("val_1", "B", row["prompt"])
+    assert sample.id == "val_1"
+    assert sample.truth == "B"
+    assert question.prompt == row["prompt"]
     assert [image.open().fp.getvalue() for image in question.images] == [picture(1), picture(2), picture(3)]
 
 

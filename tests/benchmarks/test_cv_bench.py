@@ -21,7 +21,8 @@ def test_overall_averages_sources_and_not_rows(tmp_path):
     result = replay(tmp_path, "[cv_bench.overall]", replies)["cv_bench/overall"]
     percent = {name: round(100 * metric.value, 2) for name, metric in result.metrics.items()}
     assert percent == {"accuracy": 88.13, "accuracy_2d": 81.92, "accuracy_3d": 94.33}
-    assert (result.n, result.partial) == (2638, None)
+    assert result.n == 2638
+    assert result.partial is None
 
 
 def test_overall_is_an_error_without_one_of_its_sources(tmp_path):
@@ -46,7 +47,10 @@ def test_rows_are_asked_as_cambrian_asks_them_and_clustered_by_photo(tmp_path, l
             del row["idx"]
         write_lines(tmp_path / "test_3d.jsonl", rows)
     first, second = CV_BENCH.load("depth", Source(tmp_path)).samples
-    assert (first.id, second.id, first.truth, first.cluster) == ("1", "2", "B", second.cluster)
+    assert first.id == "1"
+    assert second.id == "2"
+    assert first.truth == "B"
+    assert first.cluster == second.cluster
     assert first.questions[0].images[0].decode().size == (24, 16)
     assert first.questions[0].prompt == (
         "Which is it?\n(A) left\n(B) right\nAnswer with the option's letter from the given choices directly."

@@ -84,7 +84,9 @@ def test_no_scene_is_dropped(tmp_path, name, content, message):
 
 def test_the_real_files(real_data):
     val, train = (IR3D.load("test", Source(real_data / name)) for name in ("clevr", "clevr/train"))
-    assert (len(val.samples), val.notes, len(train.samples)) == (16, (), 44)
+    assert len(val.samples) == 16
+    assert val.notes == ()
+    assert len(train.samples) == 44
     assert train.notes == ("44 of 44 scenes are not from CLEVR's val split.",)
 
 
@@ -93,7 +95,9 @@ def test_an_invalid_scene_gets_each_worst_value_and_stays_in_the_mean(scored):
     wanted = {"pixel_distance": 0.25, "pixel_distance_px": PIXELS / 4, "pixel_distance_paper": PIXELS / 4 / 153.6}
     wanted |= dict.fromkeys(("accuracy", "recall", "precision", "valid_rate", "relation_accuracy"), 0.75)
     assert {name: accuracy(result, name) for name in wanted} == pytest.approx(wanted)
-    assert (result.n, result.shares["unparsed"].value, set(result.chance)) == (20, 0.25, {"accuracy", "pixel_distance"})
+    assert result.n == 20
+    assert result.shares["unparsed"].value == 0.25
+    assert set(result.chance) == {"accuracy", "pixel_distance"}
     assert not any(name.startswith(("clip", "judge")) for name in result.metrics)
 
 
@@ -104,9 +108,12 @@ def test_the_shipped_gate_stops_a_model_that_leaves_out_or_scatters_objects(scor
     vague = scored(
         shipped, lambda truth: [one | {"name": " ".join(one["name"].split()[1:3])} for one in answer_to(truth)]
     )
-    assert (vague.verdict, accuracy(vague), accuracy(vague, "recall")) == ("fail", pytest.approx(0.5), 1)
+    assert vague.verdict == "fail"
+    assert accuracy(vague) == pytest.approx(0.5)
+    assert accuracy(vague, "recall") == 1
     alone = scored("pixel_distance = { max = 0.1 }", cheats[0])
-    assert (alone.verdict, accuracy(alone, "pixel_distance")) == ("fail", pytest.approx(0.25, abs=1e-3))
+    assert alone.verdict == "fail"
+    assert accuracy(alone, "pixel_distance") == pytest.approx(0.25, abs=1e-3)
 
 
 def test_calibrated_thresholds_stop_a_pile_at_the_origin(scored, tmp_path, monkeypatch):
@@ -117,7 +124,8 @@ def test_calibrated_thresholds_stop_a_pile_at_the_origin(scored, tmp_path, monke
     calibrated = (tmp_path / "thresholds.toml").read_text().partition("[ir3d.test]")[2].partition("[defaults]")[0]
     assert scored(calibrated, lambda truth: answer_to(truth, "turned")).verdict == "pass"
     pile = scored(calibrated, at_the_origin)
-    assert (pile.verdict, accuracy(pile)) == ("fail", pytest.approx(pile.chance["accuracy"]))
+    assert pile.verdict == "fail"
+    assert accuracy(pile) == pytest.approx(pile.chance["accuracy"])
     assert "sample CLEVR_val_0000" in failure_text(pile)
     assert 100 < next(check.bound for check in pile.checks if check.figure == "pixel_distance_px") <= 500
 
@@ -128,7 +136,8 @@ def test_distances_in_pixels_are_gated_in_pixels(scored, tmp_path):
     assert [scored(bound, at_the_origin).verdict for bound in bounds] == ["measured", "fail"]
     scored("", answer_to, update=True)
     worse = scored("pixel_distance_px = { max_proven_drop = 20 }", at_the_origin)
-    assert (worse.verdict, worse.checks[0].value) == ("fail", pytest.approx(pixels))
+    assert worse.verdict == "fail"
+    assert worse.checks[0].value == pytest.approx(pixels)
     assert f"got worse by {pixels:.3f}" in failure_text(worse)
     assert scored("pixel_distance_px = { max_drop = 120 }", answer_to).checks[0].passed
     for line, message in (("pixel_distance_px = { max = 600 }", "0 to 576.9"), ("pixel_distance = 0.1", "lower is")):
@@ -139,7 +148,8 @@ def test_distances_in_pixels_are_gated_in_pixels(scored, tmp_path):
 def test_a_scene_in_another_order_is_only_reworded(scored):
     scored("", at_the_origin, update=True)
     result = scored("identical = true", lambda truth: at_the_origin(truth)[::-1])
-    assert (result.verdict, result.baseline.reworded) == ("pass", IDS)
+    assert result.verdict == "pass"
+    assert result.baseline.reworded == IDS
 
 
 def test_the_prompt_gives_the_camera_and_can_come_from_a_file(tmp_path, watched):
@@ -148,7 +158,9 @@ def test_the_prompt_gives_the_camera_and_can_come_from_a_file(tmp_path, watched)
     run(tmp_path, '[ir3d.test]\n[ir3d."test@own"]\nsettings = { prompt_file = "own.txt" }', WATCHER)
     ours, own = (request.prompt for request in watched)
     assert "[0, -10, 5], with an XYZ Euler rotation of [65, 0, 0] degrees, a 50 mm lens" in ours
-    assert (own, watched[0].max_new_tokens, watched[0].images[0].mode) == ('Write {"objects": []}.', 4096, "RGB")
+    assert own == 'Write {"objects": []}.'
+    assert watched[0].max_new_tokens == 4096
+    assert watched[0].images[0].mode == "RGB"
 
 
 def test_tabletops_silhouettes_are_the_pixels_that_its_renderer_draws():

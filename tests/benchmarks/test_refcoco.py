@@ -29,7 +29,8 @@ def test_point_in_box_and_iou(tmp_path, reply, scores):
     replies = {("refcoco_plus/test_b", "0/0"): reply}
     (points,) = replay(tmp_path, "[refcoco_plus.test_b]", replies).values()
     (boxes,) = replay(tmp_path, "[refcoco_plus.test_b]\niou_50 = 1", replies, ask_for="box").values()
-    assert (accuracy(points), set(points.metrics)) == (scores[0], {"accuracy"})
+    assert accuracy(points) == scores[0]
+    assert set(points.metrics) == {"accuracy"}
     assert (accuracy(boxes), accuracy(boxes, "iou_50")) == scores
     assert len(boxes.checks[0].examples) == (boxes.verdict == "fail") == (scores[1] < 1)
 
@@ -40,7 +41,8 @@ def test_each_expression_is_a_sample_and_the_captioning_question_is_never_sent(t
     write_split(tmp_path, "testA", [refcoco_row(9)])
     replies = {("refcocog/test", sample): "(0.6, 0.6)" for sample in ("0/0", "0/1", "1/0")}
     (result,) = replay(tmp_path, "[refcocog.test]", replies).values()
-    assert (accuracy(result), result.partial) == (1, "partial: 3 of 9602")
+    assert accuracy(result) == 1
+    assert result.partial == "partial: 3 of 9602"
     assert result.metrics["accuracy"].low == pytest.approx(0.025)  # They share one photo.
 
     run(tmp_path, "[refcocog.test]", WATCHER)
@@ -101,13 +103,11 @@ def test_a_wrong_frame_is_named_where_only_iou_shows_it(tmp_path):
     line = {"reply": "[200, 100, 500, 400]", "ask_for": "box"}
     (result,) = replay(tmp_path, "[refcoco.val]", {("refcoco/val", "0/0"): line}, coordinates="thousand").values()
     (hint,) = result.frame_hints
-    assert (accuracy(result), hint.metric, hint.value, hint.better_frame, hint.better_value) == (
-        1,
-        "iou_50",
-        0,
-        "pixel",
-        1,
-    )
+    assert accuracy(result) == 1
+    assert hint.metric == "iou_50"
+    assert hint.value == 0
+    assert hint.better_frame == "pixel"
+    assert hint.better_value == 1
 
 
 def test_loaded_rows_hold_no_image(tmp_path):

@@ -27,11 +27,14 @@ def test_overall_is_the_mean_of_location_and_placement_without_the_unseen_rows(t
     gates = '[refspatial.overall]\n[refspatial.unseen]\n[refspatial.location.where."step=1"]\naccuracy = 0.3'
     results = replay(tmp_path, gates, replies)
     overall = results["refspatial/overall"]
-    assert (accuracy(overall), overall.partial) == ((0.25 + 1) / 2, "partial: 5 of 200")
+    assert accuracy(overall) == (0.25 + 1) / 2
+    assert overall.partial == "partial: 5 of 200"
     assert set(overall.provenance) == {"refspatial/location", "refspatial/placement"}
     assert accuracy(results["refspatial/unseen"]) == 1
     location = results["refspatial/location"]
-    assert (location.verdict, location.slices["step=1"].n, location.slices["step=2"].n) == ("pass", 3, 1)
+    assert location.verdict == "pass"
+    assert location.slices["step=1"].n == 3
+    assert location.slices["step=2"].n == 1
 
 
 def test_both_layouts_are_the_same_data(tmp_path):
@@ -40,10 +43,8 @@ def test_both_layouts_are_the_same_data(tmp_path):
     write_refspatial_raw(tmp_path / "raw", "location", rows)
     hub, raw = (REFSPATIAL.load("location", Source(tmp_path / name)) for name in ("hub", "raw"))
     assert hub.digest == raw.digest
-    assert (raw.samples[0].id, raw.samples[0].questions[0].prompt) == (
-        "12",
-        "Please point out cup 12. Give a list of tuples.",
-    )
+    assert raw.samples[0].id == "12"
+    assert raw.samples[0].questions[0].prompt == "Please point out cup 12. Give a list of tuples."
     write_split(tmp_path / "hub", "location", [rows[0], refspatial_row(3, box=(0, 0, 5, 5))])
     assert REFSPATIAL.load("location", Source(tmp_path / "hub")).digest != raw.digest
 
@@ -53,7 +54,8 @@ def test_expand_has_scenes_and_may_call_its_image_rgb(tmp_path):
     write_split(tmp_path, "placement", [{"rgb": row.pop("image"), **row}])
     gate = '[refspatial_expand.placement.where."scene=outdoor"]\naccuracy = 1'
     (result,) = replay(tmp_path, gate, {("refspatial_expand/placement", "0"): HIT}).values()
-    assert (result.verdict, result.total) == ("pass", 200)
+    assert result.verdict == "pass"
+    assert result.total == 200
 
 
 def white_first_palette(mask):
@@ -78,10 +80,8 @@ def white_first_palette(mask):
 def test_a_mask_in_any_mode_and_size(tmp_path, restyle):
     write_split(tmp_path, "location", [refspatial_row(0, mask=encoded(restyle(mask_of(QUARTER, SHEET_SIZE))))])
     (result,) = replay(tmp_path, "[refspatial.location]", {("refspatial/location", "0"): HIT + MISS * 3}).values()
-    assert (accuracy(result), result.provenance[result.name].coordinates.chance) == (
-        0.25,
-        pytest.approx(0.25, abs=0.02),
-    )
+    assert accuracy(result) == 0.25
+    assert result.provenance[result.name].coordinates.chance == pytest.approx(0.25, abs=0.02)
 
 
 @pytest.mark.parametrize("mask_is", ["upright", "as the photo is stored", "tagged like the photo"])

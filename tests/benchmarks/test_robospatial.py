@@ -48,7 +48,8 @@ def test_without_a_mask_the_hull_of_the_points_stands_in_and_the_report_says_so(
 
     # In the order listed, the points make a bow tie that leaves this point out.
     inside = result("(0.12, 0.2)")
-    assert (accuracy(inside), accuracy(result("(0.75, 0.75)"))) == (1, 0)
+    assert accuracy(inside) == 1
+    assert accuracy(result("(0.75, 0.75)")) == 0
     assert "1 of 1 rows have no mask" in inside.provenance[inside.name].notes[0]
     for useless in ("[(0.1, 0.1)]", "__import__('os')", "[(100, 100), (300, 300), (100, 300)]"):
         assert "row 1: it has no mask" in result("(0.1, 0.1)", answer=useless).error

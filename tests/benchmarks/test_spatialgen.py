@@ -43,7 +43,8 @@ def test_right_answers_in_words_score_one_everywhere(copy):
     assert {name: accuracy(result) for name, result in results.items()} == dict.fromkeys(results, pytest.approx(1))
     overall = results["spatialgen/overall"]
     assert list(overall.metrics) == ["accuracy", "perception", "understanding", "reasoning", "interaction"]
-    assert (overall.partial, overall.failures) == ("partial: 14 of 470", None)
+    assert overall.partial == "partial: 14 of 470"
+    assert overall.failures is None
 
 
 def test_the_averages_are_the_leaderboards(real_data):

@@ -32,7 +32,10 @@ def test_prompts_rotate_the_options(tmp_path):
         "Where is thing 1? The tv or not sure or the picture? Answer the question directly.",
         "Where is thing 2.b? Give the answer in number format. Answer the question directly.",
     ]
-    assert (choice.truth, count.truth, count.id, count.slices) == ("the TV", 3, "2.b", {"viewpoint": "ego"})
+    assert choice.truth == "the TV"
+    assert count.truth == 3
+    assert count.id == "2.b"
+    assert count.slices == {"viewpoint": "ego"}
 
 
 def test_the_authors_layout_reads_like_the_hubs(tmp_path):
@@ -108,7 +111,8 @@ def test_check_data_fails_where_a_run_does_on_a_part_of_the_average(tmp_path, co
         write_sphere(tmp_path, subset, [sphere_row("1.1")])
     problem = run(tmp_path, "[sphere.overall]", WATCHER)["sphere/overall"].error
     code, printed = command("check-data", "sphere/overall", f"--data=sphere={tmp_path}")
-    assert (code, watched) == (3, [])
+    assert code == 3
+    assert watched == []
     assert problem in " ".join(printed.split())
 
 

@@ -18,7 +18,9 @@ def test_the_published_counts_give_the_published_means(tmp_path):
     result = replay(tmp_path, "[ssrbench.overall]", replies, judge=LITERAL)["ssrbench/overall"]
     found = [round(100 * accuracy(result, name), 1) for name in ("accuracy", "general", "spatial")]
     # The paper's 48.8 is the mean of rounded cells.
-    assert (found, result.n, result.partial) == ([55.8, 62.8, 48.9], 789, None)
+    assert found == [55.8, 62.8, 48.9]
+    assert result.n == 789
+    assert result.partial is None
     assert accuracy(result, "judge_score") == pytest.approx(0.2 + 0.8 * accuracy(result))
 
 
@@ -70,6 +72,9 @@ def test_depth_maps_are_needed_only_when_they_are_asked_for(tmp_path, watched):
 
     write_ssrbench(tmp_path, rows := [ssr_row(0), ssr_row(1)])
     assert result(depth="dataset").error.splitlines()[1:] == [row["depth_path"] for row in rows]
-    assert (result().error, [len(request.images) for request in watched]) == (None, [1, 1])
+    assert result().error is None
+    assert [len(request.images) for request in watched] == [1, 1]
     write_ssrbench(tmp_path, rows, depth=True)
-    assert (result(depth="dataset").error, len(watched[-1].images), watched[-1].depth.max()) == (None, 2, 60_000)
+    assert result(depth="dataset").error is None
+    assert len(watched[-1].images) == 2
+    assert watched[-1].depth.max() == 60_000

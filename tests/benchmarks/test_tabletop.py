@@ -120,9 +120,11 @@ def test_pixels_and_scenes_change_only_with_their_versions():
     """Cached replies are found by scene and RENDERER_VERSION, so new pixels must come with a new version."""
     scene = (ball(-2, 0, 2), Solid("blue", "cube", 1, 1, 2, 0.5), Solid("white", "cylinder", 2, -2, 1))
     coarse = np.asarray(render(scene).image.reduce(64)) // 8
-    assert (RENDERER_VERSION, zlib.crc32(coarse.tobytes())) == (1, 658598030)
+    assert RENDERER_VERSION == 1
+    assert zlib.crc32(coarse.tobytes()) == 658598030
     rows = TABLETOP.load("viewpoint_hard", Source())
-    assert (rows.revision, rows.digest[:12]) == ("v1, seed 0", "9dcbb8e7cc42")
+    assert rows.revision == "v1, seed 0"
+    assert rows.digest[:12] == "9dcbb8e7cc42"
 
 
 def test_overall_is_the_twelve_subsets_that_are_answered_in_words():
@@ -172,4 +174,6 @@ def test_no_fixed_point_clears_the_shipped_floor_and_the_targets_change_only_wit
     masks = np.array([sample.truth.region.load() for sample in rows.samples])
     shipped = load_thresholds(request.config.rootpath / "thresholds.toml").gates[f"tabletop/{subset}"]
     assert masks.mean(axis=0).max() < shipped.thresholds[0].bound
-    assert (rows.revision, rows.digest[:12], round(masks.mean(), 3)) == ("v1, seed 0", digest, area)
+    assert rows.revision == "v1, seed 0"
+    assert rows.digest[:12] == digest
+    assert round(masks.mean(), 3) == area

@@ -51,7 +51,8 @@ def benchmark(form, truth, subset=None, images=(IMAGE,), **slices):
 def test_what_fits_is_scored(form, truth, subset, reply):
     rows = benchmark(form, truth, subset, site="North Pole").load("all", Source())
     (sample,) = rows.samples
-    assert (score_sample(sample, [read_reply(Reply(reply), form)]).value, sample.slices) == (1, {"site": "north_pole"})
+    assert score_sample(sample, [read_reply(Reply(reply), form)]).value == 1
+    assert sample.slices == {"site": "north_pole"}
     assert rows.digest
 
 

@@ -30,7 +30,8 @@ def kept(folder):
 
 def test_it_is_shown_by_model_and_nothing_changes(command, cache):
     code, output = command("cache")
-    assert (code, kept(cache)) == (0, {"a", "b", "c", ".png", ".txt"})
+    assert code == 0
+    assert kept(cache) == {"a", "b", "c", ".png", ".txt"}
     assert [line.split()[1:3] for line in output.splitlines() if "/models" in line] == [
         ["/models/v1", "1"],
         ["/models/v10", "1"],
@@ -68,9 +69,11 @@ def test_damaged_entries_and_old_drafts_go_and_a_later_releases_stay(command, ca
     old.touch(), young.touch(), os.utime(old, (0, 0))
     assert "damaged replies" in command("cache")[1]
     command("cache", "prune")
-    assert (kept(cache), old.exists()) == ({"b", "c", ".png", ".txt", ".tmp"}, False)
+    assert kept(cache) == {"b", "c", ".png", ".txt", ".tmp"}
+    assert not old.exists()
 
 
 @pytest.mark.parametrize("arguments", [["--older-than=1"], ["prune", "--of-model=v2"], ["prune", "--max-size=5"]])
 def test_a_doubtful_order_removes_nothing(command, cache, arguments):
-    assert (command("cache", *arguments)[0], len(kept(cache))) == (4, 5)
+    assert command("cache", *arguments)[0] == 4
+    assert len(kept(cache)) == 5

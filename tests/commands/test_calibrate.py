@@ -107,9 +107,11 @@ def test_a_file_from_before_the_alarm_says_how_to_recalibrate_and_then_passes_an
     equal = answers(broken=34, fixed=24)
     releases.accept(answers())
     blocked = releases.judge(equal, CALIBRATED_WITHOUT_ALARMS)
-    assert (exit_code_for([blocked]), "spatialtests calibrate" in failure_text(blocked)) == (1, True)
+    assert exit_code_for([blocked]) == 1
+    assert "spatialtests calibrate" in failure_text(blocked)
     assert command("calibrate", report("run", answers(), CALIBRATED_WITHOUT_ALARMS))[0] == 0
-    assert (bounds()["accuracy", "min"], bounds()["unparsed", "max"]) == (0.69, 0.03)
+    assert bounds()["accuracy", "min"] == 0.69
+    assert bounds()["unparsed", "max"] == 0.03
     assert releases.judge(equal, Path("thresholds.toml").read_text()).verdict == "pass"
 
 
@@ -137,7 +139,8 @@ def test_the_margin_goes_to_the_pool_and_a_subset_keeps_only_one_of_its_own(comm
 
 def test_stricter_thresholds_that_the_run_clears_are_not_loosened(command, report):
     command("calibrate", report("run", answers(), "[defaults]\nmax_refused = 0\n" + TABLE + "accuracy = 0.8"))
-    assert (bounds()["accuracy", "min"], bounds()["refused", "max"]) == (0.8, 0)
+    assert bounds()["accuracy", "min"] == 0.8
+    assert bounds()["refused", "max"] == 0
 
 
 def test_margins_widen_with_shared_photos_more_gates_and_more_flips(command, report, releases):
@@ -155,9 +158,12 @@ def test_margins_widen_with_shared_photos_more_gates_and_more_flips(command, rep
 
 def test_a_run_that_failed_lowers_the_bar_only_if_told_to(command, report):
     code, printed = command("calibrate", report("run", answers(), TABLE + "accuracy = 0.9"))
-    assert (code, "pass --accept-failed" in printed, bounds()) == (4, True, {("accuracy", "min"): 0.9})
+    assert code == 4
+    assert "pass --accept-failed" in printed
+    assert bounds() == {("accuracy", "min"): 0.9}
     code, printed = command("calibrate", "run", "--accept-failed")
-    assert (code, "accuracy >= 0.69 (was 0.9)" in printed) == (0, True)
+    assert code == 0
+    assert "accuracy >= 0.69 (was 0.9)" in printed
 
 
 def test_a_partial_or_weak_run_is_pointed_out(command, report):
@@ -175,4 +181,6 @@ def test_a_partial_or_weak_run_is_pointed_out(command, report):
 )
 def test_a_run_that_cannot_set_thresholds_changes_nothing(command, report, replies, options, problem):
     code, printed = command("calibrate", report("run", replies, **options))
-    assert (code, problem in printed, Path("thresholds.toml").read_text()) == (4, True, TABLE)
+    assert code == 4
+    assert problem in printed
+    assert Path("thresholds.toml").read_text() == TABLE

@@ -21,11 +21,15 @@ def test_it_shows_what_would_be_sent(command):
 
 def test_a_file_is_checked_by_its_table_or_by_a_form(command, tmp_path):
     code, output = command("check-data", "boxes.jsonl", "--show=0")
-    assert (code, "lab/points" in output, "lab/sides" in output, ">" in output) == (0, True, False, False)
+    assert code == 0
+    assert "lab/points" in output
+    assert "lab/sides" not in output
+    assert ">" not in output
     (tmp_path / "new.csv").write_text("image,question,answer\nphotos/00.jpg,How many?,2\nphotos/00.jpg,How many?,3")
     assert command("check-data", "new.csv")[0] == 4
     code, output = command("check-data", "new.csv", "--form=count")
-    assert (code, "WARNING: the samples 0 and 1 ask the same" in output) == (0, True)
+    assert code == 0
+    assert "WARNING: the samples 0 and 1 ask the same" in output
 
 
 def test_every_bad_row_and_image_is_named(command, tmp_path, monkeypatch):
@@ -44,7 +48,8 @@ def test_an_enormous_file_is_refused_unread(command, tmp_path):
     with (tmp_path / "photos/11.jpg").open("wb") as file:
         file.truncate(images.MAX_MEGABYTES * 2**20 + 1)
     code, output = command("check-data", "lab/counts")
-    assert (code, "11.jpg is larger than the limit of 512 MB" in output) == (3, True)
+    assert code == 3
+    assert "11.jpg is larger than the limit of 512 MB" in output
 
 
 def test_a_copy_elsewhere_is_named_with_data(command, tmp_path):

@@ -34,14 +34,18 @@ def check(tmp_path, monkeypatch, capsys):
 
 def test_a_judge_that_always_says_yes_agrees_on_half_and_fails(check):
     code, shown = check(says="Yes")
-    assert (code, "all 60 30 30 0 0" in shown, "agreement: 0.500" in shown) == (1, True, True)
+    assert code == 1
+    assert "all 60 30 30 0 0" in shown
+    assert "agreement: 0.500" in shown
     assert "a run would refuse this judge" in shown
 
 
 def test_unreadable_replies_count_against_it(check, tmp_path):
     (tmp_path / "thresholds.toml").write_text(f'[settings]\njudge = "python:{__name__}:Oracle"')
     code, shown = check("--min-agreement=0.9")
-    assert (code, "negation 12 10 0 0 2" in shown, "agreement: 0.967" in shown) == (0, True, True)
+    assert code == 0
+    assert "negation 12 10 0 0 2" in shown
+    assert "agreement: 0.967" in shown
     assert check("--min-agreement=98%")[0] == 1
 
 

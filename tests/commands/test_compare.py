@@ -84,7 +84,8 @@ def test_reports_without_hashes_are_compared_and_still_refused_on_other_photos(c
 def test_a_limited_run_can_be_judged_but_cannot_be_the_baseline_of_a_full_one(command, report):
     report("old", answers()), report("new", answers(), limit=100)
     code, printed = compared(command, MAX_DROP, "--markdown")
-    assert (code, "| partial: 100 of 198 |" in printed) == (0, True)
+    assert code == 0
+    assert "| partial: 100 of 198 |" in printed
     assert command("compare", "new", "old")[0] == 3
 
 
@@ -96,16 +97,19 @@ def test_boxes_are_compared_by_their_stored_overlap(command, tmp_path):
         lines = [{"gate": "refcoco/val", "id": f"{number}/0", "reply": box} for number in range(12)]
         write_report(tmp_path, name, f"replay:{write_lines(tmp_path / 'boxes.jsonl', lines)}")
     code, printed = compared(command, gate + "iou_50 = { max_drop = 0.5 }")
-    assert (code, "iou_50 got worse by 1.000" in printed) == (1, True)
+    assert code == 1
+    assert "iou_50 got worse by 1.000" in printed
     write_lines(Path("old/samples.jsonl"), [line | {"measures": {}} for line in read_lines(Path("old/samples.jsonl"))])
     code, printed = command("compare", "old", "new")
-    assert (code, "does not hold each sample's iou_50. Score it again" in printed) == (4, True)
+    assert code == 4
+    assert "does not hold each sample's iou_50. Score it again" in printed
 
 
 def test_a_gate_that_the_file_does_not_list_is_named(command, report):
     report("old", answers()), report("new", answers(), TABLE + "accuracy = 0.9")
     code, printed = compared(command, "[blink.jigsaw]", "--markdown")
-    assert (code, f"does not list them: {GATE} (fail)" in printed) == (5, True)
+    assert code == 5
+    assert f"does not list them: {GATE} (fail)" in printed
 
 
 def test_a_sample_that_moved_to_another_slice_is_still_set_beside_itself(command, report, releases):
@@ -143,4 +147,5 @@ def test_a_report_that_is_not_whole_never_passes(command, report, damage, code, 
     report("old", answers()), report("new", answers(fixed=1))
     damage()
     got, printed = compared(command, MAX_DROP)
-    assert (got, said in printed) == (code, True), printed
+    assert got == code, printed
+    assert said in printed, printed

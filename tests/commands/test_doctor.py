@@ -28,7 +28,9 @@ def says_on_the_fast_path(monkeypatch):
 
 def test_a_sound_model_has_no_flips_on_images_that_share_questions(command, tiny, tmp_path):
     code, output = command("doctor", f"--model={tiny('qwen3_vl')}", "tabletop/size_easy", *SMALL)
-    assert (code, row(output, "batched"), row(output, "fast")) == (0, (0, 0), (0, 0))
+    assert code == 0
+    assert row(output, "batched") == (0, 0)
+    assert row(output, "fast") == (0, 0)
     assert "in float32: 9 requests on 3 images" in output
     assert "WARNING" not in output
     assert not list(tmp_path.glob("cache/replies"))
@@ -53,13 +55,16 @@ def test_flips_fail_in_float32_or_beyond_a_limit(command, tiny, tmp_path, says_o
     says_on_the_fast_path("Left.")
     given = (f"--model={tiny('llava')}", "sphere/size_only", "--data=sphere=.", *SMALL, *arguments)
     ended, output = command("doctor", *given)
-    assert (ended, row(output, "fast")) == (code, (9, 9))
+    assert ended == code
+    assert row(output, "fast") == (9, 9)
     assert "9 requests on 2 images" in output
 
 
 def test_an_architecture_without_the_fast_path_is_compared_in_batches_alone(command, tiny):
     code, output = command("doctor", f"--model={tiny('paligemma')}", *SMALL)
-    assert (code, row(output, "batched"), row(output, "fast")) == (0, (0, 0), None)
+    assert code == 0
+    assert row(output, "batched") == (0, 0)
+    assert row(output, "fast") is None
     assert "has not been shown right for paligemma" in output
 
 
@@ -74,13 +79,15 @@ def test_an_architecture_without_the_fast_path_is_compared_in_batches_alone(comm
 )
 def test_mistakes_are_usage_errors(command, arguments, message):
     code, output = command("doctor", *arguments)
-    assert (code, message in output) == (4, True)
+    assert code == 4
+    assert message in output
 
 
 def test_a_fast_path_that_raises_is_no_pass(command, tiny, monkeypatch):
     monkeypatch.setattr("spatialtests.models.fast.path.encode", lambda *_: 1 / 0)
     code, output = command("doctor", f"--model={tiny('llava')}", "tabletop/size_easy", *SMALL)
-    assert (code, "the fast path failed: ZeroDivisionError" in output) == (3, True)
+    assert code == 3
+    assert "the fast path failed: ZeroDivisionError" in output
 
 
 def test_it_examines_the_gates_own_arguments(command, tiny, tmp_path, says_on_the_fast_path):
@@ -88,6 +95,10 @@ def test_it_examines_the_gates_own_arguments(command, tiny, tmp_path, says_on_th
     (tmp_path / "thresholds.toml").write_text(f"[tabletop.size_easy]\n{own}")
     says_on_the_fast_path("Left.")
     code, output = command("doctor", f"--model={tiny('llava')}", "tabletop/size_easy", "--max-flips=0", *SMALL)
-    assert (code, "in bfloat16" in output, row(output, "batched"), row(output, "fast")) == (0, True, (0, 0), None)
+    assert code == 0
+    assert "in bfloat16" in output
+    assert row(output, "batched") == (0, 0)
+    assert row(output, "fast") is None
     code, output = command("doctor", f"--model={tiny('llava')}", "tabletop", *SMALL)
-    assert (code, "have other model_arg" in output) == (4, True)
+    assert code == 4
+    assert "have other model_arg" in output

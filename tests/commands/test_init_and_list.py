@@ -12,7 +12,8 @@ def test_init_writes_a_workflow_that_fetches_gates_and_keeps_the_report(command)
     assert command("init")[0] == 0
     steps = yaml.safe_load(WORKFLOW.read_text())["jobs"]["gate"]["steps"]
     assert [step["run"].split()[0] for step in steps if "run" in step] == ["python", "spatialtests", "pytest"]
-    assert (steps[-1]["if"], steps[-1]["with"]["path"]) == ("always()", "spatialtests-report")
+    assert steps[-1]["if"] == "always()"
+    assert steps[-1]["with"]["path"] == "spatialtests-report"
     assert command("fetch")[0] == 0
 
 
@@ -26,7 +27,8 @@ def test_init_overwrites_nothing(command):
     assert Path("thresholds.toml").read_text() == "ours"
     Path("thresholds.toml").unlink()
     WORKFLOW.write_text("ours")
-    assert (command("init")[0], WORKFLOW.read_text()) == (0, "ours")
+    assert command("init")[0] == 0
+    assert WORKFLOW.read_text() == "ours"
 
 
 def test_list_shows_sizes_and_needs(command, releases):
@@ -63,7 +65,8 @@ def test_without_a_file_list_shows_every_gate(command):
 )
 def test_mistakes(command, arguments, code, said):
     got, printed = command(*arguments)
-    assert (got, said in printed) == (code, True), printed
+    assert got == code, printed
+    assert said in printed, printed
 
 
 def test_a_mistyped_command_is_a_usage_error(command):

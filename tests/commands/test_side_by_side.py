@@ -49,4 +49,5 @@ def test_text_and_pictures_are_shown_by_subtask_and_capability_without_a_verdict
     lines = read_lines(reports[0] / "samples.jsonl")
     write_lines(reports[0] / "samples.jsonl", [lines[0] | {"truth": 99}, *lines[1:]])
     code, printed = command("compare", *reports)
-    assert (code, "the label changed" in printed) == (3, True)
+    assert code == 3
+    assert "the label changed" in printed

@@ -65,7 +65,8 @@ def test_larger_and_brighter_are_farther_whatever_the_model_gives(tmp_path, watc
     assert len(result.provenance[result.name].depth_weights) == 64
     request = watched[1]
     raw, processed = plain_outputs(folder, request.images[0])
-    assert (request.depth.shape, request.depth_unit) == ((384, 512), unit)
+    assert request.depth.shape == (384, 512)
+    assert request.depth_unit == unit
     assert correlation(request.depth, raw) * (-1 if raw_output_is_inverse else 1) > 0.8
     assert correlation(request.depth, request.images[1].getchannel(0)) > 0.99
     if unit == "metres":
@@ -76,7 +77,8 @@ def test_a_map_is_estimated_once_and_again_only_if_damaged_or_of_other_weights(t
     folder = shutil.copytree(relative, tmp_path / "model")
     for _ in range(2):
         run(tmp_path, GATE, WATCHER, depth=folder)
-    assert (len(estimated), len(watched)) == (2, 4)
+    assert len(estimated) == 2
+    assert len(watched) == 4
 
     entry = next(tmp_path.glob("cache/depth/*/*.npz"))
     whole = entry.read_bytes()

@@ -38,11 +38,16 @@ def test_a_stored_map_keeps_its_range_as_an_array_and_is_a_second_image(tmp_path
     run(tmp_path, "[robospatial.context]", WATCHER, depth="Dataset")
     (request,) = watched
     legend, question = request.prompt.split("\n")
-    assert (question, "depth map" in legend, "darker is nearer" in legend) == (row["question"], True, True)
-    assert (request.depth.shape, request.depth.dtype, request.depth_unit) == ((100, 200), np.float32, "as stored")
+    assert question == row["question"]
+    assert "depth map" in legend
+    assert "darker is nearer" in legend
+    assert request.depth.shape == (100, 200)
+    assert request.depth.dtype == np.float32
+    assert request.depth_unit == "as stored"
     assert (request.depth[0, 0], request.depth[-1, -1]) == pytest.approx((nearest, farthest))
     photo, shown = request.images
-    assert (shown.size, shown.mode) == (photo.size, "RGB")
+    assert shown.size == photo.size
+    assert shown.mode == "RGB"
     assert [shown.getpixel((0, row))[0] for row in (0, 50, 99)] == [0, pytest.approx(128, abs=3), 255]
 
 
@@ -66,7 +71,8 @@ def test_a_colour_picture_is_no_depth_map(tmp_path, watched):
 
 def test_tabletops_own_depth_grows_towards_the_far_edge(tmp_path, watched):
     run(tmp_path, "[tabletop.distance_easy]", WATCHER, depth="dataset", limit=1)
-    assert (watched[0].depth.shape, watched[0].depth_unit) == ((384, 512), "tiles")
+    assert watched[0].depth.shape == (384, 512)
+    assert watched[0].depth_unit == "tiles"
     assert 5 < watched[0].depth[-1, 256] < watched[0].depth[120, 0] < 25
 
 
@@ -75,7 +81,8 @@ def test_one_file_gates_rgb_and_rgbd_and_the_report_shows_the_gain(project):
     project.thresholds(BOTH)
     model = (f"--model={WATCHER}", "--model-version=1")
     result = project.run(*model, "-n", "2", reply="(0.25, 0.25)", with_depth="(0.75, 0.75)")
-    assert (result.ret, project.report["asked"]) == (0, 8)
+    assert result.ret == 0
+    assert project.report["asked"] == 8
     result.stdout.fnmatch_lines(
         [
             "depth: dataset for robospatial/context@rgbd",
@@ -84,16 +91,15 @@ def test_one_file_gates_rgb_and_rgbd_and_the_report_shows_the_gain(project):
         ]
     )
     gates = project.report["gates"]
-    assert (gates["robospatial/context"]["depth_gain"], gates["robospatial/context@rgbd"]["depth_gain"]["gain"]) == (
-        None,
-        0.5,
-    )
+    assert gates["robospatial/context"]["depth_gain"] is None
+    assert gates["robospatial/context@rgbd"]["depth_gain"]["gain"] == 0.5
     assert [line["depth"] for line in project.samples] == ["none"] * 4 + ["dataset"] * 4
 
     # The plain gate's replies on RGB serve neither its run on RGB-D, nor a replay as such.
     write_lines(project.path / "own.jsonl", project.samples)
     assert project.run(*model, "--depth=dataset", reply="(0.25, 0.25)", with_depth="(0.75, 0.75)").ret == 0
-    assert (project.accuracy("robospatial/context"), project.report["asked"]) == (0.75, 0)
+    assert project.accuracy("robospatial/context") == 0.75
+    assert project.report["asked"] == 0
     assert not any(gate["depth_gain"] for gate in project.report["gates"].values())
     result = project.run("--model=replay:own.jsonl", "--depth=dataset")
     assert project.verdicts == {"robospatial/context": "error", "robospatial/context@rgbd": "pass"}
@@ -115,7 +121,8 @@ def test_a_replay_needs_no_depth_model(tmp_path):
     write_rows(tmp_path)
     replies = {("robospatial/context", str(number)): "(0.75, 0.75)" for number in range(4)}
     (result,) = replay(tmp_path, "[robospatial.context]", replies, depth=tmp_path / "absent").values()
-    assert (accuracy(result), result.has_depth) == (0.75, True)
+    assert accuracy(result) == 0.75
+    assert result.has_depth is True
     own = {sample: {"format": 1, "reply": reply, "depth": "dataset"} for sample, reply in replies.items()}
     (result,) = replay(tmp_path, "[robospatial.context]", own, depth=tmp_path / "absent").values()
     assert "was recorded with depth=dataset" in result.error
@@ -129,7 +136,8 @@ def test_dataset_depth_where_there_is_none_is_refused_if_that_gate_is_selected(p
     project.thresholds("[blink.counting]\naccuracy = 1\n[tabletop.size_easy]\nmax_refused = 0")
     assert project.run("--depth=dataset", "-k", "tabletop", "--limit=1").ret == 5
     result = project.run("--depth=dataset", "-n", workers)
-    assert (result.ret, project.loads) == (4, [])
+    assert result.ret == 4
+    assert project.loads == []
     result.stderr.fnmatch_lines(
         ["*blink has no depth maps: only robospatial, ssrbench and tabletop do*--depth=apple/DepthPro-hf*"]
     )

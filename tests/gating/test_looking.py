@@ -44,7 +44,8 @@ def tabletop(subset):
 def test_only_a_model_that_looks_passes(tmp_path, model, values, verdict):
     result = run(tmp_path, ALL_THREE, model)[GATE]
     assert [(check.value, check.passed) for check in result.checks[:3]] == [(value, value == 1) for value in values]
-    assert (result.verdict, result.n) == (verdict, 12)
+    assert result.verdict == verdict
+    assert result.n == 12
 
 
 def test_a_failure_shows_what_the_model_said_when_asked_again(tmp_path):
@@ -55,12 +56,15 @@ def test_a_failure_shows_what_the_model_said_when_asked_again(tmp_path):
 
 def test_nothing_more_is_asked_unless_it_is_wanted_and_equal_blanks_are_asked_once(tmp_path, watched):
     plain = run(tmp_path, "[tabletop.counting_easy]", WATCHER, limit=8)["tabletop/counting_easy"]
-    assert (list(plain.metrics), len(watched)) == (["accuracy"], 8)
+    assert list(plain.metrics) == ["accuracy"]
+    assert len(watched) == 8
     watched.clear()
     results = run(tmp_path, "[tabletop.counting_easy]", WATCHER, limit=8, measure="blank,order", depth="dataset")
     assert list(results["tabletop/counting_easy"].metrics) == ["accuracy", "blank_gain"]
     (blank,) = (request for request in watched if request.images[0].getcolors(1))
-    assert (len(watched), blank.images[0].size, np.ptp(blank.depth)) == (9, watched[0].images[0].size, 0)
+    assert len(watched) == 9
+    assert blank.images[0].size == watched[0].images[0].size
+    assert np.ptp(blank.depth) == 0
 
 
 def test_a_gain_can_be_negative_and_a_floor_that_blindness_clears_is_refused(tmp_path):
@@ -72,7 +76,8 @@ def test_a_gain_can_be_negative_and_a_floor_that_blindness_clears_is_refused(tmp
     (tmp_path / "replies.jsonl").write_text("\n".join(map(json.dumps, lines)))
     text, model = "[tabletop.position_easy]\nblank_gain = {}", f"replay:{tmp_path / 'replies.jsonl'}"
     result = run(tmp_path, text.format(0.1), model, limit=8)[GATE]
-    assert (result.verdict, result.metrics["blank_gain"].value) == ("fail", -1)
+    assert result.verdict == "fail"
+    assert result.metrics["blank_gain"].value == -1
     assert run(tmp_path, text.format("{ min = 0, confident = true }"), GUESSER, limit=8)[GATE].verdict == "fail"
     with pytest.raises(UsageError, match="ignores the image gains 0"):
         run(tmp_path, text.format(0), model)
@@ -95,7 +100,8 @@ def test_a_drop_in_the_gain_is_judged_against_a_baseline_that_has_it(tmp_path):
     run(tmp_path, gated, SEER, limit=24, update=True)
     assert run(tmp_path, gated, SEER, limit=24)[GATE].verdict == "pass"
     check = run(tmp_path, gated, GUESSER, limit=24)[GATE].checks[0]
-    assert (check.decision, check.value) == ("fail", pytest.approx(1))
+    assert check.decision == "fail"
+    assert check.value == pytest.approx(1)
     assert run(tmp_path, plain, SEER, limit=24)[GATE].baseline.broke == []
 
 
@@ -105,7 +111,8 @@ def test_a_report_replays_compares_and_calibrates(tmp_path, command):
     good, bad = (write_report(tmp_path, name, model) for name, model in (("good", SEER), ("bad", GUESSER)))
     replayed = run(tmp_path, text, f"replay:{bad / 'samples.jsonl'}")[GATE]
     assert [check.value for check in replayed.checks[:3]] == [0, 1, 0]
-    assert (command("compare", good, good)[0], command("compare", good, bad)[0]) == (0, 1)
+    assert command("compare", good, good)[0] == 0
+    assert command("compare", good, bad)[0] == 1
     assert command("calibrate", good)[0] == 0
     gates = load_thresholds(tmp_path / "thresholds.toml").gates
     assert next(one.bound for one in gates[GATE].thresholds if one.figure == "blank_gain") >= 0.2
@@ -115,10 +122,8 @@ def test_a_report_replays_compares_and_calibrates(tmp_path, command):
 def test_overall_averages_the_subsets_that_a_metric_applies_to(tmp_path):
     text = "[tabletop.overall]\norder_agreement = 0.5\n[tabletop.size_hard]\n[tabletop.location]"
     results = run(tmp_path, text, WATCHER, limit=1, model_arg={"reply": "A"})
-    assert (len(results["tabletop/overall"].probes), accuracy(results["tabletop/overall"], "order_agreement")) == (
-        10,
-        0,
-    )
+    assert len(results["tabletop/overall"].probes) == 10
+    assert accuracy(results["tabletop/overall"], "order_agreement") == 0
     assert [list(results[f"tabletop/{name}"].probes) for name in ("size_hard", "location")] == [
         ["tabletop/size_hard+order"],
         [],

@@ -30,7 +30,8 @@ def test_rewording_every_reply_passes(accepted):
 
 def test_breaking_a_quarter_of_the_right_answers_fails_and_shows_three_of_them(accepted):
     result = accepted.judge(answers(broken=40), MAX_DROP)
-    assert (result.verdict, result.baseline.broke) == ("fail", [str(number) for number in range(40)])
+    assert result.verdict == "fail"
+    assert result.baseline.broke == [str(number) for number in range(40)]
     lines = failure_text(result).splitlines()
     assert lines[0].startswith("sphere/size_only: accuracy got worse by 0.202, more than the max_drop of 0.050")
     assert [line[:11] for line in lines if line.startswith("  sample")] == [f"  sample {n}:" for n in range(3)]
@@ -41,7 +42,10 @@ def test_samples_are_sorted_by_how_they_changed(accepted):
     replies = answers(broken=1, fixed=1)
     replies[1], replies[170] = "Left.", "no idea"
     found = accepted.judge(replies).baseline
-    assert (found.broke, found.fixed, found.changed, found.reworded) == (["0"], ["197"], ["170"], ["1"])
+    assert found.broke == ["0"]
+    assert found.fixed == ["197"]
+    assert found.changed == ["170"]
+    assert found.reworded == ["1"]
 
 
 @pytest.mark.parametrize(
@@ -106,7 +110,8 @@ def test_the_false_alarm_rate_is_shared_by_every_alarm_in_the_file(accepted):
     assert accepted.judge(replies, TABLE + alarm).verdict == "fail"
     assert accepted.judge(replies, TABLE + alarm, false_alarm_rate="1%").checks[0].passed
     check = accepted.judge(replies, TABLE + alarm + EGO + alarm + EGO.replace("ego", "allo") + alarm).checks[0]
-    assert (check.passed, check.paired.alarm_level) == (True, pytest.approx(0.04 / 3))
+    assert check.passed is True
+    assert check.paired.alarm_level == pytest.approx(0.04 / 3)
 
 
 def test_a_drop_that_is_hidden_in_the_whole_fails_its_slice(accepted):
@@ -130,7 +135,9 @@ def test_a_graded_score_counts_by_how_much_it_fell(accepted, tmp_path):
     ]
     result = accepted.judge([], MAX_DROP, model=f"replay:{write_lines(tmp_path / 'orders.jsonl', lines)}")
     assert result.checks[0].value == pytest.approx((80 - 38) / 2 / SIZE)
-    assert (result.verdict, len(result.baseline.broke), len(result.baseline.fixed)) == ("fail", 80, 38)
+    assert result.verdict == "fail"
+    assert len(result.baseline.broke) == 80
+    assert len(result.baseline.fixed) == 38
 
 
 def test_overall_weighs_each_loss_as_its_average_does(tmp_path):
@@ -162,7 +169,9 @@ def test_where_lower_is_better_a_rise_is_the_drop(releases, monkeypatch):
     releases.accept(answers())
     gate = TABLE + "error_rate = { max_drop = 0.05 }"
     worse, better = releases.judge(answers(broken=30), gate), releases.judge(answers(fixed=30), gate)
-    assert (worse.verdict, len(worse.checks[0].samples), better.verdict) == ("fail", 30, "pass")
+    assert worse.verdict == "fail"
+    assert len(worse.checks[0].samples) == 30
+    assert better.verdict == "pass"
     with pytest.raises(UsageError, match=r"lower is better here. Write \{ max = 0.2 \}"):
         releases.judge(answers(), TABLE + "error_rate = 0.2")
 

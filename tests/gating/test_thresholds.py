@@ -69,7 +69,8 @@ def test_a_gates_setting_beats_an_option_which_beats_the_file(load):
     """
     assert load(text).gates["blink/counting"].settings.limit == 1
     plain, own = load(text, limit="2", model_arg=["a=2", "c=False", "d=007", "e=[1]"]).gates.values()
-    assert (plain.settings.limit, own.settings.limit) == (2, 3)
+    assert plain.settings.limit == 2
+    assert own.settings.limit == 3
     assert plain.settings.model_arg == {"a": 2, "b": 1, "c": False, "d": "007", "e": [1]}
     assert own.settings.model_arg == {**plain.settings.model_arg, "a": 3}
 

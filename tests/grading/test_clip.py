@@ -23,7 +23,9 @@ def clip_scores(folder, encoder, names):
 def test_clip_scores_each_trait_and_a_second_run_loads_nothing(tmp_path, monkeypatch):
     encoder = save_tiny_clip(tmp_path / "clip")
     true, recoloured, invalid = first = clip_scores(tmp_path, encoder, REPLIES)
-    assert (true, invalid, recoloured[1:4]) == ([1] * 5, [0] * 5, [1] * 3)
+    assert true == [1] * 5
+    assert invalid == [0] * 5
+    assert recoloured[1:4] == [1] * 3
     assert 0.75 <= recoloured[0] < 1
     with monkeypatch.context() as patch:
         patch.setitem(sys.modules, "spatialtests.encoders.text_encoder", None)

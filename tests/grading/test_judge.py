@@ -30,7 +30,9 @@ def judged(tmp_path, heard):
 def test_the_judge_gets_text_alone_and_only_where_there_is_an_answer(judged, heard):
     cut = {"reply": "A cat, or rather", "truncated": True}
     result = judged("<think>a dog</think>A cat.", "A dog.", " ", cut, thresholds="accuracy = 0.5")
-    assert (result.verdict, accuracy(result), accuracy(result, "judge_score")) == ("fail", 0.25, 0.3)
+    assert result.verdict == "fail"
+    assert accuracy(result) == 0.25
+    assert accuracy(result, "judge_score") == 0.3
     assert [request.images for request in heard] == [[], []]
     assert "What is in picture 0?\nReference answer: cat" in heard[0].prompt
     assert "<reply>\nA cat.\n</reply>" in heard[0].prompt
@@ -39,21 +41,27 @@ def test_the_judge_gets_text_alone_and_only_where_there_is_an_answer(judged, hea
 
 def test_a_plain_verdict_is_an_error_only_where_the_score_is_gated(judged):
     result = judged("cat", " ", says=["Yes"], thresholds="accuracy = 0.4")
-    assert (result.verdict, list(result.metrics)) == ("pass", ["accuracy"])
+    assert result.verdict == "pass"
+    assert list(result.metrics) == ["accuracy"]
     result = judged("cat", " ", says=["Yes"], thresholds="judge_score = 0")
-    assert (result.verdict, "no such score to 1 of 2 samples" in result.error) == ("error", True)
+    assert result.verdict == "error"
+    assert "no such score to 1 of 2 samples" in result.error
 
 
 def test_an_unreadable_reply_is_asked_again_and_only_the_readable_one_is_kept(judged, heard):
     script = {"says": ["Hmm.", "<think>Let me...", YES], "judge_version": "1"}
     assert accuracy(judged("cat", **script)) == 1
-    assert ([request.max_new_tokens for request in heard], len({one.prompt for one in heard})) == ([256, 256, 2048], 3)
-    assert (accuracy(judged("cat", **script)), heard) == (1, [])
+    assert [request.max_new_tokens for request in heard] == [256, 256, 2048]
+    assert len({one.prompt for one in heard}) == 3
+    assert accuracy(judged("cat", **script)) == 1
+    assert heard == []
 
 
 def test_a_reply_that_stays_unreadable_is_an_error_and_is_not_cached(judged, heard, tmp_path):
     result = judged("cat", says=["The eyes have it."], judge_version="1")
-    assert (result.verdict, result.metrics, len(heard)) == ("error", {}, 3)
+    assert result.verdict == "error"
+    assert result.metrics == {}
+    assert len(heard) == 3
     assert "no verdict from the judge" in result.error
     assert "The eyes have it." in result.error
     assert not (tmp_path / "cache/replies").exists()
@@ -90,14 +98,18 @@ def test_bad_settings_are_refused_before_anything_is_asked(tmp_path, monkeypatch
 def test_a_baseline_is_graded_by_todays_judge(judged):
     judged(*["A dog."] * 12, says=[NO], update=True, force=True)
     lenient = judged(*["A bird."] * 12, says=[YES], thresholds="max_drop = 0.5")
-    assert (lenient.baseline.metrics["accuracy"].value, lenient.baseline.fixed) == (1, [])
+    assert lenient.baseline.metrics["accuracy"].value == 1
+    assert lenient.baseline.fixed == []
     assert lenient.baseline.unlike[0].count("says = ") == 2
 
 
 def test_other_words_that_are_right_too_are_no_change(judged):
     judged("A cat.", "A dog.", "A cat.", update=True)
     changes = judged("It is a cat.", "A bird.", "A dog.").baseline
-    assert (changes.reworded, changes.changed, changes.broke, changes.unlike) == (["0"], ["1"], ["2"], [])
+    assert changes.reworded == ["0"]
+    assert changes.changed == ["1"]
+    assert changes.broke == ["2"]
+    assert changes.unlike == []
 
 
 def test_a_recorded_judge_speaks_of_todays_replies_and_the_snapshot_of_the_old_ones(judged, tmp_path):
@@ -117,10 +129,12 @@ def test_a_served_judge_and_its_outage(judged, server):
     served = {"judge": "openai:big", "judge_arg": {"base_url": server.url, "api_key": KEY, "deadline": 0}}
     server.answers(completion(NO), error(401, f"{KEY} has expired"))
     result = judged("A cat.", **served)
-    assert (accuracy(result), server.calls[0].body["temperature"]) == (0, 0)
+    assert accuracy(result) == 0
+    assert server.calls[0].body["temperature"] == 0
     assert server.calls[0].body["messages"][0]["content"].startswith("You grade")
     broken = judged("A cat.", **served)
-    assert (broken.verdict, "401" in broken.error) == ("error", True)
+    assert broken.verdict == "error"
+    assert "401" in broken.error
     assert KEY not in result.model_dump_json() + broken.model_dump_json()
 
 

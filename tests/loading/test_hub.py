@@ -103,14 +103,16 @@ def test_the_pointing_benchmarks_from_the_hub_with_masks_and_depth(project, hub)
         "[robospatial.context]\naccuracy = 1\nsettings = { depth = 'dataset' }"
     )
     assert project.run_bare(f"--model={WATCHER}", "--answers=cache").ret == 0
-    assert (revisions(project), project.report["asked"]) == ([LATEST] * 4, 5)
+    assert revisions(project) == [LATEST] * 4
+    assert project.report["asked"] == 5
 
 
 def test_ir3d_from_the_hub(project, hub):
     write_ir3d(hub / ir3d.REPOSITORY / LATEST / "IR3D-bench", [clevr_scene()])
     project.thresholds("[ir3d.test]\npixel_distance = { max = 0.15 }")
     result = run(project)
-    assert (result.ret, revisions(project)) == (1, [LATEST])
+    assert result.ret == 1
+    assert revisions(project) == [LATEST]
     result.stdout.fnmatch_lines(["ir3d/test (pixel_distance) * fail * 1.000 * <= 0.15 * partial: 1 of 1500"])
 
 

@@ -66,7 +66,9 @@ def test_each_runs_a_pointing_gate_with_depth_in_the_frame_of_its_architecture(t
     gate = "[tabletop.location]\naccuracy = 0.5\nsettings = { limit = 2, max_new_tokens = 3, depth = 'dataset' }"
     (result,) = run(tmp_path, gate, tiny(name), model_arg=CPU).values()
     provenance = result.provenance["tabletop/location"]
-    assert (result.verdict, result.n, provenance.coordinates.frame) == ("fail", 2, frame)
+    assert result.verdict == "fail"
+    assert result.n == 2
+    assert provenance.coordinates.frame == frame
     assert ("architecture" in provenance.coordinates.source) == (frame != "unit")
     assert provenance.tokens.prompt > provenance.tokens.completion > 0
 
@@ -84,7 +86,9 @@ def test_resized_is_the_size_that_the_processor_used(tiny, tmp_path, monkeypatch
     assert "Locate cup 0 in this image and output the point coordinates in JSON format." in prompt
 
     (result,) = run(tmp_path, "[refspatial.location]", tiny("qwen2_5_vl"), coordinates="thousand", **options).values()
-    assert (accuracy(result), result.frame_hints[0].better_value, len(prompts)) == (0, 1, 1)
+    assert accuracy(result) == 0
+    assert result.frame_hints[0].better_value == 1
+    assert len(prompts) == 1
 
 
 @pytest.mark.parametrize("fast_path", [True, False])
@@ -211,4 +215,5 @@ def test_an_adapter_and_a_depth_model_run_end_to_end_and_then_from_the_cache_wit
     shutil.rmtree(project.path / "cache/depth")
     project.pytester.makeconftest("import sys\nsys.modules['torch'] = sys.modules['transformers'] = None")
     assert project.run(f"--model={adapter}", f"--depth={depth}", "-n", "2").ret == 5
-    assert (project.report["reused"], project.samples) == (4, first)
+    assert project.report["reused"] == 4
+    assert project.samples == first

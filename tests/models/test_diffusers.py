@@ -30,14 +30,17 @@ def test_a_pipeline_is_gated_end_to_end_and_its_pictures_are_paid_for_once(proje
     model = f"--model=diffusers:{pipeline}"
     assert project.run_with_torch(model, "--limit=2", **QUICK).ret == 1
     first = project.samples
-    assert (project.report["asked"], project.report["model"]["backend"]) == (4, "diffusers")
+    assert project.report["asked"] == 4
+    assert project.report["model"]["backend"] == "diffusers"
     assert {Image.open(project.path / "spatialtests-report" / one["reply"]["picture"]).size for one in first} == {
         (64, 48)
     }
     assert {one["failure"] for one in first} <= {"protocol", "wrong_answer"}
     (project.path / "conftest.py").write_text("import sys\nsys.modules['torch'] = None\n")
     assert project.run(model, "--limit=2", **QUICK).ret == 1
-    assert (project.report["asked"], project.report["reused"], project.samples) == (0, 4, first)
+    assert project.report["asked"] == 0
+    assert project.report["reused"] == 4
+    assert project.samples == first
 
 
 def test_a_picture_follows_from_its_request_and_the_seed_alone(pipeline, tmp_path):

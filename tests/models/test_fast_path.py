@@ -154,7 +154,9 @@ def test_batches_are_sized_by_memory_and_by_batch_size(tiny, monkeypatch):
         sizes.clear()
         monkeypatch.setattr("spatialtests.models.fast.room._CPU_MEMORY", memory)
         replies = load(tiny("llava"), **settings).generate(REQUESTS)
-        assert (replies, reasons(replies), max(sizes)) == (expected, {None}, most)
+        assert replies == expected
+        assert reasons(replies) == {None}
+        assert max(sizes) == most
 
 
 @pytest.mark.parametrize("room", [2, 0])
@@ -190,7 +192,8 @@ def test_a_template_with_the_text_before_the_image_still_gives_the_same_replies(
     folder = shutil.copytree(tiny("llava"), tmp_path / "model")
     (folder / "chat_template.jinja").write_text(TEMPLATE.replace(".content", ".content | reverse"))
     replies = (model := load(folder)).generate(REQUESTS)
-    assert (replies, reasons(replies)) == (model.generate_plainly(REQUESTS, batch_size=1), {None})
+    assert replies == model.generate_plainly(REQUESTS, batch_size=1)
+    assert reasons(replies) == {None}
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,9 @@ def test_an_image_server_is_gated_end_to_end(project, server):
     server.answers(error(503), EDITED)
     assert project.run(f"--model={MODEL}", base_url=server.url).ret == 0
     call = server.calls[-1]
-    assert (call.path, call.authorization, call.body["size"]) == ("/v1/images/edits", f"Bearer {KEY}", [b"1536x1024"])
+    assert call.path == "/v1/images/edits"
+    assert call.authorization == f"Bearer {KEY}"
+    assert call.body["size"] == [b"1536x1024"]
     assert Image.open(io.BytesIO(call.body["image"][0])).tobytes() == SOURCE.tobytes()
     assert b"cyan" in call.body["prompt"][0]
     assert project.report["tokens"] == {"prompt": 7, "completion": 9}
@@ -64,7 +66,8 @@ def test_chat_replies_that_hold_an_image(server, tmp_path, response):
     assert accuracy(gated(tmp_path, server, api="chat")) == 1
     body = server.calls[0].body
     assert body.keys() == {"model", "messages", "modalities", "image_config"}
-    assert (body["modalities"], body["image_config"]) == (["image", "text"], {"aspect_ratio": "16:9"})
+    assert body["modalities"] == ["image", "text"]
+    assert body["image_config"] == {"aspect_ratio": "16:9"}
 
 
 @pytest.mark.parametrize(
@@ -74,7 +77,9 @@ def test_words_and_refusals_score_nothing_and_are_not_asked_again(server, tmp_pa
     server.answers(response, EDITED)
     for _ in range(2):
         result = gated(tmp_path, server, api=api)
-        assert (accuracy(result), result.failures["generation"], len(server.calls)) == (0, 1, 1)
+        assert accuracy(result) == 0
+        assert result.failures["generation"] == 1
+        assert len(server.calls) == 1
 
 
 @pytest.mark.parametrize(
@@ -97,7 +102,8 @@ def test_a_damaged_picture_in_the_cache_is_asked_for_again(server, tmp_path):
     assert [accuracy(gated(tmp_path, server)) for _ in range(2)] == [1, 1]
     (kept,) = (tmp_path / "cache/pictures").rglob("*.jpeg")
     kept.write_bytes(kept.read_bytes()[:-9])
-    assert (accuracy(gated(tmp_path, server)), len(server.calls)) == (1, 2)
+    assert accuracy(gated(tmp_path, server)) == 1
+    assert len(server.calls) == 2
 
 
 def test_a_setting_that_would_not_be_sent_is_refused(server, tmp_path):

@@ -52,16 +52,20 @@ def images_in(call):
 def test_a_request_has_the_fields_that_were_set_and_no_others(server, gate):
     result = gate(base_url=server.url.replace("/v1", "/v1beta/openai/"))
     (call,) = server.calls
-    assert (call.path, call.authorization) == ("/v1beta/openai/chat/completions", f"Bearer {KEY}")
+    assert call.path == "/v1beta/openai/chat/completions"
+    assert call.authorization == f"Bearer {KEY}"
     assert call.body == {"model": "org/vlm", "messages": call.body["messages"], "max_tokens": 1024, "temperature": 0}
     assert [(image.mode, image.size, image.info) for image in images_in(call)] == [("RGB", (24, 16), {})]
     provenance = result.provenance[result.name]
-    assert (result.verdict, provenance.fingerprints, provenance.tokens.prompt) == ("pass", ["fp_1"], 100)
+    assert result.verdict == "pass"
+    assert provenance.fingerprints == ["fp_1"]
+    assert provenance.tokens.prompt == 100
 
     gate(system_prompt="Be brief.", chat_template_kwargs={"enable_thinking": False}, extra_body={"top_k": 1})
     body = server.calls[1].body
     assert body["messages"][0] == {"role": "system", "content": "Be brief."}
-    assert (body["chat_template_kwargs"], body["top_k"]) == ({"enable_thinking": False}, 1)
+    assert body["chat_template_kwargs"] == {"enable_thinking": False}
+    assert body["top_k"] == 1
 
 
 def test_replies_are_reused_only_under_a_version_and_the_same_server_and_settings(server, gate):
@@ -87,7 +91,8 @@ def test_requests_overlap_up_to_the_concurrency_and_keep_their_order(server, gat
 
     server.script = script
     result = gate(rows=12, concurrency=6)
-    assert (max(most), [miss.id for miss in result.checks[0].examples]) == (6, ["7"])
+    assert max(most) == 6
+    assert [miss.id for miss in result.checks[0].examples] == ["7"]
 
 
 PASSING = [
@@ -114,7 +119,9 @@ PASSING = [
 def test_a_fault_is_retried_and_past_the_deadline_is_an_error_that_is_never_cached(server, gate, tmp_path, fault):
     server.answers(fault)
     result = gate(rows=40, deadline=0.1, timeout=0.5, concurrency=1)
-    assert (result.verdict, result.metrics, cached(tmp_path)) == ("error", {}, [])
+    assert result.verdict == "error"
+    assert result.metrics == {}
+    assert cached(tmp_path) == []
     assert "deadline of 0.1 s" in result.error
     assert len({call.prompt for call in server.calls}) <= 2  # The others were not even tried.
 
@@ -144,7 +151,8 @@ def test_a_server_that_is_down(server, gate):
 def test_a_final_fault_stops_the_run_at_once_and_keeps_what_was_paid_for(server, gate, tmp_path, fault, advice):
     server.answers(completion(), fault)
     assert advice in gate(rows=40, concurrency=1, reasoning_effort="low").error
-    assert (len(server.calls), len(cached(tmp_path))) == (2, 1)
+    assert len(server.calls) == 2
+    assert len(cached(tmp_path)) == 1
 
 
 @pytest.mark.parametrize("concurrency", [1, 8])
@@ -172,7 +180,8 @@ def test_a_request_that_the_server_cannot_take_is_that_samples_error_alone(serve
     overflow = error(400, "'max_tokens' is too large for this context, at this temperature.")
     server.script = lambda call: overflow if " 1?" in call.prompt else completion()
     assert "1 of 3 samples got no reply" in gate(rows=3).error
-    assert (len(server.calls), len(cached(tmp_path))) == (3, 2)
+    assert len(server.calls) == 3
+    assert len(cached(tmp_path)) == 2
 
 
 @pytest.mark.parametrize(
@@ -224,12 +233,15 @@ def test_a_refused_field_is_adapted_once_and_recorded_even_in_the_cache(server, 
         result = gate(rows=3, concurrency=1, seed=1)
         (note,) = result.provenance[result.name].notes
         assert "left out seed; left out temperature; sent max_completion_tokens for max_tokens" in note
-    assert (result.verdict, len(server.calls), server.calls[-1].body["max_completion_tokens"]) == ("pass", 6, 1024)
+    assert result.verdict == "pass"
+    assert len(server.calls) == 6
+    assert server.calls[-1].body["max_completion_tokens"] == 1024
 
 
 def test_a_request_never_goes_without_a_cap(server, gate):
     server.script = lambda call: error(400, param=next(name for name in call.body if name.startswith("max_")))
-    assert (gate().verdict, len(server.calls)) == ("error", 2)
+    assert gate().verdict == "error"
+    assert len(server.calls) == 2
 
 
 @pytest.mark.parametrize(
@@ -251,7 +263,8 @@ def test_outcomes(server, gate, response, outcome):
     server.answers(response)
     result = gate()
     assert [name for name, share in result.shares.items() if share.value] == ([outcome] if outcome else [])
-    assert (accuracy(result), len(server.calls)) == (outcome is None, 1)
+    assert accuracy(result) == (outcome is None)
+    assert len(server.calls) == 1
     assert (f"100.0% of the replies were {outcome}" in "".join(on_run([result]))) == (
         outcome in ("truncated", "refused")
     )
@@ -288,7 +301,8 @@ def test_resized_pixels_need_the_resize_to_be_done_here(server, tmp_path):
 def test_mistakes_are_refused_without_quoting_a_key(server, gate, arguments, message):
     with pytest.raises(UsageError, match=message) as refusal:
         gate(**arguments)
-    assert (KEY in str(refusal.value), server.calls) == (False, [])
+    assert KEY not in str(refusal.value)
+    assert server.calls == []
 
 
 @pytest.mark.parametrize("given_as", ["OPENAI_API_KEY", "api_key"])
@@ -307,7 +321,8 @@ def test_no_key_reaches_any_file_even_if_the_server_quotes_it(server, project, m
         monkeypatch.delenv("OPENAI_API_KEY")
         arguments |= {"api_key": KEY, "extra_body": json.dumps({"routes": [{"api_key": KEY}]})}
     result = project.run(*model, "-l", "--log-level=DEBUG", "-o", "junit_logging=all", "-vv", **arguments)
-    assert (result.ret, project.verdicts) == (3, {"blink/counting": "fail", "blink/jigsaw": "error"})
+    assert result.ret == 3
+    assert project.verdicts == {"blink/counting": "fail", "blink/jigsaw": "error"}
     assert {call.authorization for call in server.calls} == {f"Bearer {KEY}"}
     assert project.report["tokens"] == {"prompt": 200, "completion": 10}
     result.stdout.fnmatch_lines(["*answered 401: A, and you sent Bearer <hidden>", "*(200 tokens in, 10 out)"])

@@ -37,7 +37,8 @@ def changed(response, *, usage=(), **in_the_choice):
 @pytest.mark.parametrize("finish", ["STOP", "COMPLETE", "end_turn", "eos"])
 def test_each_servers_word_for_the_end(asked, finish):
     result = asked(completion("The pony is nearest to the fence.", finish))
-    assert (accuracy(result), result.shares["truncated"].value) == (1, 0)
+    assert accuracy(result) == 1
+    assert result.shares["truncated"].value == 0
 
 
 @pytest.mark.parametrize(
@@ -45,7 +46,8 @@ def test_each_servers_word_for_the_end(asked, finish):
 )
 def test_a_reply_that_used_the_whole_cap_was_cut_off(asked, response):
     result = asked(response, max_new_tokens=12)
-    assert (accuracy(result), result.shares["truncated"].value) == (0, 1)
+    assert accuracy(result) == 0
+    assert result.shares["truncated"].value == 1
 
 
 def test_an_error_within_a_200_is_tried_again(asked, server):

@@ -51,7 +51,8 @@ def test_a_reply_is_truncated_only_if_it_did_not_end(folder):
     end = transformers.AutoTokenizer.from_pretrained(folder).convert_tokens_to_ids(whole.text[-1])
     transformers.GenerationConfig(eos_token_id=end).save_pretrained(folder)
     (ended,) = find(folder).load(CPU).generate(REQUESTS[:1])
-    assert (ended.text, ended.truncated) == (whole.text.partition(whole.text[-1])[0].strip(), False)
+    assert ended.text == whole.text.partition(whole.text[-1])[0].strip()
+    assert ended.truncated is False
 
 
 def test_reasoning_that_the_template_opens_is_marked_in_the_reply(folder):
@@ -145,7 +146,9 @@ def test_a_second_run_never_imports_torch_and_new_weights_are_asked_again(projec
 
     project.pytester.makeconftest("import sys\nsys.modules['torch'] = sys.modules['transformers'] = None")
     assert project.run("--model=latest", "-n", "2").ret == 5
-    assert (project.report["asked"], project.report["reused"], project.samples) == (0, 4, first)
+    assert project.report["asked"] == 0
+    assert project.report["reused"] == 4
+    assert project.samples == first
 
     project.pytester.makeconftest("")
     save_tiny_llava(project.path / "latest", seed=1)

@@ -75,7 +75,8 @@ def test_parquet_with_images_of_every_kind_and_class_numbers(tmp_path):
         rows = [{"image": cell, "question": "Is it?", "answer": 1}]
         parquet.write_table(pyarrow.Table.from_pylist(rows).replace_schema_metadata(names), tmp_path / "rows.parquet")
         (sample,) = loaded(tmp_path, 'form = "yes_no"', name="rows.parquet")
-        assert (sample.truth, sample.questions[0].images[0].decode().size) == ("no", (200, 100))
+        assert sample.truth == "no"
+        assert sample.questions[0].images[0].decode().size == (200, 100)
 
 
 @pytest.mark.parametrize(
@@ -156,7 +157,8 @@ def test_ways_to_write_a_floor(tmp_path, value):
         .gates["blink/counting"]
         .thresholds
     )
-    assert (floor.bound, floor.confident) == (0.55, False)
+    assert floor.bound == 0.55
+    assert floor.confident is False
 
 
 @pytest.mark.parametrize("path", [r"data\blink", r"data\test\new", r"data\sets\u1", "data\\sets\\", r"data\\sets"])

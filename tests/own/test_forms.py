@@ -48,14 +48,18 @@ def one(folder, table, **row):
 )
 def test_each_form_tells_right_from_wrong_and_from_no_answer(tmp_path, table, row, right, wrong):
     result = gate(tmp_path, f"{table}\naccuracy = 0.6", [row] * 4, [right, right, wrong, "I cannot tell."])
-    assert (accuracy(result), result.shares["unparsed"].value, result.verdict) == (0.5, 0.25, "fail")
-    assert (result.n, result.partial) == (4, None)
+    assert accuracy(result) == 0.5
+    assert result.shares["unparsed"].value == 0.25
+    assert result.verdict == "fail"
+    assert result.n == 4
+    assert result.partial is None
 
 
 def test_a_point_in_a_mask(tmp_path):
     Image.fromarray(np.pad(np.full((50, 100), 255, np.uint8), ((0, 50), (100, 0)))).save(tmp_path / "mask.png")
     result = gate(tmp_path, 'form = "point"', [{"mask": "mask.png"}] * 2, ["(0.75, 0.25)", "(0.25, 0.25)"])
-    assert (accuracy(result), result.chance["accuracy"]) == (0.5, 0.25)
+    assert accuracy(result) == 0.5
+    assert result.chance["accuracy"] == 0.25
 
 
 def test_only_the_text_of_a_mixed_benchmark_goes_to_the_judge(tmp_path, heard):
@@ -72,7 +76,8 @@ def test_only_the_text_of_a_mixed_benchmark_goes_to_the_judge(tmp_path, heard):
 def test_relative_error_counts_no_answer_as_the_worst(tmp_path):
     table = 'form = "measurement"\nrelative_error = { max = 0.3 }'
     result = gate(tmp_path, table, [{"answer": "2 m"}] * 4, ["2 m", "250 cm", "9 km", "2"])
-    assert (accuracy(result, "relative_error"), result.verdict) == ((0 + 0.25 + 1 + 1) / 4, "fail")
+    assert accuracy(result, "relative_error") == (0 + 0.25 + 1 + 1) / 4
+    assert result.verdict == "fail"
 
 
 def test_slices_come_from_the_data_and_a_misspelt_one_costs_no_inference(tmp_path, watched):
@@ -112,7 +117,8 @@ def test_the_model_gets_the_images_in_order_and_a_variant_shares_the_data(tmp_pa
     assert len(run(tmp_path, text, WATCHER)) == 2
     plain, deep = sorted(watched, key=lambda request: len(request.images))
     assert [image.getpixel((0, 0))[0] for image in plain.images] == [9, 0]
-    assert (plain.prompt, deep.depth.max()) == ("How many? Answer with a number.", 1000)
+    assert plain.prompt == "How many? Answer with a number."
+    assert deep.depth.max() == 1000
 
 
 @pytest.mark.parametrize(

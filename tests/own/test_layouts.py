@@ -57,7 +57,8 @@ def test_messages_with_a_system_turn_and_images_in_a_column(tmp_path):
     (sample,) = from_json(tmp_path, 'form = "yes_no"', row)
     (question,) = sample.questions
     assert question.prompt == "Be brief.\nIs it the same cup? Answer yes or no."
-    assert (len(question.images), sample.truth) == (2, "no")
+    assert len(question.images) == 2
+    assert sample.truth == "no"
 
 
 @pytest.mark.parametrize(
@@ -78,7 +79,8 @@ def test_nested_keys_are_found_alone_or_by_their_path_and_rows_inside_a_wrapper(
     assert from_json(tmp_path, COUNT, row)[0].truth == 2
     table = f'{COUNT}\ncolumns.answer = "qa.answer"\nslices = ["draft.site"]'
     (sample,) = loaded(tmp_path, table, json.dumps({"version": 2, "data": [row]}, indent=1), "rows.json")
-    assert (sample.truth, sample.slices) == (2, {"draft.site": "north"})
+    assert sample.truth == 2
+    assert sample.slices == {"draft.site": "north"}
 
 
 def test_a_nested_answer_is_the_truth_only_where_its_place_says_so(tmp_path):
@@ -127,7 +129,9 @@ def test_a_reply_with_a_weight_of_0_is_no_truth(tmp_path):
     row = chat("<image>How many cups?", "7", "How many plates?", "2", images=["a.png"])
     row["messages"][1]["weight"] = 0
     (sample,) = from_json(tmp_path, COUNT, row)
-    assert (sample.questions[0].form.question, sample.truth, shown([sample])) == ("How many plates?", 2, ["a"])
+    assert sample.questions[0].form.question == "How many plates?"
+    assert sample.truth == 2
+    assert shown([sample]) == ["a"]
     row["messages"][3]["weight"] = 0
     with pytest.raises(DataError, match="line 1: each of its replies has a weight of 0"):
         from_json(tmp_path, COUNT, row)
@@ -159,7 +163,8 @@ def test_a_measurement_in_a_chat(tmp_path, reply, truth):
 @pytest.mark.parametrize("reply", ["[0.1, 0.2, 0.5, 0.6]", "It is at [0.1, 0.2, 0.5, 0.6]."])
 def test_a_chat_whose_reply_is_a_box(tmp_path, question, reply):
     (sample,) = from_json(tmp_path, BOX, chat(question, reply, image="a.png"))
-    assert (sample.questions[0].parts["object"], sample.truth.region.bounds) == ("the red cup", (0.1, 0.2, 0.5, 0.6))
+    assert sample.questions[0].parts["object"] == "the red cup"
+    assert sample.truth.region.bounds == (0.1, 0.2, 0.5, 0.6)
 
 
 def test_a_request_for_a_box_is_never_taken_for_its_object(tmp_path):
@@ -180,7 +185,8 @@ def test_rows_keyed_by_id_as_gqa_has_them(tmp_path, indent):
     rows = {"Q-1": {"imageId": "a", "question": "Cups?", "answer": 1}}
     rows["07"] = {"imageId": "b", "question": "Forks?", "answer": 2}
     samples = loaded(tmp_path, COUNT, json.dumps(rows, indent=indent), "rows.json")
-    assert ([(one.id, one.truth) for one in samples], shown(samples)) == ([("Q-1", 1), ("07", 2)], ["a", "b"])
+    assert [(one.id, one.truth) for one in samples] == [("Q-1", 1), ("07", 2)]
+    assert shown(samples) == ["a", "b"]
     write_photos(tmp_path, "b.jpg")
     with pytest.raises(DataError, match=r"key 07, column imageid: b may be b\.jpg or b\.png"):
         loaded(tmp_path, COUNT, name="rows.json")
@@ -189,7 +195,8 @@ def test_rows_keyed_by_id_as_gqa_has_them(tmp_path, indent):
 def test_nan_in_vlmevalkits_table_is_an_empty_cell(tmp_path):
     content = f"index question hint A B C answer image\n5 Which? nan x y nan B {INLINE}".replace(" ", "\t")
     (question,) = loaded(tmp_path, CHOICE, content, "rows.tsv")[0].questions
-    assert (question.prompt.partition("\n")[0], question.form.options) == ("Which?", ("x", "y"))
+    assert question.prompt.partition("\n")[0] == "Which?"
+    assert question.form.options == ("x", "y")
 
 
 def test_vlmevalkits_table_with_a_hint_a_shared_image_and_fewer_options(tmp_path):
@@ -218,7 +225,8 @@ def test_an_image_inside_its_cell(tmp_path, cell):
 )
 def test_options_as_data_sets_write_them(tmp_path, options, expected):
     (sample,) = from_json(tmp_path, CHOICE, {"image": "a.png", "question": "Which?", "choices": options, "answer": "B"})
-    assert (sample.questions[0].form.options, sample.truth) == (expected, "B")
+    assert sample.questions[0].form.options == expected
+    assert sample.truth == "B"
 
 
 def test_a_truth_that_stands_twice_is_refused(tmp_path):
@@ -250,7 +258,8 @@ def run_lengths():
 )
 def test_a_point_may_hit_any_object_of_a_coco_category(tmp_path, segmentation):
     (sample,) = loaded(tmp_path, 'form = "point"', coco({"segmentation": segmentation}, {}), "coco.json")
-    assert (sample.id, sample.questions[0].parts["object"]) == ("1/cup", "the cup")
+    assert sample.id == "1/cup"
+    assert sample.questions[0].parts["object"] == "the cup"
     assert [sample.truth.score([Point(*at)]) for at in ((0.9, 0.8), (0.05, 0.1), (0.5, 0.5))] == [1, 1, 0]
     assert sample.truth.region.area == pytest.approx((40 * 30 + 20 * 20) / 20_000)
     (row,) = from_json(tmp_path, 'form = "point"', {"image": "a.png", "object": "cup", "segmentation": segmentation})
@@ -323,7 +332,8 @@ def test_a_merged_cell_counts_in_each_of_its_rows(tmp_path):
         book.active.merge_cells(cells)
     book.save(tmp_path / "rows.xlsx")
     samples = loaded(tmp_path, f'{COUNT}\nslices = ["site"]', name="rows.xlsx")
-    assert (shown(samples), [one.slices["site"] for one in samples]) == (["a", "a", "b"], ["north", "north", "unset"])
+    assert shown(samples) == ["a", "a", "b"]
+    assert [one.slices["site"] for one in samples] == ["north", "north", "unset"]
 
 
 def test_a_workbook_as_data_and_as_a_recording(tmp_path):
@@ -331,7 +341,9 @@ def test_a_workbook_as_data_and_as_a_recording(tmp_path):
     rows.append([None, 7, "a.png", "How many?", 2, date(2026, 1, 2)])
     write_workbook(tmp_path / "rows.xlsx", Notes=[["Nothing here"]], North=rows)
     (sample,) = loaded(tmp_path, f'{COUNT}\nslices = ["day"]', name="rows.xlsx")
-    assert (sample.id, sample.truth, sample.slices) == ("7", 2, {"day": "2026_01_02"})
+    assert sample.id == "7"
+    assert sample.truth == 2
+    assert sample.slices == {"day": "2026_01_02"}
     write_workbook(replies := tmp_path / "replies.xlsx", Replies=[["gate", "id", "reply"], ["shop/shelves", 7, 2]])
     assert accuracy(run(tmp_path, (tmp_path / "thresholds.toml").read_text(), f"replay:{replies}")["shop/shelves"]) == 1
 

@@ -83,23 +83,30 @@ def test_the_rules_make_robospatials_shipped_protocols(tmp_path, build):
     assert routes[0] == routes[1]
     assert [route for route, _ in routes[0]] == ["build", "build", "reuse"]
     code, printed, _ = build("robospatial")
-    assert (code, "--replace" in printed) == (4, True)
+    assert code == 4
+    assert "--replace" in printed
     assert build("robospatial", "--replace")[0] == 0
     assert read_frozen(made.path, "robospatial").hash == made.hash
 
 
 def test_reuse_is_smoke_tested_on_other_samples_than_the_planner_saw(build):
     code, _, task = build(POINTING, f"--painter={DOTTER}", plan=REUSE)
-    assert (code, task.route, task.attempts[0]["smoke"]) == (0, "reuse", {"samples": 3, "synthetic": 6, "generated": 3})
+    assert code == 0
+    assert task.route == "reuse"
+    assert task.attempts[0]["smoke"] == {"samples": 3, "synthetic": 6, "generated": 3}
     planned, painted = (
         {cup for one in role.requests for cup in re.findall(r"cup \d", one.prompt)} for role in (Planner, Dotter)
     )
-    assert (len(planned), len(painted), planned & painted) == (3, 3, set())
+    assert len(planned) == 3
+    assert len(painted) == 3
+    assert planned & painted == set()
 
 
 def test_a_built_pipeline_gates_a_model_that_follows_it(tmp_path, build):
     code, _, task = build(POINTING, plan=own_pipeline("magenta"))
-    assert (code, task.route, task.protocol.name) == (0, "build", "location_build")
+    assert code == 0
+    assert task.route == "build"
+    assert task.protocol.name == "location_build"
     for colour, score in (("magenta", 1), ("cyan", 0)):
         results = run(tmp_path, "[refspatial.location]", DOTTER, interface="picture", model_arg={"colour": colour})
         assert accuracy(results[POINTING]) == score
@@ -108,17 +115,17 @@ def test_a_built_pipeline_gates_a_model_that_follows_it(tmp_path, build):
 def test_a_fallback_is_tested_with_its_judge(build):
     painter = (f"--painter={DOTTER}", "--painter-arg=colour=magenta", "--painter-arg=radius=20")
     code, _, task = build(WORDS, *painter, f"--judge={READER}", plan=FALLBACK)
-    assert (code, task.route, task.attempts[0]["smoke"]) == (
-        0,
-        "fallback",
-        {"samples": 3, "synthetic": 0, "decoys": 3, "generated": 3},
-    )
+    assert code == 0
+    assert task.route == "fallback"
+    assert task.attempts[0]["smoke"] == {"samples": 3, "synthetic": 0, "decoys": 3, "generated": 3}
 
 
 def test_a_reader_that_takes_a_written_label_for_evidence_is_rejected(build):
     credulous = '--judge-arg=always=Sure: {"status": "valid", "prediction": "left box"}'
     code, printed, task = build(WORDS, f"--judge={READER}", credulous, plan=FALLBACK)
-    assert (code, task, printed.count("rejected: the reader took a bare written label")) == (1, None, 3)
+    assert code == 1
+    assert task is None
+    assert printed.count("rejected: the reader took a bare written label") == 3
 
 
 @pytest.mark.parametrize(
@@ -134,7 +141,9 @@ def test_a_reader_that_takes_a_written_label_for_evidence_is_rejected(build):
 )
 def test_a_revision_can_succeed(build, plan, problem):
     code, _, task = build(POINTING, plan=plan, revision=REUSE)
-    assert (code, task.route, [attempt["stage"] for attempt in task.attempts]) == (0, "reuse", ["plan", "revision"])
+    assert code == 0
+    assert task.route == "reuse"
+    assert [attempt["stage"] for attempt in task.attempts] == ["plan", "revision"]
     assert problem in task.attempts[0]["rejected"]
     assert problem in Planner.requests[1].prompt
 
@@ -142,7 +151,9 @@ def test_a_revision_can_succeed(build, plan, problem):
 def test_a_failed_smoke_test_shows_the_planner_the_pictures(build):
     options = (f"--painter={DOTTER}", "--painter-arg=colour=magenta")
     code, _, task = build(POINTING, *options, plan=REUSE, revision=own_pipeline("magenta"))
-    assert (code, task.route, [len(request.images) for request in Planner.requests]) == (0, "build", [3, 6])
+    assert code == 0
+    assert task.route == "build"
+    assert [len(request.images) for request in Planner.requests] == [3, 6]
     assert "only 0 of 3 generated pictures gave an answer (no_answer_drawn)" in Planner.requests[1].prompt
 
 
@@ -150,15 +161,23 @@ def test_after_one_rejected_revision_comes_the_fallback_or_nothing(build):
     coded = own_pipeline("magenta")
     coded["steps"][1:] = [{"id": "zone", "op": "zone_option", "inputs": ["ink"], "params": {"layout": "corners"}}]
     code, printed, task = build(WORDS, plan=REUSE, revision=coded)
-    assert (code, task.route, task.protocol.name, len(Planner.requests)) == (0, "fallback", "visible_evidence", 2)
+    assert code == 0
+    assert task.route == "fallback"
+    assert task.protocol.name == "visible_evidence"
+    assert len(Planner.requests) == 2
     assert "revision: rejected: it reads a code for the answer" in printed
     code, printed, task = build(POINTING, plan=own_pipeline("red", parsed="blue"))
-    assert (code, task, "location: disabled" in printed) == (1, None, True)
+    assert code == 1
+    assert task is None
+    assert "location: disabled" in printed
 
 
 def test_an_outage_costs_no_revision_and_freezes_nothing(build):
     code, printed, task = build(POINTING, f"--painter={DOTTER}", "--painter-arg=down=true", plan=REUSE)
-    assert (code, task, len(Planner.requests), "location: deferred" in printed) == (3, None, 1, True)
+    assert code == 3
+    assert task is None
+    assert len(Planner.requests) == 1
+    assert "location: deferred" in printed
 
 
 def test_what_the_planner_is_told_does_not_depend_on_the_truth(tmp_path, build):
@@ -167,7 +186,8 @@ def test_what_the_planner_is_told_does_not_depend_on_the_truth(tmp_path, build):
     write_split(tmp_path, "location", [refspatial_row(n) | {"image": one} for n, one in enumerate(photos)])
     build(POINTING, plan=own_pipeline("red", parsed="blue"))
     told = [(request.prompt, [image.tobytes() for image in request.images]) for request in Planner.requests]
-    assert (len(told), told[:2]) == (4, told[2:])
+    assert len(told) == 4
+    assert told[:2] == told[2:]
 
 
 def test_a_plan_can_be_written_by_hand(tmp_path, build):
@@ -176,22 +196,28 @@ def test_a_plan_can_be_written_by_hand(tmp_path, build):
         [{"gate": POINTING, "id": "plan", "reply": json.dumps(REUSE | {"protocol": "region_mask"})}],
     )
     code, _, task = build(POINTING, "--planner=replay:plans.jsonl")
-    assert (code, task.protocol.name) == (0, "region_mask")
+    assert code == 0
+    assert task.protocol.name == "region_mask"
 
 
 def test_a_fallback_that_could_have_been_tested_needs_its_judge(build):
     for options, plans in (([f"--painter={DOTTER}"], {}), ([f"--painter={DOTTER}"], {"plan": FALLBACK})):
         code, printed, task = build(WORDS, *options, **plans)
-        assert (code, task, "cannot be tested without --judge" in printed) == (1, None, True)
+        assert code == 1
+        assert task is None
+        assert "cannot be tested without --judge" in printed
     code, printed, task = build(WORDS, plan=FALLBACK)
-    assert (code, task.protocol.name, "no drawing has tested it" in printed) == (0, "visible_evidence", True)
+    assert code == 0
+    assert task.protocol.name == "visible_evidence"
+    assert "no drawing has tested it" in printed
 
 
 def test_building_one_subset_keeps_the_others_and_a_failed_build_keeps_all(build):
     build(POINTING, plan=own_pipeline("magenta"))
     assert read_frozen(Path("protocols/refspatial.json"), "refspatial").content.tasks["placement"].protocol
     code, _, task = build(POINTING, "--replace", plan=REUSE | {"confidence": 0.1})
-    assert (code, task.protocol.name) == (1, "location_build")
+    assert code == 1
+    assert task.protocol.name == "location_build"
 
 
 def test_numbers_are_drawn_as_marks_only_where_something_is_counted(tmp_path, build):

@@ -93,14 +93,17 @@ def judged(folder, said, task="feasibility"):
 )
 def test_a_judge_that_cannot_be_read_is_the_parsers_failure_and_breaks_the_run(folder, said):
     result = judged(folder, said)
-    assert (result.verdict, result.failures["parser"], result.metrics) == ("error", 2, {})
+    assert result.verdict == "error"
+    assert result.failures["parser"] == 2
+    assert result.metrics == {}
 
 
 @pytest.mark.parametrize("side", ["left", "right"])
 def test_a_judge_that_sees_a_mark_in_every_picture_does_not_grade(folder, side):
     judge = {"judge": READER, "judge_arg": {"always": json.dumps({"status": "valid", "prediction": side})}}
     result = run(folder, "[spatialgen.size]", f"replay:{folder / 'drawn.jsonl'}", **judge)["spatialgen/size"]
-    assert (result.verdict, "in its self-check" in result.error) == ("error", True)
+    assert result.verdict == "error"
+    assert "in its self-check" in result.error
 
 
 def test_a_judges_true_is_mapped_through_the_options_and_its_doubt_is_the_drawings_fault(folder):
@@ -108,7 +111,8 @@ def test_a_judges_true_is_mapped_through_the_options_and_its_doubt_is_the_drawin
     assert accuracy(judged(folder, '{"status": "valid", "prediction": true}')) == yes
     assert accuracy(judged(folder, '{"Status": "Valid", "prediction": "false"}')) == 1 - yes
     doubted = judged(folder, '{"status": "ambiguous", "prediction": "A"}')
-    assert (accuracy(doubted), doubted.failures["protocol"]) == (0, 2)
+    assert accuracy(doubted) == 0
+    assert doubted.failures["protocol"] == 2
 
 
 def test_each_failure_has_its_cause(tmp_path):
@@ -120,10 +124,8 @@ def test_each_failure_has_its_cause(tmp_path):
         replies[name] = {"reply": {"picture": f"{name}.png"}}
     lines = {("refspatial/location", name): reply for name, reply in replies.items()}
     (result,) = replay(tmp_path, "[refspatial.location]", lines).values()
-    assert (accuracy(result), result.failures) == (
-        0.2,
-        {"generation": 2, "protocol": 1, "parser": 0, "wrong_answer": 1},
-    )
+    assert accuracy(result) == 0.2
+    assert result.failures == {"generation": 2, "protocol": 1, "parser": 0, "wrong_answer": 1}
     (tmp_path / "4.png").write_bytes((tmp_path / "4.png").read_bytes()[:100])
     (result,) = replay(tmp_path, "[refspatial.location]", lines).values()
     assert "line 5: cannot decode the image" in result.error
@@ -132,7 +134,8 @@ def test_each_failure_has_its_cause(tmp_path):
 def test_a_parser_that_raises_is_never_scored(folder, monkeypatch):
     monkeypatch.setattr(protocol.VisualProtocol, "run", lambda *_: 1 / 0)
     (result,) = run(folder, "[spatialgen.counting]", f"replay:{folder / 'drawn.jsonl'}").values()
-    assert (result.verdict, result.failures["parser"]) == ("error", 2)
+    assert result.verdict == "error"
+    assert result.failures["parser"] == 2
     assert "the parser of instance_marks failed: ZeroDivisionError" in result.error
 
 
@@ -142,7 +145,8 @@ def test_a_tiny_mask_is_precise_and_its_recall_gives_it_away(folder):
         dot(ImageDraw.Draw(speck), sum(box[::2]) / 2, sum(box[1::2]) / 2, 5, "white")
         speck.save(path)
     (result,) = run(folder, "[spatialgen.affordance]\nmask_iou = 0.3", f"replay:{folder / 'drawn.jsonl'}").values()
-    assert (result.verdict, accuracy(result)) == ("fail", 1)
+    assert result.verdict == "fail"
+    assert accuracy(result) == 1
     assert "the masks cover only 0.9%" in result.warnings[0]
 
 
@@ -193,10 +197,13 @@ def test_a_baseline_keeps_its_pictures_and_is_read_in_its_own_interface(folder):
 
     shutil.rmtree(folder / "drawn")
     counting, size, _ = run(folder, GATES, words, changed="interface").values()
-    assert (counting.verdict, size.verdict, size.baseline.metrics["accuracy"].value) == ("pass", "pass", 1)
+    assert counting.verdict == "pass"
+    assert size.verdict == "pass"
+    assert size.baseline.metrics["accuracy"].value == 1
     assert "interface was picture, and is text" in size.baseline.unlike
     copied = run(folder, GATES, COPIER, judge=READER, **DRAWS)["spatialgen/counting"]
-    assert (copied.verdict, len(copied.baseline.broke)) == ("fail", 2)
+    assert copied.verdict == "fail"
+    assert len(copied.baseline.broke) == 2
 
     for path in pictures:
         Image.new("RGB", (9, 9)).save(path)
@@ -212,4 +219,5 @@ def test_an_average_over_words_and_pictures_says_so(tmp_path):
         ("refspatial/placement", 0): {"reply": {"picture": "black.png"}},
     }
     (result,) = replay(tmp_path, "[refspatial.overall]", replies).values()
-    assert (accuracy(result), "mixes subsets" in result.warnings[0]) == (0.5, True)
+    assert accuracy(result) == 0.5
+    assert "mixes subsets" in result.warnings[0]

@@ -133,7 +133,8 @@ def test_hedges_and_other_shapes_are_no_answer(protocol, draw, question, code):
 
 def test_a_dashed_line_is_one_path_and_begins_at_the_given_start():
     path = on_source("trajectory", lines(*((x, 36, x + 25, 36) for x in range(48, 400, 40))), **PATH)
-    assert (path[0], path[-1]) == (pytest.approx((0.1, 0.1), abs=0.02), pytest.approx((0.82, 0.1), abs=0.02))
+    assert path[0] == pytest.approx((0.1, 0.1), abs=0.02)
+    assert path[-1] == pytest.approx((0.82, 0.1), abs=0.02)
 
 
 NOISE = Image.fromarray(np.random.default_rng(0).integers(0, 256, (96, 128, 3), np.uint8))

@@ -76,5 +76,6 @@ def test_the_published_frechet_distance_and_what_standing_still_gets(real_data):
         TruePath(tuple(Point(*one) for one in case["ground_truth"])),
         [Point(*one) for one in case["prediction"]],
     )
-    assert (round(truth.distance(path), 3), truth.score(path)) == (0.324, 1)
+    assert round(truth.distance(path), 3) == 0.324
+    assert truth.score(path) == 1
     assert round(truth.distance(truth.points[:1]), 3) == 0.156

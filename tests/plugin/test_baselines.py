@@ -32,14 +32,17 @@ def test_from_no_baseline_to_a_regression(project, releases, monkeypatch):
     result.stderr.fnmatch_lines(["*need a baseline*Make one with*--snapshot-update*"])
 
     result = run(project, releases, answers(), "--snapshot-update", "-n", 2, "-W", "error")
-    assert (result.ret, set(project.verdicts.values())) == (0, {"measured"})
+    assert result.ret == 0
+    assert set(project.verdicts.values()) == {"measured"}
     result.stdout.fnmatch_lines(["BASELINE STORED*2 stored as the baseline*"])
     before = stored(project)
 
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(job := project.path / "job.md"))
     job.write_text("an earlier step")
     result = run(project, releases, answers(broken=40), "-k", "size_only")
-    assert (result.ret, project.junit, stored(project)) == (1, [("test_sphere[size_only]", "failure")], before)
+    assert result.ret == 1
+    assert project.junit == [("test_sphere[size_only]", "failure")]
+    assert stored(project) == before
     result.stdout.fnmatch_lines(["*worse on 40 samples*", "*sphere/size_only: 40 broke*", "FAILED: 1 fail*"])
     # The deselected gate keeps its share, or -k would change the verdict.
     paired = next(filter(None, (check["paired"] for check in project.report["gates"][GATE]["checks"])))
@@ -48,7 +51,9 @@ def test_from_no_baseline_to_a_regression(project, releases, monkeypatch):
     assert project.samples[0]["baseline"] == {"reply": "left", "answer": "left", "score": 1}
     assert job.read_text() == "an earlier step\n" + (project.path / "spatialtests-report/summary.md").read_text()
     properties = {one.get("name"): one.get("value") for one in ElementTree.parse("junit.xml").iter("property")}
-    assert (properties["verdict"], properties["n"], properties["broke"]) == ("fail", "198", "40")
+    assert properties["verdict"] == "fail"
+    assert properties["n"] == "198"
+    assert properties["broke"] == "40"
     assert [float(properties[name]) for name in ("accuracy", "accuracy_drop")] == pytest.approx([120 / 198, 40 / 198])
 
 
@@ -83,10 +88,13 @@ def test_inconclusive_blocks_unless_it_is_told_only_to_warn(project, releases):
     releases.accept(answers(), baseline="accepted")
     project.thresholds(TABLE + "max_drop = 0.02")
     result = run(project, releases, answers(broken=9, fixed=8), "--baseline=accepted", "--inconclusive=warn")
-    assert (result.ret, project.verdicts) == (0, {GATE: "inconclusive"})
+    assert result.ret == 0
+    assert project.verdicts == {GATE: "inconclusive"}
     result.stdout.fnmatch_lines(["WARNING: sphere/size_only: inconclusive*a max_drop of 0.048."])
     result = run(project, releases, answers(broken=9, fixed=8), "--baseline=accepted")
-    assert (result.ret, project.verdicts, project.junit[0][1]) == (1, {GATE: "inconclusive"}, "failure")
+    assert result.ret == 1
+    assert project.verdicts == {GATE: "inconclusive"}
+    assert project.junit[0][1] == "failure"
 
 
 def test_suspicions_reach_every_report(project, releases):

@@ -52,7 +52,8 @@ def test_3_wins_over_1_and_an_outage_is_neither_scored_nor_cached(project):
 
     (project.path / "mended").touch()
     assert project.run_here("--model-version=1", raise_on="counting_2").ret == 1
-    assert (project.report["asked"], project.report["reused"]) == (2, 6)
+    assert project.report["asked"] == 2
+    assert project.report["reused"] == 6
 
 
 @pytest.mark.parametrize(

@@ -71,7 +71,8 @@ def test_a_kill_or_a_full_disk_at_each_kind_of_write(gated, monkeypatch):
         assert gated.samples == samples
 
     monkeypatch.setenv("FAULT", "/cache/ EROFS")
-    assert (gated.run(CACHED).ret, gated.report["asked"]) == (0, 0)
+    assert gated.run(CACHED).ret == 0
+    assert gated.report["asked"] == 0
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")  # noqa: PTH110
@@ -93,7 +94,8 @@ def test_two_runs_share_one_cache_and_damaged_entries_are_asked_again(gated):
     cut.write_text(cut.read_text()[:50])
     nested.write_text("[" * 100_000)
     assert gated.run(CACHED, meet=2).ret == 0
-    assert (gated.report["asked"], gated.accuracy("blink/counting")) == (3, 15 / 16)
+    assert gated.report["asked"] == 3
+    assert gated.accuracy("blink/counting") == 15 / 16
 
 
 @pytest.mark.parametrize(
@@ -113,14 +115,16 @@ def test_a_model_that_hangs_breaks_the_run_and_the_next_resumes(gated, workers, 
 def test_a_frozen_lock_holder_is_ended_and_costs_no_verdict(gated):
     gated.pytester.makeconftest(SHORT_GRACE)
     result = gated.run("--model-timeout=2", "-n", "2", freeze_once_on="counting")
-    assert (result.ret, gated.accuracy("blink/counting")) == (0, 15 / 16)
+    assert result.ret == 0
+    assert gated.accuracy("blink/counting") == 15 / 16
     result.stdout.fnmatch_lines(["WARNING: a worker gave no sign of life*"])
 
 
 def test_a_reply_of_ten_megabytes_is_kept_whole_and_not_read(gated):
     gated.blink("counting", "A")
     result = gated.run(CACHED, padding=1_750_000)
-    assert (result.ret, gated.samples[0]["outcome"]) == (1, "unparsed")
+    assert result.ret == 1
+    assert gated.samples[0]["outcome"] == "unparsed"
     assert len(gated.samples[0]["reply"]) > 10 * 2**20
     pages = [gated.path / "junit.xml", *(gated.path / "spatialtests-report").glob("*.[hm]*")]
     assert max(len(result.stdout.str()), *(page.stat().st_size for page in pages)) < 100_000

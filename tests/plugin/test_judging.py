@@ -29,7 +29,8 @@ def test_no_judge_loads_until_every_worker_has_let_go_of_the_model(project):
     assert sorted(event[1:] for event in events if event[0] == "+") == sorted(
         {one[1:] for one in events if one[0] == "-"}
     )
-    assert (project.report["asked"], project.report["judge"]["asked"]) == (84, 80)
+    assert project.report["asked"] == 84
+    assert project.report["judge"]["asked"] == 80
     assert {line.get("judge_reply") for line in project.samples} == {YES, None}
 
     (project.path / "memory.log").unlink()
@@ -39,7 +40,8 @@ def test_no_judge_loads_until_every_worker_has_let_go_of_the_model(project):
 
 def test_a_selected_gate_without_a_judge_is_a_usage_error(project):
     result = project.run_here(DATA)
-    assert (result.ret, project.loads) == (4, [])
+    assert result.ret == 4
+    assert project.loads == []
     result.stderr.fnmatch_lines(["*ssrbench/existence needs a judge*"])
     assert project.run_here(DATA, "-k", "blink").ret == 5
 
@@ -61,7 +63,8 @@ def test_a_broken_judge_breaks_the_run_and_the_replies_can_be_judged_again(proje
 def test_a_judge_that_says_the_same_to_everything_grades_nothing(project, heard, verdict):
     arguments = (DATA, "-k", "ssrbench", f"--judge={LITERAL}", "--judge-arg", f"says={json.dumps([verdict])}")
     result = project.run_here(*arguments, reply="A dog")
-    assert (result.ret, set(project.verdicts.values())) == (3, {"error"})
+    assert result.ret == 3
+    assert set(project.verdicts.values()) == {"error"}
     result.stdout.fnmatch_lines(["*in its self-check on easy cases*--judge-check=off*"])
     assert not any("What is in picture" in request.prompt for request in heard)
     assert project.run_here(*arguments, "--judge-check=off", reply="A dog").ret == (0 if verdict == YES else 1)

@@ -39,7 +39,8 @@ def test_the_example_passes_a_model_that_looks_and_no_other(project):
     assert "data:image/jpeg" in (project.path / "spatialtests-report/report.html").read_text()
     for model, missed in ((GUESSER, "blank_gain 0.000"), (FIRST, "order_agreement 0.000")):
         result = project.run_here(f"--model={model}", "spatialtests/gates/test_lab.py::test_lab[sides]")
-        assert (result.ret, project.junit) == (1, [("test_lab[sides]", "failure")])
+        assert result.ret == 1
+        assert project.junit == [("test_lab[sides]", "failure")]
         assert f"lab/sides: {missed} is below the minimum" in result.stdout.str()
         assert project.report["gates"]["lab/sides"]["baseline"]["broke"]
 
@@ -51,10 +52,8 @@ def test_an_entry_point_adds_a_benchmark_and_a_broken_one_troubles_only_those_wh
     (project.path / "dials.py").write_text((FIXTURES / "dials/dials.py").read_text())
     project.thresholds("[dials.needle]\naccuracy = 0.25\norder_agreement = 1\n[dials.overall]")
     assert project.run("-m", "dials", reply="Up.").ret == 5  # It clears both floors, as any blind model would.
-    assert (project.verdicts, project.report["asked"]) == (
-        {"dials/needle": "measured", "dials/overall": "measured"},
-        96,
-    )
+    assert project.verdicts == {"dials/needle": "measured", "dials/overall": "measured"}
+    assert project.report["asked"] == 96
     project.thresholds("[gauges.all]")
     result = project.run()
     assert result.ret == 4
@@ -102,7 +101,8 @@ def test_all_workers_draw_the_same_fresh_scenes(project):
         "[settings]\nlimit = 8\n[tabletop.position_easy]\naccuracy = 1\nmirror_agreement = 1\n[tabletop.counting_easy]"
     )
     result = project.run(f"--model={SEER}", "-n", "2", "--tabletop-seed=fresh")
-    assert (result.ret, project.report["asked"]) == (0, 24)
+    assert result.ret == 0
+    assert project.report["asked"] == 24
     (revision,) = {
         one["data_revision"] for gate in project.report["gates"].values() for one in gate["provenance"].values()
     }

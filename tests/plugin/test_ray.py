@@ -66,7 +66,8 @@ def test_batches_verdicts_reports_and_cache_are_those_of_a_local_run(project, ra
     assert [load["gpus"] for load in project.loads] == ["0", "0"]
 
     assert project.run("--model-version=1", ray, meet=2).ret == 1
-    assert (project.report["reused"], project.loads) == (67, [])
+    assert project.report["reused"] == 67
+    assert project.loads == []
 
 
 def test_a_checkpoint_gives_the_replies_that_it_gives_here(project, ray, tiny):
@@ -82,7 +83,8 @@ def test_a_checkpoint_gives_the_replies_that_it_gives_here(project, ray, tiny):
 
 def test_a_killed_actor_costs_one_batch_and_a_deadly_batch_only_its_gate(project, ray):
     result = project.run(ray, die_once_on="counting_7", die_on="jigsaw")
-    assert (result.ret, project.verdicts) == (3, {"blink/counting": "pass", "blink/jigsaw": "error"})
+    assert result.ret == 3
+    assert project.verdicts == {"blink/counting": "pass", "blink/jigsaw": "error"}
     result.stdout.fnmatch_lines(["*3 workers in turn died*"])
     times = Counter(Counter(map(tuple, (call["prompts"] for call in project.calls))).values())
     assert times == {1: 15, 2: 1, 3: 1}
@@ -90,12 +92,14 @@ def test_a_killed_actor_costs_one_batch_and_a_deadly_batch_only_its_gate(project
 
 def test_a_replacement_that_cannot_load_leaves_the_work_to_the_others(project, ray):
     result = project.run(ray, meet=2, delay=0.05, die_once_on="counting", fail_to_reload=1)
-    assert (result.ret, len(project.loads) > 2) == (0, True)
+    assert result.ret == 0
+    assert len(project.loads) > 2
 
 
 def test_a_model_that_kills_its_actors_as_it_loads_is_given_up(project, ray):
     result = project.run(ray, "--ray-actors=1", die_on_load=1)
-    assert (result.ret, len(project.loads)) == (3, 3)
+    assert result.ret == 3
+    assert len(project.loads) == 3
     result.stdout.fnmatch_lines(["*3 actors in a row failed to start*"])
 
 
@@ -114,7 +118,8 @@ def test_gates_with_other_arguments_and_a_judge_take_the_gpus_in_turn(project, r
 
 def test_a_models_errors_are_shown_as_in_a_local_run_and_without_secrets(project, ray):
     result = project.run(ray, raise_on="jigsaw")
-    assert (result.ret, project.verdicts) == (3, {"blink/counting": "pass", "blink/jigsaw": "error"})
+    assert result.ret == 3
+    assert project.verdicts == {"blink/counting": "pass", "blink/jigsaw": "error"}
     result.stdout.fnmatch_lines(["*the model failed on its batch: RuntimeError: the server is down (at *models.py:*"])
     result = project.run(ray, fail_to_load=1, api_key="hush-hush")
     assert result.ret == 3
@@ -136,7 +141,8 @@ def test_a_lost_node_costs_only_its_unfinished_batch(project, monkeypatch):
         (project.path / "go on").touch()
         output, _ = run.communicate(timeout=300)
     assert run.returncode == 0, output
-    assert (project.report["asked"], len(set(project.prompts))) == (67, 67)
+    assert project.report["asked"] == 67
+    assert len(set(project.prompts)) == 67
     assert len(project.prompts) <= 67 + 4
 
 
@@ -148,7 +154,8 @@ def test_a_full_cluster_is_waited_for_only_so_long(project, ray):
     finally:
         (project.path / "go on").touch()
         first.communicate(timeout=300)
-    assert (first.returncode, result.ret) == (0, 3)
+    assert first.returncode == 0
+    assert result.ret == 3
     result.stdout.fnmatch_lines(["*had no room for an actor in 1 s*"])
 
 
@@ -156,7 +163,9 @@ def test_a_cluster_that_does_not_answer_breaks_the_run(project):
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
         result = project.run(f"--ray=127.0.0.1:{unheard.getsockname()[1]}")
-    assert (result.ret, set(project.verdicts.values()), project.loads) == (3, {"error"}, [])
+    assert result.ret == 3
+    assert set(project.verdicts.values()) == {"error"}
+    assert project.loads == []
     result.stdout.fnmatch_lines(["*does not answer: Connection refused*"])
 
 

@@ -108,7 +108,9 @@ def test_the_report_says_what_the_scores_rest_on(counting):
     counting.run_here("--limit=3")
     report = counting.report
     gate = report["gates"]["blink/counting"]
-    assert (report["format"], gate["n"], gate["partial"]) == (1, 3, "partial: 3 of 120")
+    assert report["format"] == 1
+    assert gate["n"] == 3
+    assert gate["partial"] == "partial: 3 of 120"
     assert set(gate["metrics"]["accuracy"]) == {"value", "low", "high"}
     provenance = gate["provenance"]["blink/counting"]
     assert provenance["data_origin"].endswith("Counting/val-00000-of-00001.parquet")

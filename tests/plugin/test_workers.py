@@ -106,7 +106,8 @@ def test_ctrl_c_exits_2_and_the_same_command_resumes(one_gate, workers):
     assert 32 <= stored < 64
     (one_gate.path / "go on").touch()
     assert one_gate.run(*arguments, wait_on="counting_40?").ret == 0
-    assert (one_gate.report["reused"], len(one_gate.prompts)) == (stored, 64 - stored)
+    assert one_gate.report["reused"] == stored
+    assert len(one_gate.prompts) == 64 - stored
 
 
 @pytest.mark.parametrize("workers", ["0", "2"])

@@ -57,7 +57,9 @@ def test_true_places_score_in_full_in_their_frame_and_another_frame_names_it(dat
                 assert result.verdict == ("pass" if gate in results else "fail")  # Its tokens say their own scale.
             elif gate in results:
                 (hint,) = result.frame_hints
-                assert (result.verdict, hint.better_frame, hint.better_value) == ("fail", family.frame, 1)
+                assert result.verdict == "fail"
+                assert hint.better_frame == family.frame
+                assert hint.better_value == 1
                 assert hint.value == accuracy(result) < 0.5
 
 
@@ -109,10 +111,13 @@ def test_a_wrong_frame_as_a_user_meets_it(project):
 
     assert project.run("--model=replay:gemini.jsonl", "--profile=Gemini", "-n", "2").ret == 0
     used = project.report["gates"]["refcoco/test_a"]["provenance"]["refcoco/test_a"]["coordinates"]
-    assert (used["frame"], used["source"], used["rule"]) == ("thousand-yx", "the profile gemini", "centres_inside")
+    assert used["frame"] == "thousand-yx"
+    assert used["source"] == "the profile gemini"
+    assert used["rule"] == "centres_inside"
     assert used["chance"] == pytest.approx(0.06**2, rel=0.05)
     first = project.samples
-    assert (first[0]["prompt"], first[0]["answer"]) == ("Locate one point of cup 0.", [[0.2, 0.7]])
+    assert first[0]["prompt"] == "Locate one point of cup 0."
+    assert first[0]["answer"] == [[0.2, 0.7]]
 
     # A run's own lines say how they were read.
     write_lines(project.path / "own.jsonl", first)
@@ -146,7 +151,9 @@ def test_a_prompt_of_the_users_own(data, watched):
     assert sent(data, watched, "refcoco.test_a", own) == ('Find left dog, as {"point": [{x}, {y}]}.', "pixel")
     assert sent(data, watched, "refspatial.location", prompt="{prompt} Think.")[0].endswith("tuples. Think.")
     prompt, frame = sent(data, watched, "tabletop.counting_easy", prompt="Look. {prompt}", limit=1, thinking_budget=900)
-    assert (prompt.startswith("Look. How many"), frame, watched[0].max_new_tokens) == (True, None, 1000)
+    assert prompt.startswith("Look. How many")
+    assert frame is None
+    assert watched[0].max_new_tokens == 1000
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,8 @@ FORM = Choice(("the lamp", "the sofa"), lettered=True)
 )
 def test_outcomes(reply, answer, outcome):
     reading = read_reply(reply, FORM)
-    assert (reading.answer, reading.outcome) == (answer, outcome)
+    assert reading.answer == answer
+    assert reading.outcome == outcome
 
 
 def test_the_size_limit_spares_reasoning():

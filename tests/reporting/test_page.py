@@ -90,7 +90,8 @@ def test_filters_narrow_the_gallery_together(page):
     assert choose("result", "right") == []
     assert choose("change", "all")[:3] == ["18", "19", "8"]
     find(page, "#search")[0].send_keys("LEFT!")
-    assert (shown_ids(page), find(page, "#count")[0].text) == (["8"], "1 of 21 shown")
+    assert shown_ids(page) == ["8"]
+    assert find(page, "#count")[0].text == "1 of 21 shown"
 
 
 def test_nothing_is_fetched_and_markup_stays_text(page, folder):
@@ -100,7 +101,9 @@ def test_nothing_is_fetched_and_markup_stays_text(page, folder):
     }
     prompt = f"{MARKUP}? Left or right? Answer the question directly."
     assert texts == {"prompt": prompt, "before": "left", "now": MARKUP + r"\x1b[2J\x00"}
-    assert (page.title[:13], len(find(page, "script")), find(page, "[onerror]")) == ("spatialtests:", 1, [])
+    assert page.title[:13] == "spatialtests:"
+    assert len(find(page, "script")) == 1
+    assert find(page, "[onerror]") == []
     fetched = {url for url in browsers.requested_urls(page) if not url.startswith("data:")}
     assert fetched == {(folder / "report.html").as_uri()}
     assert page.get_log("browser") == []  # The page's policy would log what it had to block.
@@ -180,7 +183,8 @@ def test_a_large_run_keeps_what_broke_and_says_what_is_left_out(releases, monkey
     replies = [*answers()[:140], *["right " * 1000] * 20, *answers()[160:]]
     folder = write_report(releases.folder, "report", releases.recording(replies))
     html, summary = (folder / "report.html").read_text(), (folder / "summary.md").read_text()
-    assert (html.count("<article"), html.count('data-change="broke"')) == (30, 20)
+    assert html.count("<article") == 30
+    assert html.count('data-change="broke"') == 20
     text = " ".join(Tags(html).text.split())
     assert "holds 30 of 198 samples" in text
     assert "sphere/size_only: 31 wrong, 137 right" in text
@@ -196,7 +200,8 @@ def test_an_image_that_cannot_be_shown_costs_no_verdict_and_a_damaged_thumbnail_
     for thumbnail in (kept := list(releases.folder.glob("cache/thumbnails/*/*.jpg"))):
         thumbnail.write_bytes(thumbnail.read_bytes()[:100])
     second = (write_report(releases.folder, "second", **options) / "report.html").read_text()
-    assert (len(kept), first.partition("<article")[2]) == (2, second.partition("<article")[2])
+    assert len(kept) == 2
+    assert first.partition("<article")[2] == second.partition("<article")[2]
 
     write_parquet(releases.folder / "data/single_skill/size_only.parquet", [sphere_row(0) | {"image": b"no picture"}])
     third = (write_report(releases.folder, "third", releases.recording(answers())) / "report.html").read_text()

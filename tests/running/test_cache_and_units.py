@@ -70,4 +70,6 @@ def test_an_image_is_decoded_once_and_copied_for_a_model_that_may_change_it():
     supplies = Supplies(jobs).loaded()
     supplies.request(jobs[0], shared=False).images[0].putpixel((0, 0), (9, 9, 9))
     second, third, last = (supplies.request(job, shared=True).images[0] for job in jobs[1:])
-    assert (second is third is last, last.getpixel((0, 0)), len(opened)) == (True, (0, 0, 0), 1)
+    assert second is third is last
+    assert last.getpixel((0, 0)) == (0, 0, 0)
+    assert len(opened) == 1

@@ -48,7 +48,8 @@ def test_the_cameras(point, pixels):
 )
 def test_the_silhouettes(shape, box, area):
     seen = silhouette(read([written(shape, (0, 0, 0.7))]).objects[0], SHAPE_CAMERA)
-    assert (seen.bounds, round(seen.area)) == (pytest.approx(box, abs=0.05), area)
+    assert seen.bounds == pytest.approx(box, abs=0.05)
+    assert round(seen.area) == area
 
 
 def test_overlaps_worked_by_hand():
@@ -63,7 +64,9 @@ def test_the_fitted_cameras_put_real_objects_on_their_pixels(clevr):
     assert areas == pytest.approx([5421, 12_351, 863, 2748, 2812], rel=0.002)
     misfits = [one.camera.project([solid.location for solid in one.objects]) - one.centres for one in clevr]
     errors = np.linalg.norm(np.concatenate(misfits), axis=1)
-    assert (len(errors), round(errors.mean(), 2), round(errors.max(), 2)) == (3261, 0.36, 0.73)
+    assert len(errors) == 3261
+    assert round(errors.mean(), 2) == 0.36
+    assert round(errors.max(), 2) == 0.73
 
 
 @pytest.mark.parametrize(
