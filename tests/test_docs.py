@@ -37,13 +37,16 @@ def anchors(text):
 @pytest.mark.parametrize("page", PAGES)
 def test_every_link_leads_somewhere(page):
     for name, _, anchor in (link.partition("#") for link in re.findall(r"\]\(([^)\s]+)\)", PAGES[page])):
+        if name.startswith("https://"):
+            continue
         target = (ROOT / page).parent / name if name else ROOT / page
         assert target.exists(), name
         assert not anchor or anchor in anchors(target.read_text()), f"{name}#{anchor}"
 
 
 def test_every_option_is_described():
-    assert [one.name for one in OPTIONS if not re.search(f"`--{one.name}[= `]", PAGES["docs/thresholds.md"])] == []
+    page = PAGES["docs/reference/options.md"]
+    assert [one.name for one in OPTIONS if not re.search(f"`--{one.name}[= `]", page)] == []
 
 
 @pytest.mark.parametrize(
@@ -55,7 +58,9 @@ def test_every_configuration_loads(tmp_path, example):
 
 
 def test_the_json_examples_are_read(tmp_path):
-    (line,), (plan,), (scene,) = (blocks("json", page) for page in ("models", "reference/builder", "benchmarks/ir3d"))
+    (line,) = blocks("json", "how-to/connect-a-model")
+    (plan,) = blocks("json", "reference/builder")
+    (scene,) = blocks("json", "benchmarks/ir3d")
     (tmp_path / "replies.jsonl").write_text(line)
     assert not Recording.find(tmp_path / "replies.jsonl", version=None).draws("sphere/size_only")
     assert Plan.model_validate(json.loads(plan)).decision == "build"
@@ -64,8 +69,10 @@ def test_the_json_examples_are_read(tmp_path):
 
 def test_the_python_examples_run_with_their_commands(project):
     copy_example(project.path)
-    table, entry = blocks("toml", "own-benchmarks")
-    for code in (*blocks("python", "own-benchmarks"), *blocks("python", "models")):
+    (table,) = blocks("toml", "how-to/gate-your-own-data")
+    (entry,) = blocks("toml", "how-to/write-python")
+    *modules, program = blocks("python", "how-to/write-python")
+    for code in (*modules, *blocks("python", "how-to/connect-a-model")):
         (project.path / code.partition("\n")[0].removeprefix("# ")).write_text(code)
     ((group, names),) = tomllib.loads(entry)["project"]["entry-points"].items()
     project.install("dials", group, names)
@@ -76,18 +83,17 @@ def test_the_python_examples_run_with_their_commands(project):
         {"lab/sides": "pass", "dials/needle": "measured"},
         ["pass"],
     )
-    (command,) = (one for one in blocks("sh", "models") if "robot_vlm" in one)
+    (command,) = (one for one in blocks("sh", "how-to/connect-a-model") if "robot_vlm" in one)
     assert project.run(*shlex.split(command)[1:]).ret == 1
     assert project.accuracy("dials/needle") == 0.5
-    (program,) = blocks("python", "how-it-works")
     result = project.pytester.runpython_c(program.replace("checkpoints/v7", SEER))
     result.stdout.fnmatch_lines(["{'lab/sides': 'pass', *"])
 
 
-@pytest.mark.parametrize("page", ["own-benchmarks", "how-it-works"])
+@pytest.mark.parametrize("page", ["how-to/gate-your-own-data", "how-to/clean-the-cache"])
 def test_the_commands_that_need_no_model(tmp_path, monkeypatch, page):
     copy_example(tmp_path)
     monkeypatch.chdir(tmp_path)
     commands = [shlex.split(line, comments=True)[1:] for line in blocks("sh", page)[0].splitlines()]
-    cache = ["--answers=cache"] if page == "how-it-works" else []  # Never the real one.
+    cache = ["--answers=cache"] if page == "how-to/clean-the-cache" else []  # Never the real one.
     assert {main([*command, *cache]) for command in commands} == {0}
