@@ -1,0 +1,72 @@
+site_name: spatialtests
+site_description: A pytest suite that decides whether a vision-language model's spatial skills are good enough to ship.
+use_directory_urls: false  # So that the built site also opens from a folder.
+
+theme:
+  name: readthedocs
+  highlightjs: false  # It would be fetched from the network.
+  navigation_depth: 2
+extra_css: [site.css]
+
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+nav:
+  - Home: index.md
+  - Tutorial: tutorial.md
+  - Glossary: glossary.md
+  - How to:
+      - how-to/install.md
+      - how-to/connect-a-model.md
+      - how-to/choose-gates.md
+      - how-to/gate-in-ci.md
+      - how-to/investigate-a-block.md
+      - how-to/accept-a-release.md
+      - how-to/gate-your-own-data.md
+      - how-to/write-python.md
+      - how-to/run-on-many-gpus.md
+      - how-to/clean-the-cache.md
+      - how-to/check-that-the-model-looks.md
+      - how-to/gate-a-pointing-model.md
+      - how-to/gate-a-model-that-draws.md
+      - how-to/grade-free-text.md
+      - how-to/add-depth.md
+  - Reference:
+      - reference/thresholds.md
+      - reference/options.md
+      - reference/commands.md
+      - reference/baselines.md
+      - reference/probes.md
+      - reference/statistics.md
+      - reference/reports.md
+      - formats.md
+      - reference/own-data.md
+      - reference/python.md
+      - reference/models.md
+      - reference/running.md
+      - reference/ray.md
+      - reference/depth.md
+      - reference/reading.md
+      - reference/pointing.md
+      - reference/judge.md
+      - reference/pictures.md
+      - reference/builder.md
+  - Benchmarks:
+      - Overview: benchmarks/index.md
+      - benchmarks/tabletop.md
+      - benchmarks/sphere.md
+      - benchmarks/cv_bench.md
+      - benchmarks/blink.md
+      - benchmarks/refspatial.md
+      - benchmarks/robospatial.md
+      - benchmarks/refcoco.md
+      - benchmarks/ssrbench.md
+      - benchmarks/ir3d.md
+      - benchmarks/spatialgen.md
+  - The project:
+      - limits.md
+      - performance.md
+      - contributing.md
