@@ -91,7 +91,7 @@ def test_a_killed_actor_costs_one_batch_and_a_deadly_batch_only_its_gate(project
 
 
 def test_a_replacement_that_cannot_load_leaves_the_work_to_the_others(project, ray):
-    result = project.run(ray, meet=2, delay=0.05, die_once_on="counting", fail_to_reload=1)
+    result = project.run(ray, meet=2, die_once_on="counting", fail_to_reload=1)
     assert result.ret == 0
     assert len(project.loads) > 2
 

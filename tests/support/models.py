@@ -37,6 +37,8 @@ class Scripted:
             raise RuntimeError("the server is down")
         if sets_off("die_on") or (sets_off("die_once_on") and self._first_time()):
             os.kill(os.getpid(), signal.SIGKILL)
+        if "fail_to_reload" in self._script:  # Or the survivor might finish before a replacement has tried.
+            wait_for(lambda: Path("loads.jsonl").read_text().count("\n") > self._script["meet"])
         if sets_off("wait_on"):
             Path("waiting").touch()
             wait_for(Path("go on").exists)
