@@ -48,6 +48,7 @@ def test_a_gate_has_its_own_thresholds_the_defaults_and_its_slices(load, tmp_pat
     [
         "\ufeff" + CLEAN.replace("\n", "\r\n\r\n"),
         CLEAN.encode("utf-16"),
+        f"# café\n{CLEAN}".encode("cp1252"),
         CLEAN.replace(" = ", "\xa0= "),
         CLEAN.upper().replace("DATA/SPHERE", "data\\\\sphere"),
         CLEAN.replace("0.55", '"55 %"').replace("0.05", '"0,05"').replace("max_unparsed", "max-unparsed"),
@@ -107,7 +108,7 @@ def test_overall_takes_each_subset_as_its_gate_sets_it_up(load):
         ("[settings]\nlimt = 5", "Did you mean 'limit'"),
         ('[sphere.size_only]\nsettings = { model = "other" }', "holds for the whole run"),
         ("[sphere.overall]\nsettings.limit = 5\n[sphere.size_only]", "their settings differ"),
-        (b"# caf\xe9", "line 1: this is not UTF-8"),
+        (b"# caf\xe9\x00\x01\x02\x81", "line 1: this is not text"),
         ("#" * 2**21, "larger than the limit of 1 MB"),
     ],
     ids=lambda value: str(value)[:30],

@@ -210,9 +210,12 @@ def test_a_decoder_that_is_set_up_otherwise_rules_it_out(tiny, tmp_path, config,
 
 def test_a_bad_request_costs_only_the_replies_on_its_image(tiny, tmp_path):
     rows = [sphere_row(row, photo=1 + row) for row in range(6)]
-    rows[3]["question"] = "Where is the <image>?"
+    rows[3]["question"] = "Where is the unspeakable?"
     write_sphere(tmp_path, "size_only", rows)
-    (result,) = run(tmp_path, "[sphere.size_only]", tiny("llava"), model_arg=CPU, max_new_tokens=2).values()
+    folder = shutil.copytree(tiny("llava"), tmp_path / "model")
+    refusal = "{{ raise_exception('No.') if 'unspeakable' in messages | string }}"
+    (folder / "chat_template.jinja").write_text(refusal + (folder / "chat_template.jinja").read_text())
+    (result,) = run(tmp_path, "[sphere.size_only]", folder, model_arg=CPU, max_new_tokens=2).values()
     assert result.error.startswith("1 of 6 samples got no reply")
 
 
