@@ -31,7 +31,7 @@ class ForkServer:
         self._folder = tempfile.TemporaryDirectory(prefix="forks")
         self._address = str(Path(self._folder.name, "socket"))
 
-    def popen(self, command, *, stdout, stderr, stdin=None):
+    def popen(self, command, *, stdout, stderr, **_):
         """Stands in for `Pytester.popen`, which also puts the current folder on the path."""
         assert command[:2] == (sys.executable, "-mpytest")
         if self._process is None:
