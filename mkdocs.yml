@@ -69,4 +69,5 @@ nav:
   - The project:
       - limits.md
       - performance.md
+      - architecture.md
       - contributing.md

@@ -8,12 +8,13 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from spatialtests.benchmarks import Source, all_benchmarks
-from spatialtests.builder.contracts import Material
-from spatialtests.builder.routing import Router
-from spatialtests.builder.smoke import Smoke
-from spatialtests.pictures.catalogue import catalogue
-from spatialtests.pictures.frozen import SHIPPED, FrozenFile, FrozenTask
+from spatialtests.answers.drawn.catalogue import catalogue
+from spatialtests.answers.drawn.frozen import SHIPPED, FrozenFile, FrozenTask
+from spatialtests.benchmarks.definition import Source
+from spatialtests.benchmarks.registry import all_benchmarks
+from spatialtests.running.builder.contracts import PlanningData
+from spatialtests.running.builder.routing import Router
+from spatialtests.running.builder.smoke import SmokeTest
 from tests.support.layouts import refspatial_row, robospatial_row, write_split
 
 ASSIGNED = {
@@ -54,7 +55,7 @@ def frozen(name, data):
             tasks[subset] = FrozenTask(route=route, reason="assigned", protocol=protocol)
         else:
             samples = benchmark.load(subset, Source(data / name)).samples
-            tasks[subset] = Router(Material.of(f"{name}/{subset}", samples), Smoke(None, None, None)).route()
+            tasks[subset] = Router(PlanningData.of(f"{name}/{subset}", samples), SmokeTest(None, None, None)).route()
     return FrozenFile(benchmark=name, tasks=tasks)
 
 

@@ -7,6 +7,7 @@ Each side is loaded and warmed up before its clock starts, and is timed from the
 
 import argparse
 import json
+import shutil
 import subprocess
 import tempfile
 import time
@@ -20,15 +21,15 @@ from PIL import Image
 
 from bench.stages import timed_stages
 from bench.workloads import asks_by_photo, workload, write_sphere
+from spatialtests.answers.count import Count
+from spatialtests.answers.sample import Question
 from spatialtests.benchmarks.sphere import SPHERE
-from spatialtests.board import Board
-from spatialtests.images import LazyImage
-from spatialtests.models import resolve
-from spatialtests.reading import Count
-from spatialtests.records import Question
-from spatialtests.running.cache import ReplyCache
+from spatialtests.core.images import LazyImage
+from spatialtests.core.run_dir import RunDir
+from spatialtests.models.registry import resolve
 from spatialtests.running.dispatcher import Dispatcher
 from spatialtests.running.lazy_model import LazyModel
+from spatialtests.running.reply_cache import ReplyCache
 
 WORKLOADS = {"sphere": None, "three": 3, "one": 1}
 PROCESSOR = {"do_image_splitting": False}
@@ -38,7 +39,7 @@ class Sides:
     def __init__(self, given, scratch):
         self._given, self._scratch = given, scratch
         self._ours = LazyModel(resolve(given.model, version=None, cache=scratch))
-        self._folder = self._ours.source.folder
+        self._folder = self._ours.backend.folder
         self._processor = transformers.AutoProcessor.from_pretrained(self._folder, padding_side="left", **PROCESSOR)
         self._model = transformers.AutoModelForImageTextToText.from_pretrained(
             self._folder, dtype=given.dtype, device_map=given.device
@@ -46,10 +47,10 @@ class Sides:
 
     def ours(self, asks):
         """As a run does it, from an empty cache."""
-        board, arguments = Board.create(), {"dtype": self._given.dtype, "device": self._given.device, **PROCESSOR}
+        run_dir, arguments = RunDir.create(), {"dtype": self._given.dtype, "device": self._given.device, **PROCESSOR}
         self._ours.with_arguments(arguments)
-        began, cache = time.perf_counter(), ReplyCache(board.folder)
-        dispatcher = Dispatcher(self._ours, arguments, cache=cache, board=board, should_stop=lambda: False)
+        began, cache = time.perf_counter(), ReplyCache(run_dir.folder)
+        dispatcher = Dispatcher(self._ours, arguments, cache=cache, run_dir=run_dir, should_stop=lambda: False)
         images = {ask.photo: LazyImage.from_file(Path(ask.photo)) for ask in asks}
         questions = (Question(ask.prompt, (images[ask.photo],), Count("")) for ask in asks)
         keys = [
@@ -58,7 +59,7 @@ class Sides:
         for task in sorted({ask.task for ask in asks}):
             dispatcher.complete({task})
         seconds = time.perf_counter() - began
-        board.remove()
+        shutil.rmtree(run_dir.folder)
         return seconds, [dispatcher.reply(key).text for key in keys]
 
     def loop(self, asks, batch_size):

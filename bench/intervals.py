@@ -7,8 +7,8 @@ import sys
 
 import numpy as np
 
+from spatialtests.answers.metrics import Term
 from spatialtests.gating.statistics import estimate
-from spatialtests.scoring.metrics import Term
 
 
 def coverage(size, score, orders, runs):

@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.pictures.test_round_trips import is_traced_to_its_end
+from tests.answers.test_drawn_round_trips import is_traced_to_its_end
 from tests.support.checkpoints import save_tiny_clip
 from tests.support.engine import accuracy, run
 from tests.support.spatialgen import COPIER, EVERY_GATE, PAINTER, READER, write_spatialgen

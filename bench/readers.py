@@ -9,9 +9,15 @@ import time
 from PIL import Image
 
 from spatialtests import Reply
-from spatialtests.benchmarks import Source, all_benchmarks
-from spatialtests.images import LazyImage
-from spatialtests.reading import MAX_ANSWER_CHARACTERS, Choice, Count, Measurement, Places, YesNo, read_reply
+from spatialtests.answers.choice import Choice
+from spatialtests.answers.count import Count
+from spatialtests.answers.form import MAX_ANSWER_CHARACTERS, read_reply
+from spatialtests.answers.measurement.form import Measurement
+from spatialtests.answers.places.form import Places
+from spatialtests.answers.yes_no import YesNo
+from spatialtests.benchmarks.definition import Source
+from spatialtests.benchmarks.registry import all_benchmarks
+from spatialtests.core.images import LazyImage
 
 TARGET_MS = 50
 PIECES = [

@@ -5,8 +5,8 @@ from collections import defaultdict
 from contextlib import ExitStack, contextmanager
 from unittest import mock
 
-from spatialtests.models.fast import path
-from spatialtests.models.fast.decoding import Decoder
+from spatialtests.models.checkpoint.fast import path
+from spatialtests.models.checkpoint.fast.decoding import Decoder
 
 
 @contextmanager

@@ -14,10 +14,11 @@ from pathlib import Path
 
 import numpy as np
 
-from spatialtests.benchmarks import Source, all_benchmarks
+from spatialtests.answers.sample import Sample, Score
+from spatialtests.answers.scene.form import SceneForm
+from spatialtests.benchmarks.definition import Source
 from spatialtests.benchmarks.ir3d.clevr import ClevrScene
-from spatialtests.records import Sample, Score
-from spatialtests.scoring.chance import piled_up
+from spatialtests.benchmarks.registry import all_benchmarks
 
 HEADER = """\
 # Each table is a gate, and `pytest --model=PATH` runs them all. Scores are fractions.
@@ -119,7 +120,7 @@ def table(benchmark, gate, scores):
 
 def scene_table(gate, truths):
     """Distances vary far less than right-or-wrong scores, so the standard error is their own."""
-    blind = [1 - piled_up(truth) for truth in truths]
+    blind = [SceneForm(truth.shape_camera).chance(truth, None)["pixel_distance"] for truth in truths]
     ceiling = math.floor(100 * (np.mean(blind) - 1.645 * np.std(blind) / math.sqrt(len(blind)))) / 100
     return (
         f"[{gate}]\naccuracy = {1 - ceiling:.2f}  # blind: {1 - np.mean(blind):.3f}\n"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PIL import Image, ImageChops, ImageDraw, ImageFilter, ImageFont
 
-from spatialtests.benchmarks import Source
+from spatialtests.benchmarks.definition import Source
 from spatialtests.benchmarks.tabletop import TABLETOP
 
 WIDTH, HEIGHT, COLUMNS = 256, 192, 4

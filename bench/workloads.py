@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from PIL import Image
 
-from spatialtests.benchmarks import Source
+from spatialtests.benchmarks.definition import Source
 from spatialtests.benchmarks.sphere import SPHERE
 
 SIZE = (640, 480)

@@ -4,32 +4,39 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from spatialtests.benchmarks import Benchmark, Pointing, Rows, Source, Subset
-    from spatialtests.images import LazyImage
-    from spatialtests.reading import Choice, Count, FreeText, Measurement, Places, YesNo
-    from spatialtests.records import Question, Reply, Request, Sample
-    from spatialtests.scoring.metrics import Metric
-    from spatialtests.scoring.quantities import TrueQuantity
-    from spatialtests.scoring.regions import Mask, Shape
-    from spatialtests.scoring.targets import Target
+    from spatialtests.answers.choice import Choice
+    from spatialtests.answers.count import Count
+    from spatialtests.answers.measurement.form import Measurement
+    from spatialtests.answers.measurement.quantities import TrueQuantity
+    from spatialtests.answers.metrics import Metric
+    from spatialtests.answers.places.form import Places
+    from spatialtests.answers.places.targets import Target
+    from spatialtests.answers.sample import Question, Sample
+    from spatialtests.answers.text.form import FreeText
+    from spatialtests.answers.yes_no import YesNo
+    from spatialtests.benchmarks.definition import Benchmark, Pointing, Rows, Source, Subset
+    from spatialtests.core.images import LazyImage
+    from spatialtests.core.records import Reply, Request
+    from spatialtests.core.regions import Mask, Shape
 
 __version__ = "0.1.0"
+
 __all__ = [
     "Benchmark", "Choice", "Count", "FreeText", "LazyImage", "Mask", "Measurement", "Metric", "Places", "Pointing",
     "Question", "Reply", "Request", "Rows", "Sample", "Shape", "Source", "Subset", "Target", "TrueQuantity", "YesNo",
     "__version__",
 ]  # fmt: skip
+
 _HOMES = (
-    *("records", "images", "reading"),
-    *("scoring.metrics", "scoring.quantities", "scoring.regions", "scoring.targets", "benchmarks"),
+    *("core.records", "core.images", "core.regions", "answers.sample", "answers.metrics", "answers.choice"),
+    *("answers.count", "answers.yes_no", "answers.text.form", "answers.places.form", "answers.places.targets"),
+    *("answers.measurement.form", "answers.measurement.quantities", "benchmarks.definition"),
 )
 
 
 def __getattr__(name: str) -> object:
     """Every pytest run in the environment imports this module, and should pay for none of those."""
-    homes = (importlib.import_module(f"{__name__}.{home}") for home in _HOMES)
-    if name == "records":
-        return next(homes)
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    homes = (importlib.import_module(f"{__name__}.{home}") for home in _HOMES)
     return next(getattr(home, name) for home in homes if hasattr(home, name))

@@ -10,7 +10,7 @@ from hypothesis import settings
 from PIL import Image
 
 from spatialtests.cli import main
-from spatialtests.models.service import patience
+from spatialtests.models.server import retry
 from tests.support import checkpoints
 from tests.support.chat_server import KEY, ChatServer
 from tests.support.forks import ForkServer
@@ -179,7 +179,7 @@ def heard():
 def server(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
-    monkeypatch.setattr(patience, "_FIRST_WAIT", 0.01)
+    monkeypatch.setattr(retry, "_FIRST_WAIT", 0.01)
     with ChatServer() as server:
         yield server
         server.shutdown()

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import pytest
 
+from spatialtests.answers.scene.form import SceneForm
 from spatialtests.benchmarks.tabletop.rebuilding import CAMERA
-from spatialtests.builder.plans import Plan
 from spatialtests.cli import main
+from spatialtests.core.options import OPTIONS
 from spatialtests.gating.thresholds import load_thresholds
-from spatialtests.models import Recording
-from spatialtests.options import OPTIONS
-from spatialtests.reading import SceneForm
+from spatialtests.models.replay.recording import Recording
+from spatialtests.running.builder.plans import ProtocolPlan
 from tests.support.own import SEER, copy_example
 
 ROOT = Path(__file__).parents[1]
@@ -62,8 +62,8 @@ def test_the_json_examples_are_read(tmp_path):
     (plan,) = blocks("json", "reference/builder")
     (scene,) = blocks("json", "benchmarks/ir3d")
     (tmp_path / "replies.jsonl").write_text(line)
-    assert not Recording.find(tmp_path / "replies.jsonl", version=None).draws("sphere/size_only")
-    assert Plan.model_validate(json.loads(plan)).decision == "build"
+    assert not Recording(tmp_path / "replies.jsonl").draws("sphere/size_only")
+    assert ProtocolPlan.model_validate(json.loads(plan)).decision == "build"
     assert SceneForm(CAMERA).read(scene).objects
 
 

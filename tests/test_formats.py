@@ -8,15 +8,15 @@ from types import SimpleNamespace
 
 import pytest
 
-from spatialtests.board import Board
-from spatialtests.depth.estimates import Estimates
-from spatialtests.encoders.embeddings import Embeddings
+from spatialtests.core.errors import UsageError
+from spatialtests.core.images import LazyImage
+from spatialtests.core.run_dir import RunDir
 from spatialtests.engine import run_gates
-from spatialtests.errors import UsageError
 from spatialtests.gating.thresholds import load_thresholds
-from spatialtests.images import LazyImage
 from spatialtests.reporting.stored import read_run
-from spatialtests.running.cache import ReplyCache
+from spatialtests.running.depth.estimates import Estimates
+from spatialtests.running.encoders.embeddings import Embeddings
+from spatialtests.running.reply_cache import ReplyCache
 
 FORMATS = Path(__file__).with_name("formats")
 RUNS = [
@@ -47,7 +47,7 @@ def test_thresholds_snapshots_protocols_and_reports(command, tmp_path, monkeypat
     assert command("compare", report, report, f"--thresholds={thresholds}")[0] in (0, 5)
 
 
-@pytest.mark.parametrize("folder", FORMATS.glob("*/cache"), ids=lambda folder: folder.parent.name)
+@pytest.mark.parametrize("folder", sorted(FORMATS.glob("*/cache")), ids=lambda folder: folder.parent.name)
 def test_every_cached_reply_can_be_read(folder):
     paths = list(folder.glob("replies/*/*.json"))
     replies = [ReplyCache(folder).reply_in(json.loads(path.read_text()), path.stem) for path in paths]
@@ -72,8 +72,8 @@ def test_a_stored_scene_is_charged_for_the_objects_that_it_left_out(command):
 
 def test_depth_maps_and_embeddings():
     folder, weights = FORMATS / "1-own-and-drawn", SimpleNamespace(digest="weights")
-    with Board.create() as board:
+    with RunDir.create() as run_dir:
         checkpoint = SimpleNamespace(saved=weights, in_metres=True)
-        estimates = Estimates(checkpoint, device="cpu", cache=folder / "cache", board=board)
+        estimates = Estimates(checkpoint, device="cpu", cache=folder / "cache", run_dir=run_dir)
         assert estimates.map_of(LazyImage.from_file(folder / "00.jpg")).load().mean() == 2
     assert Embeddings(lambda: weights, cache=folder / "cache").texts(["cube"])[0] == pytest.approx([0.6, 0.8])

@@ -4,16 +4,16 @@ from typing import Self
 
 from pydantic import model_validator
 
+from spatialtests.answers.metrics import Mean, Metric, group
+from spatialtests.answers.sample import Question, Sample
 from spatialtests.benchmarks.definition import Benchmark, Rows, Source, Subset
-from spatialtests.images import LazyImage
-from spatialtests.loading.folders import DataFolder
-from spatialtests.loading.hub import load_from_hub
-from spatialtests.loading.lettered import LetteredRow
-from spatialtests.loading.tables import Id
-from spatialtests.records import Question, Sample
-from spatialtests.scoring.metrics import Mean, Metric, pool
+from spatialtests.benchmarks.loading.folders import DataFolder
+from spatialtests.benchmarks.loading.hub import load_from_hub
+from spatialtests.benchmarks.loading.tables import Id, LetteredRow
+from spatialtests.core.images import LazyImage
 
 REPOSITORY = "BLINK-Benchmark/BLINK"
+
 VAL_ROWS = {
     "Art_Style": 117,
     "Counting": 120,
@@ -30,10 +30,13 @@ VAL_ROWS = {
     "Visual_Correspondence": 172,
     "Visual_Similarity": 135,
 }
+
 CONFIGS = {config.lower().replace("-", "_"): config for config in VAL_ROWS}
 
 
 class BlinkRow(LetteredRow):
+    """A multiple-choice question on up to four images."""
+
     idx: Id
     image_1: LazyImage | None = None
     image_2: LazyImage | None = None
@@ -68,7 +71,7 @@ def load(subset: str, source: Source) -> Rows:
 BLINK = Benchmark(
     name="blink",
     subsets={subset: Subset(VAL_ROWS[config], has_options=True) for subset, config in CONFIGS.items()},
-    overall=Subset(sum(VAL_ROWS.values()), metrics={"accuracy": Metric(Mean(*map(pool, CONFIGS)), human=0.957)}),
+    overall=Subset(sum(VAL_ROWS.values()), metrics={"accuracy": Metric(Mean(*map(group, CONFIGS)), human=0.957)}),
     load=load,
     max_new_tokens=1024,
     repository=REPOSITORY,

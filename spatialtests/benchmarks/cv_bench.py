@@ -2,31 +2,38 @@
 
 from typing import Annotated
 
+from spatialtests.answers.metrics import Mean, Metric, group
+from spatialtests.answers.sample import Question, Sample
 from spatialtests.benchmarks.definition import Benchmark, Rows, Source, Subset
-from spatialtests.images import LazyImage
-from spatialtests.loading.folders import DataFolder, images_from_files
-from spatialtests.loading.hub import load_from_hub
-from spatialtests.loading.lettered import LetteredRow
-from spatialtests.loading.tables import Id, Row, Table, one_of
-from spatialtests.records import Question, Sample
-from spatialtests.scoring.metrics import Mean, Metric, pool
+from spatialtests.benchmarks.loading.folders import DataFolder, images_from_files
+from spatialtests.benchmarks.loading.hub import load_from_hub
+from spatialtests.benchmarks.loading.tables import Id, LetteredRow, Row, Table, label_among
+from spatialtests.core.images import LazyImage
 
 REPOSITORY = "nyu-visionx/CV-Bench"
+
 REVISION = "bc284db50d036958861cb60cdd7b77612052ce0d"
+
 INSTRUCTION = "Answer with the option's letter from the given choices directly."
+
 SOURCES = ("ADE20K", "COCO", "Omni3D")
+
 CONFIGS = {"count": "2D", "relation": "2D", "depth": "3D", "distance": "3D"}
 
 
 class CvBenchRow(LetteredRow):
+    """A multiple-choice question on one image."""
+
     idx: Id | None = None
-    task: Annotated[str, one_of(*CONFIGS)]
-    source: Annotated[str, one_of(*SOURCES)]
+    task: Annotated[str, label_among(*CONFIGS)]
+    source: Annotated[str, label_among(*SOURCES)]
     image: LazyImage
     source_filename: str | None = None
 
 
 class _ImageFile(Row):
+    """The column that names a row's image, in a copy that does not embed it."""
+
     filename: str
 
 
@@ -57,8 +64,10 @@ def _sample(row: CvBenchRow, number: int) -> Sample:
     return Sample(row.idx or str(number), (question,), row.answer, photo, {"source": row.source})
 
 
-_2D = Mean(pool("count", "relation", source="ADE20K"), pool("count", "relation", source="COCO"))
-_3D = pool("depth", "distance", source="Omni3D")
+_2D = Mean(group("count", "relation", source="ADE20K"), group("count", "relation", source="COCO"))
+
+_3D = group("depth", "distance", source="Omni3D")
+
 _2D_SOURCES = {"source": ("ADE20K", "COCO")}
 
 CV_BENCH = Benchmark(

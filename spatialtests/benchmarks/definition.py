@@ -7,13 +7,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from spatialtests.errors import DataError
-from spatialtests.hashing import digest_of
-from spatialtests.records import Sample
-from spatialtests.scoring.looking import LOOKING, looking_overall
-from spatialtests.scoring.metrics import Mean, Metric, pool
-from spatialtests.scoring.samples import stored_truth
-from spatialtests.scoring.targets import Target
+from spatialtests.answers.metrics import Mean, Metric, group
+from spatialtests.answers.sample import Sample
+from spatialtests.core.errors import DataError
+from spatialtests.core.hashing import digest_of
 
 OVERALL = "overall"
 
@@ -52,9 +49,10 @@ class Rows:
 
     @cached_property
     def digest(self) -> str:
-        """Changes with any sample's id, truth or images, and not with the order of the rows."""
+        """A hash of every sample's id, truth and images, whatever the order of the rows."""
         rows = [
-            (one.id, stored_truth(one), [image.digest for image in one.questions[0].images]) for one in self.samples
+            (sample.id, sample.stored_truth, [image.digest for image in sample.questions[0].images])
+            for sample in self.samples
         ]
         return digest_of(sorted(rows, key=lambda row: row[0]))
 
@@ -62,12 +60,11 @@ class Rows:
         """Decodes the masks, so that a broken one shows before any inference, and notes those that look wrong."""
         doubtful = defaultdict(list)
         for sample in self.samples:
-            photos = sample.questions[0].images
-            if photos and isinstance(sample.truth, Target) and (doubt := sample.truth.doubt(photos[0].size)):
-                doubtful[doubt].append(sample.id)
+            if truth_warning := sample.form.truth_warning(sample.truth):
+                doubtful[truth_warning].append(sample.id)
         notes = (
-            f"The masks of {len(ids)} of {len(self.samples)} samples {doubt}, such as that of sample {ids[0]}."
-            for doubt, ids in doubtful.items()
+            f"The masks of {len(ids)} of {len(self.samples)} samples {truth_warning}, such as that of sample {ids[0]}."
+            for truth_warning, ids in doubtful.items()
         )
         return replace(self, notes=(*self.notes, *notes))
 
@@ -108,13 +105,13 @@ class Subset:
     size: int = 0
     """How many samples count in the published benchmark. A run on fewer is partial. 0 leaves it to the data."""
     slices: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """Each one's values. Without any, they are those of the data."""
+    """Each slice's values. Where none are given, they are those of the data."""
     metrics: Mapping[str, Metric] = field(default_factory=lambda: {"accuracy": Metric()})
     pointing: Pointing | None = None
     main: str = "accuracy"
     """The metric that leads in reports."""
     max_new_tokens: int | None = None
-    """Where it is not the benchmark's."""
+    """The cap on each reply, where it is not the benchmark's."""
     one_prompt: bool = False
     """Whether every sample is asked in the same words."""
     has_options: bool = False
@@ -125,6 +122,8 @@ class Subset:
 
 @dataclass(frozen=True, eq=False)
 class Benchmark:
+    """A benchmark's subsets, their metrics, and how to load them."""
+
     name: str
     subsets: Mapping[str, Subset]
     overall: Subset
@@ -136,39 +135,30 @@ class Benchmark:
     """Whether it makes its own rows, and so reads no data."""
     has_depth: bool = False
     repository: str | None = None
-    """On the Hugging Face hub. Without one, users bring the data."""
+    """Its data set on the Hugging Face hub. Without one, users bring the data."""
 
     @classmethod
     def of(
         cls, name: str, subsets: Mapping[str, Subset], load: Callable[[str, Source], Rows], **others: Any
     ) -> "Benchmark":
-        """One whose `overall` is the mean of its subsets. `others` are further fields."""
+        """A benchmark whose `overall` is the mean of its subsets. `others` are further fields."""
         slices = {key: () for subset in subsets.values() for key in subset.slices}
-        metrics = {"accuracy": Metric(Mean(*map(pool, subsets)))}
+        metrics = {"accuracy": Metric(Mean(*map(group, subsets)))}
         overall = Subset(sum(subset.size for subset in subsets.values()), slices, metrics)
         return cls(name, subsets, overall, load, **{"max_new_tokens": 256, **others})
 
     @cached_property
     def gates(self) -> dict[str, Subset]:
-        """Each with the metrics that show whether a model looks."""
-        gates = {name: _with_looking(subset) for name, subset in self.subsets.items()}
-        parts = {name: gates[name].metrics for name in self.subsets_behind(OVERALL)}
-        metrics = {**self.overall.metrics, **looking_overall(self.overall.metrics["accuracy"], parts)}
-        return {**gates, OVERALL: replace(self.overall, metrics=metrics)}
+        """What can be gated, by name."""
+        return {**self.subsets, OVERALL: self.overall}
 
     def subsets_behind(self, gate: str) -> list[str]:
         """The subsets that must be asked to measure a gate."""
         if gate != OVERALL:
             return [gate]
-        pools = [pool for metric in self.overall.metrics.values() for pool, _ in metric.average.pools()]
+        pools = [pool for metric in self.overall.metrics.values() for pool, _ in metric.average.groups()]
         return [name for name in self.subsets if any(name in (pool.subsets or self.subsets) for pool in pools)]
 
 
 def slice_values(samples: Iterable[Sample], key: str) -> list[str]:
     return sorted({sample.slices[key] for sample in samples if key in sample.slices})
-
-
-def _with_looking(subset: Subset) -> Subset:
-    offered = {"blank_gain": True, "order_agreement": subset.has_options, "mirror_agreement": subset.can_be_mirrored}
-    added = {name: LOOKING[name] for name in LOOKING if offered[name] and name not in subset.metrics}
-    return replace(subset, metrics={**subset.metrics, **added})

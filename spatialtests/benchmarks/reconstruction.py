@@ -2,16 +2,15 @@
 
 from dataclasses import replace
 
+from spatialtests.answers.metrics import Metric, measure
+from spatialtests.answers.sample import Question
+from spatialtests.answers.scene.form import SceneForm
+from spatialtests.answers.scene.measures import OF_PAIRS, OF_THE_LIST
+from spatialtests.answers.scene.objects import TRAITS
+from spatialtests.answers.text.verdicts import SCENE_ASPECTS
 from spatialtests.benchmarks.definition import Subset
-from spatialtests.cameras import SENSOR, Camera
-from spatialtests.images import LazyImage
-from spatialtests.reading import SceneForm
-from spatialtests.reading.traits import TRAITS
-from spatialtests.reading.verdicts import SCENE_ASPECTS
-from spatialtests.records import Question
-from spatialtests.scoring.metrics import Metric
-from spatialtests.scoring.samples import measure
-from spatialtests.scoring.scenes.measures import OF_PAIRS, OF_THE_LIST
+from spatialtests.core.cameras import SENSOR, Camera
+from spatialtests.core.images import LazyImage
 
 _PROMPT = """\
 Describe the 3D scene in this image as JSON, so that it can be rebuilt and rendered from the same camera.
@@ -49,7 +48,7 @@ def ask_for_scene(image: LazyImage, camera: Camera) -> Question:
 
 
 def reconstruction(size: int, camera: Camera, **distance_units: float) -> Subset:
-    """`distance_units` are further forms of the official distance, each with the pixels in its unit."""
+    """A subset of 3D scenes. `distance_units` maps further metrics of the official distance to their unit in pixels."""
     # What looks at pairs alone improves when hard objects are left out, or many are scattered.
     official = Metric(of_sample=measure("paired_distance"), lower_is_better=True, shows_skill=False)
     in_units = {"pixel_distance_px": 1, **distance_units}

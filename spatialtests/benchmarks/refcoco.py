@@ -7,32 +7,36 @@ from functools import partial
 import shapely
 from pydantic import Field, FiniteFloat, field_validator
 
+from spatialtests.answers.metrics import Mean, Metric, group
+from spatialtests.answers.places.diagnosis import iou_50
+from spatialtests.answers.places.prompts import point_out
+from spatialtests.answers.places.targets import Target, centres_inside
+from spatialtests.answers.sample import Sample
 from spatialtests.benchmarks.definition import Benchmark, Pointing, Rows, Source, Subset
-from spatialtests.errors import DataError
-from spatialtests.images import LazyImage
-from spatialtests.loading.folders import DataFolder
-from spatialtests.loading.hub import load_from_hub
-from spatialtests.loading.tables import Row
-from spatialtests.prompts.pointing import point_out
-from spatialtests.records import Sample
-from spatialtests.scoring.metrics import Mean, Metric, pool
-from spatialtests.scoring.regions import Shape
-from spatialtests.scoring.samples import iou_50
-from spatialtests.scoring.targets import Target, centres_inside
+from spatialtests.benchmarks.loading.folders import DataFolder
+from spatialtests.benchmarks.loading.hub import load_from_hub
+from spatialtests.benchmarks.loading.tables import Row
+from spatialtests.core.errors import DataError
+from spatialtests.core.images import LazyImage
+from spatialtests.core.regions import Shape
 
 REPOSITORIES = {
     "refcoco": "lmms-lab-encoder/RefCOCO",
     "refcoco_plus": "lmms-lab-encoder/RefCOCOplus",
     "refcocog": "lmms-lab-encoder/RefCOCOg",
 }
+
 SPLITS = {"val": "val", "test_a": "testA", "test_b": "testB", "test": "test"}
+
 _EXPRESSIONS = {
     "refcoco": {"val": 10_834, "test_a": 5657, "test_b": 5095},
     "refcoco_plus": {"val": 10_758, "test_a": 5726, "test_b": 4889},
     "refcocog": {"val": 4896, "test": 9602},
 }
+
 _OBJECTS_IN_THE_PAPERS_VAL = {"refcoco": 3811, "refcocog": 2573}
 """On the hub, these two splits have 5,000 rows more."""
+
 _OVERHANG = 0.1
 """A box that leaves the photo by more than this share of a side is in another format, or of another photo."""
 
@@ -40,7 +44,7 @@ PixelBox = tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
 
 
 class RefCocoRow(Row):
-    """The column `question` holds an unrelated captioning instruction, and is never read."""
+    """An object in a photo. The column `question` holds an unrelated captioning instruction, and is never read."""
 
     image: LazyImage
     answer: tuple[str, ...] = Field(min_length=1)
@@ -74,7 +78,7 @@ def load(name: str, subset: str, source: Source) -> Rows:
 
 
 def _published_val(name: str, rows: list[tuple[int, RefCocoRow]], origin: str) -> list[tuple[int, RefCocoRow]]:
-    """No column marks the extra rows. It is the end of the table that has the published count of expressions."""
+    """The end of the table that has the published count of expressions. No column marks the extra rows."""
     objects, expressions = _OBJECTS_IN_THE_PAPERS_VAL[name], _EXPRESSIONS[name]["val"]
     fits = [
         part for part in (rows[:objects], rows[-objects:]) if sum(len(row.answer) for _, row in part) == expressions
@@ -109,10 +113,10 @@ def _rectangle(bbox: PixelBox, photo: LazyImage) -> shapely.Geometry:
 def _benchmark(name: str) -> Benchmark:
     expressions = _EXPRESSIONS[name]
     metrics = {"accuracy": Metric(), "iou_50": Metric(of_sample=iou_50)}
-    splits = Mean(*map(pool, expressions))
+    splits = Mean(*map(group, expressions))
     return Benchmark(
         name=name,
-        subsets={one: Subset(size, {}, metrics, Pointing(has_boxes=True)) for one, size in expressions.items()},
+        subsets={split: Subset(size, {}, metrics, Pointing(has_boxes=True)) for split, size in expressions.items()},
         overall=Subset(sum(expressions.values()), {}, {"accuracy": Metric(splits), "iou_50": Metric(splits, iou_50)}),
         load=partial(load, name),
         max_new_tokens=256,

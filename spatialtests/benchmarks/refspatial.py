@@ -6,25 +6,29 @@ from typing import Annotated
 
 from pydantic import AliasChoices, Field
 
+from spatialtests.answers.metrics import Mean, Metric, group
+from spatialtests.answers.places.form import Places
+from spatialtests.answers.places.prompts import SUFFIX
+from spatialtests.answers.places.targets import Target, share_inside
+from spatialtests.answers.sample import Question, Sample
 from spatialtests.benchmarks.definition import Benchmark, Pointing, Rows, Source, Subset
-from spatialtests.images import LazyImage
-from spatialtests.loading.folders import DataFolder, images_from_files
-from spatialtests.loading.hub import load_from_hub
-from spatialtests.loading.masks import mask_pixels
-from spatialtests.loading.tables import Id, Row, Table, one_of
-from spatialtests.prompts.pointing import SUFFIX
-from spatialtests.reading import Places
-from spatialtests.records import Question, Sample
-from spatialtests.scoring.metrics import Mean, Metric, pool
-from spatialtests.scoring.regions import Mask
-from spatialtests.scoring.targets import Target, share_inside
+from spatialtests.benchmarks.loading.folders import DataFolder, images_from_files
+from spatialtests.benchmarks.loading.hub import load_from_hub
+from spatialtests.benchmarks.loading.masks import mask_pixels
+from spatialtests.benchmarks.loading.tables import Id, Row, Table, label_among
+from spatialtests.core.images import LazyImage
+from spatialtests.core.regions import Mask
 
 REPOSITORIES = {"refspatial": "BAAI/RefSpatial-Bench", "refspatial_expand": "JingkunAn/RefSpatial-Expand-Bench"}
+
 _STEPS = {"step": ("1", "2", "3", "4", "5")}
+
 _SCENES = {"scene": ("indoor", "outdoor")}
 
 
 class RefSpatialRow(Row):
+    """A request to point at something, with its true mask."""
+
     id: Id
     image: LazyImage = Field(validation_alias=AliasChoices("image", "rgb"))
     mask: LazyImage
@@ -32,10 +36,12 @@ class RefSpatialRow(Row):
     prompt: str = Field(min_length=1)
     suffix: str = SUFFIX
     step: int
-    scene: Annotated[str, one_of(*_SCENES["scene"])] | None = None
+    scene: Annotated[str, label_among(*_SCENES["scene"])] | None = None
 
 
 class _Files(Row):
+    """The columns that name a row's image and mask, in a copy that does not embed them."""
+
     rgb_path: str
     mask_path: str
 
@@ -55,9 +61,8 @@ def _local_table(root: DataFolder, subset: str) -> Table:
     # Each split has its own image/0.png.
     folder, files = DataFolder(Path(table.origin).parent), list(table.rows(_Files))
     find = partial(images_from_files, folders=[folder], fix="Fetch the split's image and mask folders.")
-    return table.with_images(find([one.rgb_path for one in files])).with_images(
-        find([one.mask_path for one in files]), column="mask"
-    )
+    images, masks = find([row.rgb_path for row in files]), find([row.mask_path for row in files])
+    return table.with_images(images).with_images(masks, column="mask")
 
 
 def _sample(row: RefSpatialRow) -> Sample:
@@ -70,7 +75,7 @@ def _sample(row: RefSpatialRow) -> Sample:
 
 def _benchmark(name: str, sizes: dict[str, int], slices: dict[str, tuple[str, ...]]) -> Benchmark:
     # `unseen` repeats rows of these two, so no average takes it in.
-    tasks = {subset: pool(subset) for subset in ("location", "placement")}
+    tasks = {subset: group(subset) for subset in ("location", "placement")}
     metrics = {"accuracy": Metric(Mean(*tasks.values())), **{task: Metric(rows) for task, rows in tasks.items()}}
     return Benchmark(
         name=name,
@@ -83,4 +88,5 @@ def _benchmark(name: str, sizes: dict[str, int], slices: dict[str, tuple[str, ..
 
 
 REFSPATIAL = _benchmark("refspatial", {"location": 100, "placement": 100, "unseen": 77}, {**_STEPS})
+
 REFSPATIAL_EXPAND = _benchmark("refspatial_expand", {"location": 241, "placement": 200}, {**_STEPS, **_SCENES})

@@ -7,37 +7,45 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from spatialtests.answers.metrics import Mean, Metric, group
+from spatialtests.answers.places.form import Places
+from spatialtests.answers.places.syntaxes import places_in
+from spatialtests.answers.places.targets import Target, either_of_first_two
+from spatialtests.answers.sample import Question, Sample
+from spatialtests.answers.yes_no import YesNo
 from spatialtests.benchmarks.definition import Benchmark, Pointing, Rows, Source, Subset
-from spatialtests.depth_maps import DepthMap
-from spatialtests.images import LazyImage
-from spatialtests.loading.folders import DataFolder, images_from_files
-from spatialtests.loading.hub import load_from_hub
-from spatialtests.loading.masks import mask_pixels
-from spatialtests.loading.tables import Row, Table, one_of
-from spatialtests.reading import Places, YesNo
-from spatialtests.reading.syntaxes import places_in
-from spatialtests.records import Point, Question, Sample
-from spatialtests.scoring.metrics import Mean, Metric, pool
-from spatialtests.scoring.regions import Mask, Region, Shape
-from spatialtests.scoring.targets import Target, either_of_first_two
+from spatialtests.benchmarks.loading.folders import DataFolder, images_from_files
+from spatialtests.benchmarks.loading.hub import load_from_hub
+from spatialtests.benchmarks.loading.masks import mask_pixels
+from spatialtests.benchmarks.loading.tables import Row, Table, label_among
+from spatialtests.core.depth_maps import DepthMap
+from spatialtests.core.geometry import Point
+from spatialtests.core.images import LazyImage
+from spatialtests.core.regions import Mask, Region, Shape
 
 REPOSITORY = "chanhee-luke/RoboSpatial-Home"
+
 SUBSETS = {
     "configuration": Subset(123),
     "compatibility": Subset(105),
     "context": Subset(122, pointing=Pointing(parts=("question",))),
 }
+
 _FORMAT_INSTRUCTION = "Your answer should be formatted"
 
 
 class _Files(Row):
-    category: Annotated[str, one_of(*SUBSETS)]
+    """The columns that name a row's files, in a copy that does not embed them."""
+
+    category: Annotated[str, label_among(*SUBSETS)]
     img: str
     depth_image: str | None = None
     mask: str | None = None
 
 
-class _Asked(Row):
+class _QuestionRow(Row):
+    """The columns that every subset has."""
+
     question: str = Field(min_length=1)
     img: LazyImage
     depth_image: LazyImage | None = None
@@ -47,11 +55,15 @@ class _Asked(Row):
         return Sample(str(number), (question,), truth, self.img.digest, depth=depth)
 
 
-class YesNoRow(_Asked):
-    answer: Annotated[str, one_of("yes", "no")]
+class YesNoRow(_QuestionRow):
+    """A question of the configuration or compatibility subset."""
+
+    answer: Annotated[str, label_among("yes", "no")]
 
 
-class ContextRow(_Asked):
+class ContextRow(_QuestionRow):
+    """A request to point at free space, with a mask or with points that lie in it."""
+
     answer: str | None = None
     mask: LazyImage | None = None
 
@@ -76,7 +88,10 @@ def load(subset: str, source: Source) -> Rows:
     else:
         table = load_from_hub(REPOSITORY, "default", subset, revision=None, benchmark="robospatial")
     if subset != "context":
-        samples = [_yes_no_sample(number, row) for number, row in enumerate(table.rows(YesNoRow))]
+        samples = [
+            row.sample(number, Question(row.question, (row.img,), YesNo(row.question)), row.answer)
+            for number, row in enumerate(table.rows(YesNoRow))
+        ]
         return Rows(samples, table.origin, table.revision)
     rows = list(table.rows(ContextRow))
     maskless = sum(row.mask is None for row in rows)
@@ -93,16 +108,12 @@ def _local_table(root: DataFolder, subset: str) -> Table:
     table = replace(table, records=[record for record, row in pairs if row.category == subset])
     files, folder = [row for _, row in pairs if row.category == subset], DataFolder(Path(table.origin).parent)
     for column in ("img", "mask"):
-        names = [name for row in files if (name := getattr(row, column))]
+        names = [getattr(row, column) for row in files if getattr(row, column)]
         found = iter(images_from_files(names, [folder], fix="Export the data set again."))
         table = table.with_images([next(found) if getattr(row, column) else None for row in files], column=column)
     # A missing depth map is an error only for a gate that asks for it.
     paths = (folder.file(row.depth_image) if row.depth_image else None for row in files)
     return table.with_images([LazyImage.from_file(path) if path else None for path in paths], column="depth_image")
-
-
-def _yes_no_sample(number: int, row: YesNoRow) -> Sample:
-    return row.sample(number, Question(row.question, (row.img,), YesNo(row.question)), row.answer)
 
 
 def _context_sample(number: int, row: ContextRow) -> Sample:
@@ -117,9 +128,9 @@ ROBOSPATIAL = Benchmark(
     overall=Subset(
         sum(subset.size for subset in SUBSETS.values()),
         metrics={
-            "accuracy": Metric(pool(*SUBSETS)),
-            "category_mean": Metric(Mean(*map(pool, SUBSETS))),
-            **{name: Metric(pool(name)) for name in SUBSETS},
+            "accuracy": Metric(group(*SUBSETS)),
+            "category_mean": Metric(Mean(*map(group, SUBSETS))),
+            **{name: Metric(group(name)) for name in SUBSETS},
         },
     ),
     load=load,

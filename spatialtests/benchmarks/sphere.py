@@ -6,24 +6,29 @@ from typing import Annotated, Self
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
+from spatialtests.answers.choice import Choice
+from spatialtests.answers.count import Count
+from spatialtests.answers.metrics import Group, Mean, Metric, group, order_agreement
+from spatialtests.answers.sample import Question, Sample
 from spatialtests.benchmarks.definition import Benchmark, Rows, Source, Subset
-from spatialtests.images import LazyImage
-from spatialtests.loading.folders import DataFolder, images_from_files
-from spatialtests.loading.hub import load_from_hub
-from spatialtests.loading.tables import Id, Row, Table, one_of
-from spatialtests.reading import Choice, Count
-from spatialtests.records import Question, Sample
-from spatialtests.scoring.metrics import Mean, Metric, Pool, pool
-from spatialtests.scoring.samples import order_agreement
-from spatialtests.spelling import plain_id
+from spatialtests.benchmarks.loading.folders import DataFolder, images_from_files
+from spatialtests.benchmarks.loading.hub import load_from_hub
+from spatialtests.benchmarks.loading.tables import Id, Row, Table, label_among
+from spatialtests.core.images import LazyImage
+from spatialtests.core.spelling import plain_id
 
 REPOSITORY = "wei2912/SPHERE-VLM"
+
 REVISION = "25f0922a5290505fee8252e2dbb7771ff2d8afe9"
+
 COUNT_QUERY = "Give the answer in number format."
+
 INSTRUCTION = "Answer the question directly."
 
 _VIEWPOINT = {"viewpoint": ("ego", "allo")}
+
 _STAGES = {**_VIEWPOINT, "question": ("final", "intermediate")}
+
 _WITH_OPTIONS = {"accuracy": Metric(), "order_agreement": Metric(of_sample=order_agreement, shows_skill=False)}
 
 SUBSETS = {
@@ -45,9 +50,11 @@ _TRIMMED = ConfigDict(str_strip_whitespace=True)  # One real answer ends in a sp
 
 
 class _Metadata(Row):
+    """A question's viewpoint, answer format and COCO photo."""
+
     model_config = _TRIMMED
 
-    viewpoint: Annotated[str, one_of(*_VIEWPOINT["viewpoint"])]
+    viewpoint: Annotated[str, label_among(*_VIEWPOINT["viewpoint"])]
     format: str
     source_img_id: Id
 
@@ -57,6 +64,8 @@ class _Metadata(Row):
 
 
 class _Annotation(Row):
+    """A question and its answer, without the image."""
+
     model_config = _TRIMMED
 
     question_id: Id
@@ -84,6 +93,8 @@ class _Annotation(Row):
 
 
 class SphereRow(_Annotation):
+    """A question with its image."""
+
     image: LazyImage
 
 
@@ -125,35 +136,39 @@ def _query(options: Sequence[str]) -> str:
     return " or ".join(options).capitalize() + "?"
 
 
-_HIERARCHY: dict[str, dict[str, Pool | Mean]] = {
+_HIERARCHY: dict[str, dict[str, Group | Mean]] = {
     "single_skill": {
-        "position": pool("position_only"),
-        "counting": Mean(*(pool(name) for name in SUBSETS if name.startswith("counting_only"))),
-        "distance": pool("distance_only"),
-        "size": pool("size_only"),
+        "position": group("position_only"),
+        "counting": Mean(*(group(name) for name in SUBSETS if name.startswith("counting_only"))),
+        "distance": group("distance_only"),
+        "size": group("size_only"),
     },
     "multi_skill": {
-        name: pool(name) for name in ("position_and_counting", "distance_and_counting", "distance_and_size")
+        name: group(name) for name in ("position_and_counting", "distance_and_counting", "distance_and_size")
     },
     "reasoning": {
-        "occlusion": pool("object_occlusion", question="final"),
-        "manipulation": pool("object_manipulation", question="final"),
+        "occlusion": group("object_occlusion", question="final"),
+        "manipulation": group("object_manipulation", question="final"),
     },
 }
+
 _TASKS = {name: task for tasks in _HIERARCHY.values() for name, task in tasks.items()}
+
 _LEVELS = {level: Mean(*tasks.values()) for level, tasks in _HIERARCHY.items()}
+
 _AVERAGES = {
     "accuracy": Mean(*_TASKS.values()),
     **_LEVELS,
     **_TASKS,
     "leaderboard_average": Mean(*_TASKS.values(), *_LEVELS.values()),
 }
+
 _HUMAN = {"accuracy": 0.930, "single_skill": 0.954, "multi_skill": 0.925, "reasoning": 0.890}
 
 SPHERE = Benchmark(
     name="sphere",
     subsets=SUBSETS,
-    overall=Subset(1883, _VIEWPOINT, {name: Metric(one, human=_HUMAN.get(name)) for name, one in _AVERAGES.items()}),
+    overall=Subset(1883, _VIEWPOINT, {name: Metric(_AVERAGES[name], human=_HUMAN.get(name)) for name in _AVERAGES}),
     load=load,
     max_new_tokens=100,
     repository=REPOSITORY,

@@ -6,18 +6,18 @@ from pathlib import Path
 
 from pydantic import Field, field_validator
 
+from spatialtests.answers.metrics import Group, Mean, Metric, group, measure
+from spatialtests.answers.sample import Question, Sample
+from spatialtests.answers.text.form import FreeText
 from spatialtests.benchmarks.definition import Benchmark, Rows, Source, Subset
-from spatialtests.depth_maps import DepthMap
-from spatialtests.errors import DataError
-from spatialtests.images import LazyImage
-from spatialtests.loading.folders import DataFolder, read_table
-from spatialtests.loading.tables import Row
-from spatialtests.reading import FreeText
-from spatialtests.records import Question, Sample
-from spatialtests.scoring.metrics import Mean, Metric, Pool, pool
-from spatialtests.scoring.samples import measure
+from spatialtests.benchmarks.loading.folders import DataFolder, read_table
+from spatialtests.benchmarks.loading.tables import Row
+from spatialtests.core.depth_maps import DepthMap
+from spatialtests.core.errors import DataError
+from spatialtests.core.images import LazyImage
 
 FILE = "ssrbench.json"
+
 TASKS = {
     "existence": ("existence", 107),
     "attribute": ("attribute recognition", 168),
@@ -27,11 +27,15 @@ TASKS = {
     "object": ("position based object recognition", 154),
 }
 """Each subset's name in the file, and its size."""
+
 GENERAL, SPATIAL = tuple(TASKS)[:3], tuple(TASKS)[3:]
+
 _SUBSET_BY_TASK = {name: subset for subset, (task, _) in TASKS.items() for name in (task, subset)}
 
 
 class SSRRow(Row):
+    """A question, its answer in words, and the paths of its image and depth map."""
+
     question: str = Field(min_length=1)
     answer: str = Field(pattern=r"\S")
     task: str
@@ -46,7 +50,8 @@ class SSRRow(Row):
     @field_validator("task")
     @classmethod
     def _as_subset(cls, task: str) -> str:
-        if (subset := _SUBSET_BY_TASK.get(" ".join(re.findall("[a-z]+", task.lower())))) is None:
+        subset = _SUBSET_BY_TASK.get(" ".join(re.findall("[a-z]+", task.lower())))
+        if subset is None:
             raise ValueError(f"{task!r} is not one of {', '.join(name for name, _ in TASKS.values())}")
         return subset
 
@@ -69,7 +74,8 @@ def load(subset: str, source: Source) -> Rows:
     path = source.folder / FILE
     table = read_table([path]) if path.is_file() else DataFolder(source.folder).table(FILE, f"{FILE}l")
     rows = {str(number): row for number, row in enumerate(table.rows(SSRRow)) if row.task == subset}
-    if source.with_depth and (mapless := [number for number, row in rows.items() if not row.depth_path]):
+    mapless = [number for number, row in rows.items() if not row.depth_path]
+    if source.with_depth and mapless:
         raise DataError(f"{table.origin}: sample {mapless[0]} has no depth_path. Pass --depth=apple/DepthPro-hf.")
     depth_paths = {number: row.depth_path or "" for number, row in rows.items() if source.with_depth}
     wanted = [*(row.image_path for row in rows.values()), *depth_paths.values()]
@@ -94,24 +100,20 @@ def _images(names: list[str], roots: list[Path], subset: str) -> dict[str, LazyI
     return {name: LazyImage.from_file(path) for name, path in paths.items() if path}
 
 
-def _judged(average: Pool | Mean) -> dict[str, Metric]:
+def _judged(average: Group | Mean) -> dict[str, Metric]:
     accuracy = Metric(average, needs="judge")
     return {"accuracy": accuracy, "judge_score": replace(accuracy, of_sample=measure("judge_score"))}
 
 
-def _mean_of(*subsets: str) -> Mean:
-    return Mean(*map(pool, subsets))
-
-
 SSRBENCH = Benchmark(
     name="ssrbench",
-    subsets={name: Subset(size, metrics=_judged(pool())) for name, (_, size) in TASKS.items()},
+    subsets={name: Subset(size, metrics=_judged(group())) for name, (_, size) in TASKS.items()},
     overall=Subset(
         sum(size for _, size in TASKS.values()),
         metrics={
-            **_judged(_mean_of(*TASKS)),
-            "general": Metric(_mean_of(*GENERAL)),
-            "spatial": Metric(_mean_of(*SPATIAL)),
+            **_judged(Mean(*map(group, TASKS))),
+            "general": Metric(Mean(*map(group, GENERAL))),
+            "spatial": Metric(Mean(*map(group, SPATIAL))),
         },
     ),
     load=load,

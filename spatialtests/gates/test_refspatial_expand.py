@@ -2,8 +2,8 @@
 
 import pytest
 
-from spatialtests.gates import assert_thresholds_met
 from spatialtests.gating.results import GateResult
+from spatialtests.plugin.collection import assert_thresholds_met
 
 
 @pytest.mark.gate("refspatial_expand")

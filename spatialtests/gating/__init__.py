@@ -1,1 +1,1 @@
-"""From scores and thresholds to verdicts."""
+"""Turns scores and thresholds into verdicts."""

@@ -5,22 +5,23 @@ from dataclasses import dataclass, replace
 from math import sqrt
 from typing import NamedTuple
 
-from spatialtests.benchmarks import is_built_in
+from spatialtests.answers.chance import shuffled_level
+from spatialtests.answers.metrics import Group, Metric, Scores
 from spatialtests.benchmarks.definition import slice_values
-from spatialtests.gate import ALARM, SAMPLES, SHARES, SUITE, Gate, Threshold, slice_name
+from spatialtests.benchmarks.registry import is_built_in
+from spatialtests.core.settings import Settings
 from spatialtests.gating.figures import figures_of
+from spatialtests.gating.gate import ALARM, SAMPLES, SHARES, SUITE, Gate, Threshold, slice_name
 from spatialtests.gating.paired import Drop, z_score
 from spatialtests.gating.passing import guessing_level
 from spatialtests.gating.pools import acting_as_pools, alarm_level, members_by_benchmark, pool_of
 from spatialtests.gating.regression import drop_in
 from spatialtests.gating.results import Figures
 from spatialtests.gating.statistics import ROUNDING, rounded_down, rounded_up
-from spatialtests.scoring.chance import shuffled_level
-from spatialtests.scoring.metrics import Metric, Pool, Scores
-from spatialtests.settings import Settings
 
 DEFAULT_FLIP_RATE = 0.3
 """Between real models of one family, 17 to 35% of BLINK's answers flip."""
+
 _FLOORS_MISSED = 0.005
 """How often an equally good model may miss any subset's floor, and again any budget of one kind."""
 
@@ -30,16 +31,18 @@ class TooFewSamplesError(Exception):
 
 
 class Calibrated(NamedTuple):
+    """The thresholds that a gate is to have."""
+
     thresholds: list[Threshold]
     removed: list[Threshold]
-    """Of those that the gate has."""
+    """The thresholds that the gate has now, and is to lose."""
     is_guessing: bool
     """Whether the accepted model itself does no better than guessing."""
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """The rules for one file."""
+    """The rules that set one file's margins, floors and budgets."""
 
     flip_rate: float
     pool_level: float
@@ -53,29 +56,29 @@ class Calibration:
         return cls(flip_rate, level, subsets)
 
     def margin(self, drop: Drop) -> float:
-        """For samples with the weights of those in `drop`."""
+        """The `max_drop` for samples with the weights of those in `drop`."""
         return drop.decidable_margin(flip_rate=self.flip_rate, level=self.pool_level)
 
     def slack(self, drop: Drop) -> float:
         """How far a subset's floor lies below its score."""
-        return self._errors * sqrt(self.flip_rate * drop.photo_weight)
+        return self._standard_errors * sqrt(self.flip_rate * drop.photo_weight)
 
     def subset_floor(self, score: float, chance: float, drop: Drop) -> float | None:
-        """None if guessing could clear it."""
+        """A subset's floor, or None if guessing could clear it."""
         floor = rounded_down(score - self.slack(drop))
         return floor if floor > guessing_level(chance, drop.photo_weight) else None
 
     def budget(self, share: float, samples: int) -> float:
         smoothed = (share * samples + 1) / (samples + 2)
-        return min(rounded_up(smoothed + self._errors * sqrt(2 * smoothed * (1 - smoothed) / samples)), 1.0)
+        return min(rounded_up(smoothed + self._standard_errors * sqrt(2 * smoothed * (1 - smoothed) / samples)), 1.0)
 
     @property
-    def _errors(self) -> float:
+    def _standard_errors(self) -> float:
         return z_score(_FLOORS_MISSED / (self.subsets + 1))
 
 
 def missing_pools(gates: Collection[Gate], settings: Settings) -> list[Gate]:
-    """Those that the file lacks. A pool of one gate is that gate, and a suite of one benchmark is its pool."""
+    """The pools that the file lacks. A pool of one gate is that gate, and a suite of one benchmark is its pool."""
     members = members_by_benchmark(gates)
     names = [name for name, group in members.items() if len(group) > 1 and name != SUITE]
     pools = (pool_of(name, gates, settings) for name in [*names, *([SUITE] if len(members) > 1 else [])])
@@ -91,26 +94,27 @@ def given_margins(gates: Collection[Gate]) -> set[str]:
 
 
 def calibrated(gate: Gate, scores: Scores, calibration: Calibration, *, with_margin: bool) -> Calibrated:
-    """What the gate is to have, given the accepted run's scores on it."""
-    scores = gate.definition.metrics["accuracy"].counted(scores)
+    """The gate's new thresholds, given the accepted run's scores on it."""
+    accuracy = gate.definition.metrics["accuracy"]
+    scores = accuracy.counted(scores)
     whole = figures_of(gate.definition.metrics, scores)
     # Such a gate's figures assume that few answers flip, and would block good releases. None of them is a team's own.
     outdated = _is_calibrated_without_alarms(gate)
-    present = {_key(one): one for one in gate.thresholds if not (outdated and not one.from_defaults)}
+    present = {_key(old): old for old in gate.thresholds if old.from_defaults or not outdated}
     derived = []
     for where in _places(gate, scores):
-        part = Pool(where=where).select(scores)
+        part = Group(where=where).select(scores)
         if not any(part.values()):
             raise TooFewSamplesError(f"the run has no sample in {slice_name(where)}")
         figures = figures_of(gate.metrics_in(where), part) if where else whole
         for threshold in _thresholds(gate, where, part, figures, calibration, present, with_margin=with_margin):
             if not (threshold.needs_baseline and gate.is_fresh):
                 derived.append(threshold)
-    written = {_key(one) for one in derived}
-    replaced = (one for one in gate.thresholds if one.figure in gate.metrics_in(one.where) and not one.from_defaults)
-    removed = [one for one in replaced if _key(one) not in written and _is_calibrated(one, gate)]
-    weight = drop_in(gate.definition.metrics["accuracy"], scores, scores).photo_weight
-    blind = max(whole.chance.get("accuracy", 0), shuffled_level(gate.definition.metrics["accuracy"], scores))
+    written = {_key(threshold) for threshold in derived}
+    replaced = (old for old in gate.thresholds if old.figure in gate.metrics_in(old.where) and not old.from_defaults)
+    removed = [old for old in replaced if _key(old) not in written and _is_calibrated(old, gate)]
+    weight = drop_in(accuracy, scores, scores).photo_weight
+    blind = max(whole.chance.get("accuracy", 0), shuffled_level(accuracy, scores))
     is_guessing = whole.metrics["accuracy"].value <= guessing_level(blind, weight)
     return Calibrated(derived, removed, is_guessing)
 
@@ -124,13 +128,13 @@ def _key(threshold: Threshold) -> _Key:
 
 def _is_calibrated_without_alarms(gate: Gate) -> bool:
     """Whether it has what `calibrate` wrote before there were alarms: a margin, a floor, budgets and a count."""
-    kinds = {(one.figure, one.kind) for one in gate.thresholds if not one.where}
+    kinds = {(threshold.figure, threshold.kind) for threshold in gate.thresholds if not threshold.where}
     has_the_keys = {("accuracy", "max_drop"), ("accuracy", "min"), (SAMPLES, "min"), ("truncated", "max")} <= kinds
     return has_the_keys and ("accuracy", ALARM) not in kinds and "inconclusive" in gate.settings.origins
 
 
 def _is_calibrated(threshold: Threshold, gate: Gate) -> bool:
-    """A ceiling on a score is none of calibration's business."""
+    """Whether calibration sets this kind of threshold. It leaves a ceiling on a score alone."""
     lower_is_better = gate.metrics_in(threshold.where)[threshold.figure].lower_is_better
     return threshold.kind != ("min" if lower_is_better else "max")
 
@@ -158,15 +162,15 @@ def _thresholds(
     *,
     with_margin: bool,
 ) -> Iterator[Threshold]:
-    """For the whole gate or one slice. Beyond accuracy's, it gets only the kinds of threshold that it has already."""
-    gated = {(one.figure, one.kind) for one in gate.thresholds if one.where == where}
+    """The thresholds of the whole gate or one slice. Beyond accuracy's, it gets only the kinds that it has already."""
+    gated = {(threshold.figure, threshold.kind) for threshold in gate.thresholds if threshold.where == where}
 
     def own(figure: str, kind: str) -> Threshold | None:
         return present.get((figure, kind, slice_name(where)))
 
     for name in figures.metrics:
         metric, is_main = gate.metrics_in(where)[name], name == "accuracy" and not where
-        drop, side = drop_in(metric, scores, scores), _side_of(metric)
+        drop, side = drop_in(metric, scores, scores), "max" if metric.lower_is_better else "min"
         margin = rounded_up(calibration.margin(drop) * metric.span)
         if is_main or (name, side) in gated:
             floor = _floor(gate, name, metric, figures, drop, calibration, margin if is_main and with_margin else None)
@@ -193,14 +197,10 @@ def _thresholds(
         yield Threshold(SAMPLES, "min", figures.n, where)
 
 
-def _side_of(metric: Metric) -> str:
-    return "max" if metric.lower_is_better else "min"
-
-
 def _floor(
     gate: Gate, name: str, metric: Metric, figures: Figures, drop: Drop, calibration: Calibration, margin: float | None
 ) -> Threshold | None:
-    """A ceiling where lower is better. A pool's is a `margin` down, so that small drops cannot add up over releases."""
+    """A floor, or a ceiling where lower is better. A pool's is a `margin` down, so that small drops cannot add up."""
     score = figures.metrics[name].value
     if metric.lower_is_better:
         ceiling = rounded_up(score + calibration.slack(drop) * metric.span)
@@ -209,14 +209,16 @@ def _floor(
         floor = max(rounded_down(score - calibration.slack(drop) * metric.span), 0.01)
         return Threshold(name, "min", floor) if floor <= score else None
     if margin is not None and (gate.is_pooled or gate.is_overall):
-        return Threshold(name, "min", floor) if (floor := rounded_down(score - margin)) > 0 else None
+        floor = rounded_down(score - margin)
+        return Threshold(name, "min", floor) if floor > 0 else None
     of_a_subset = calibration.subset_floor(score, figures.chance.get(name, 0), drop)
     return None if of_a_subset is None else Threshold(name, "min", of_a_subset)
 
 
 def _or_stricter(derived: Threshold | None, present: Threshold | None, figures: Figures) -> list[Threshold]:
-    """A stricter floor or budget stays, as long as the accepted run clears it."""
-    if present is None or (found := figures.estimate(present.figure)) is None:
+    """The derived floor or budget, or the present one if that is stricter and the accepted run clears it."""
+    found = figures.estimate(present.figure) if present else None
+    if present is None or found is None:
         return [derived] if derived else []
     sign = 1 if present.kind == "min" else -1
     if derived and present.confident:  # The end of the interval must clear it, so it moves by as much.

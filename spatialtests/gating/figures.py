@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
+from spatialtests.answers.chance import chance_level
+from spatialtests.answers.metrics import Group, Metric, Scores, Term, UndefinedMetricError
 from spatialtests.benchmarks.definition import slice_values
-from spatialtests.gate import SHARES, Gate, slice_name
+from spatialtests.gating.gate import SHARES, Gate, slice_name
 from spatialtests.gating.paired import Drop
 from spatialtests.gating.results import Estimate, Figures
 from spatialtests.gating.statistics import estimate
-from spatialtests.scoring.chance import chance_level
-from spatialtests.scoring.metrics import Metric, Pool, Scores, Term, UndefinedMetricError
 
 
 def figures_of(metrics: Mapping[str, Metric], scores: Scores) -> Figures:
@@ -33,10 +33,10 @@ def estimate_of(metric: Metric, scores: Scores) -> Estimate:
 
 
 def slices_of(gate: Gate, scores: Scores) -> dict[str, Figures]:
-    """Each slice that has samples."""
+    """The figures of each slice that has samples, by its name."""
     samples = [score.sample for part in scores.values() for score in part]
     values = {key: declared or slice_values(samples, key) for key, declared in gate.definition.slices.items()}
-    wanted: list[Mapping[str, str]] = [{key: one} for key in values for one in values[key]]
+    wanted: list[Mapping[str, str]] = [{key: value} for key in values for value in values[key]]
     wanted += [threshold.where for threshold in gate.thresholds if threshold.where]
-    selected = {slice_name(where): Pool(where=where).select(scores) for where in wanted}
+    selected = {slice_name(where): Group(where=where).select(scores) for where in wanted}
     return {name: figures_of(gate.slice_metrics, part) for name, part in selected.items() if any(part.values())}

@@ -4,7 +4,6 @@ docs/reference/statistics.md has the formulas.
 """
 
 from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Sequence
 from math import fsum, log, sqrt
 from statistics import NormalDist
@@ -12,12 +11,14 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
+from spatialtests.answers.metrics import Term
 from spatialtests.gating.results import Decision, Estimate
-from spatialtests.gating.statistics import ROUNDING, TAIL
-from spatialtests.scoring.metrics import Term
+from spatialtests.gating.statistics import ROUNDING, TAIL, by_cluster
 
 ONE_SIDED_95 = 1.645
+
 _POWER_80 = 0.84
+
 _MOST_GROWTH = 1000
 """Nobody is told to collect more than this many times their samples."""
 
@@ -42,18 +43,16 @@ class Drop:
 
     @classmethod
     def of(cls, losses: Sequence[Term]) -> "Drop":
-        """From each sample's loss, which lies in -1 to 1."""
-        photos = defaultdict(list)
-        for term in losses:
-            photos[term.cluster].append(term)
+        """The drop, from each sample's loss, which lies in -1 to 1."""
+        photos = by_cluster(losses)
         return cls(
-            np.array([fsum(term.value * term.weight for term in photo) for photo in photos.values()]),
-            np.array([fsum(term.weight for term in photo) for photo in photos.values()]),
+            np.array([fsum(term.value * term.weight for term in photo) for photo in photos]),
+            np.array([fsum(term.weight for term in photo) for photo in photos]),
         )
 
     @property
     def upper_bound(self) -> float:
-        """Any larger drop is ruled out with 95% confidence."""
+        """The drop above which all are ruled out with 95% confidence."""
         return _upper_bound(self.value, self._variance, self._extra)
 
     @property
@@ -62,12 +61,12 @@ class Drop:
 
     @property
     def estimate(self) -> Estimate:
-        """With both bounds, each of which is one-sided."""
+        """The drop with both bounds, each of which is one-sided."""
         return Estimate(value=self.value, low=self.lower_bound, high=self.upper_bound)
 
     @property
     def two_sided(self) -> Estimate:
-        """With a 95% interval, for a difference that is shown as a score."""
+        """The drop with a 95% interval, for a difference that is shown as a score."""
         reach = 1.8 * self._extra + 1.96 * sqrt(self._variance + self._extra**2)
         return Estimate(value=self.value, low=max(self.value - reach, -1), high=min(self.value + reach, 1))
 
@@ -78,7 +77,7 @@ class Drop:
         return "fail" if self.value > margin + ROUNDING else "inconclusive"
 
     def is_proven_above(self, allowed: float, *, level: float) -> bool:
-        """The alarm, `max_proven_drop`. With nothing allowed it is McNemar's test, by photo."""
+        """Whether the alarm, `max_proven_drop`, goes off. With nothing allowed it is McNemar's test, by photo."""
         return self.value - allowed > z_score(level) * sqrt(self._variance) + ROUNDING
 
     def p_value(self, allowed: float = 0) -> float:
@@ -93,7 +92,7 @@ class Drop:
 
     @property
     def least_margin(self) -> float:
-        """Even the baseline's own replies miss a narrower `max_drop`."""
+        """The narrowest `max_drop` that the baseline's own replies would meet."""
         return _upper_bound(0, 0, self._extra)
 
     def decidable_margin(self, *, flip_rate: float, level: float) -> float:

@@ -1,30 +1,36 @@
-"""Which thresholds can pass a gate. One that a blind, mute or broken model meets can only fail it."""
+"""Decides whether a score shows skill, and warns of one that is not what it seems.
+
+A threshold that a blind, mute or broken model meets can fail a gate, but cannot pass it.
+"""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from math import fsum, sqrt
+from statistics import fmean
 
-from spatialtests.gate import ALARM, CHANGED, CHANGES, Gate, Threshold
-from spatialtests.gating.misses import shown
+from spatialtests.answers.chance import shuffled_level
+from spatialtests.answers.metrics import Metric, Scores
+from spatialtests.answers.sample import Score
+from spatialtests.core.printable import shortened
+from spatialtests.gating.changes import Baseline, change_of, text_of
+from spatialtests.gating.gate import ALARM, CHANGED, CHANGES, Gate, Threshold
 from spatialtests.gating.paired import ONE_SIDED_95, Drop
 from spatialtests.gating.regression import drop_in
 from spatialtests.gating.results import Figures
 from spatialtests.gating.statistics import ROUNDING
-from spatialtests.printable import shortened
-from spatialtests.records import Score
-from spatialtests.scoring.chance import shuffled_level
-from spatialtests.scoring.changes import Baseline
-from spatialtests.scoring.metrics import Metric, Scores
 
-NEARLY_ALL = 0.9
-FEWEST_SAMPLES = 8
-"""One answer to fewer says nothing."""
+_NEARLY_ALL = 0.9
+
+_FEWEST_SAMPLES = 8
+"""With fewer samples, giving them all one answer is no sign of anything."""
+
+_LEAST_RECALL_PER_ACCURACY = 0.2
 
 
 def why_it_cannot_pass(
     gate: Gate, threshold: Threshold, figures: Figures, scores: Scores, baseline: Baseline | None
 ) -> str | None:
-    """None if the threshold is strict enough to pass a gate. `figures` and `scores` are its slice's."""
+    """Why the threshold is too lax to pass a gate, or None. `figures` and `scores` are those of its slice."""
     metrics = gate.metrics_in(threshold.where)
     name = "accuracy" if threshold.figure in CHANGES else threshold.figure
     if name not in metrics:
@@ -47,10 +53,11 @@ def why_it_cannot_pass(
 
 
 def why_no_skill_was_shown(gate: Gate, threshold: Threshold, figures: Figures, scores: Scores) -> str | None:
-    """For a threshold that is strict enough in itself: what in the replies makes meeting it worthless, if anything."""
+    """What in the replies makes it worthless to meet a threshold that is strict enough in itself, or None."""
     if not finished_answers(scores):
         return "every reply was cut off, refused or unreadable"
-    if threshold.needs_baseline or (metric := gate.metrics_in(threshold.where)[threshold.figure]).signed:
+    metric = None if threshold.needs_baseline else gate.metrics_in(threshold.where)[threshold.figure]
+    if metric is None or metric.signed:
         return None
     answers = [_constant_answer(part) for part in scores.values() if part]
     if all(answers):
@@ -79,7 +86,7 @@ def finished_answers(scores: Scores) -> int:
 
 
 def _lax_floor(threshold: Threshold, metric: Metric, figures: Figures) -> str | None:
-    """A floor is a `min`, or a `max` where lower is better."""
+    """Why a floor is too lax, or None. A floor is a `min`, or a `max` where lower is better."""
     if (threshold.kind == "max") != metric.lower_is_better:
         return "a model that answers nothing would meet it"
     if metric.signed:  # Reading the file has refused a floor that a gain of 0 would meet.
@@ -91,15 +98,15 @@ def _lax_floor(threshold: Threshold, metric: Metric, figures: Figures) -> str | 
 
 
 def _constant_answer(scores: Sequence[Score]) -> str | None:
-    """Where one truth is commoner than the others, always giving it beats chance."""
+    """The answer given to nearly everything, if any. Always giving the commonest truth would beat chance."""
     readings = [reading for score in scores for reading in score.readings]
-    answers = Counter(shown(reading.answer) for reading in readings if reading.answer is not None)
-    if len(scores) < FEWEST_SAMPLES or not answers:
+    answers = _answer_counts(scores)
+    if len(scores) < _FEWEST_SAMPLES or not answers:
         return None
     ((answer, times),) = answers.most_common(1)
     # Where nearly every sample has that truth, a model that looks gives it as often.
-    is_the_truth = sum(score.value or 0 for score in scores) >= NEARLY_ALL * len(scores)
-    return f'"{shortened(str(answer), 40)}"' if times >= NEARLY_ALL * len(readings) and not is_the_truth else None
+    is_the_truth = sum(score.value or 0 for score in scores) >= _NEARLY_ALL * len(scores)
+    return f'"{shortened(str(answer), 40)}"' if times >= _NEARLY_ALL * len(readings) and not is_the_truth else None
 
 
 def _allows_losing_everything(threshold: Threshold, metric: Metric, before: Scores) -> bool:
@@ -109,3 +116,51 @@ def _allows_losing_everything(threshold: Threshold, metric: Metric, before: Scor
         return answered <= threshold.bound * (1 if threshold.figure == CHANGED else len(samples)) + ROUNDING
     most_to_lose = fsum(term.weight * metric.loss(term.value, metric.worst) for term in metric.terms(before))
     return most_to_lose * metric.span <= threshold.bound + ROUNDING
+
+
+def _answer_counts(scores: Sequence[Score]) -> Counter[str]:
+    """How often each answer was given, by its text."""
+    answers = ((score.sample.form, reading.answer) for score in scores for reading in score.readings)
+    return Counter(
+        str(answer if form.is_long else form.describe(answer)) for form, answer in answers if answer is not None
+    )
+
+
+def suspicions(gate: Gate, scores: Scores, baseline: Baseline | None) -> Iterator[str]:
+    """Warnings that a score is not what it seems. They are shown beside it, whatever the verdict."""
+    if gate.is_pooled:  # Its members have them.
+        return
+    for task in gate.tasks:
+        if sameness := _one_answer(scores[task.subset]):
+            yield f"{task.name}: the model gave one answer to nearly everything: {sameness}. Does it see the images?"
+    if len({task.draws for task in gate.tasks}) > 1:
+        yield f"{gate.name} mixes subsets that were answered in words with subsets that were drawn."
+    yield from filter(None, (_lax_score(task.name, scores[task.subset]) for task in gate.tasks))
+    if baseline and baseline.other_weights and all(change_of(*pair[1:]) == "same" for pair in baseline.pairs(scores)):
+        yield (
+            f"{gate.name}: every reply is identical to the baseline's, though the weights differ. "
+            "Were the new weights loaded?"
+        )
+
+
+def _lax_score(name: str, scores: Sequence[Score]) -> str | None:
+    """A warning if Fréchet success came of hardly moving, or a mask's precision of painting next to nothing."""
+    means = {key: fmean(score.measures.get(key, 0) for score in scores) for key in scores[0].measures}
+    accuracy = fmean(score.value or 0 for score in scores)
+    if 0 < accuracy <= means.get("stand_still", 0):
+        return f"{name}: never leaving the start scores {means['stand_still']:.3f}, and the model {accuracy:.3f}."
+    if means.get("mask_recall", 1) < _LEAST_RECALL_PER_ACCURACY * accuracy:
+        return f"{name}: the masks cover only {means['mask_recall']:.1%} of the true regions. Gate mask_iou too."
+    return None
+
+
+def _one_answer(scores: Sequence[Score]) -> str | None:
+    """What nearly every reply says: one answer in many wordings, or one wording that answers only some questions."""
+    if len(scores) < _FEWEST_SAMPLES:
+        return None
+    readings = [reading for score in scores for reading in score.readings]
+    for counts in (_answer_counts(scores), Counter(text_of(reading).strip() for reading in readings)):
+        for said, times in counts.most_common(1):
+            if times >= _NEARLY_ALL * len(readings):
+                return f'"{shortened(str(said), 60)}" in {times} of {len(readings)} replies'
+    return None

@@ -9,15 +9,14 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NoReturn
 
-from spatialtests.benchmarks import Benchmark, Source, Subset
-from spatialtests.gate import ALARM, POOLED, SUITE, Gate, PooledGate
-from spatialtests.scoring.changes import Baseline
-from spatialtests.scoring.metrics import Mean, Metric, Pool, Scores
-from spatialtests.scoring.samples import accuracy
-from spatialtests.settings import Settings
+from spatialtests.answers.metrics import Group, Mean, Metric, Scores, accuracy
+from spatialtests.benchmarks.definition import Benchmark, Source, Subset
+from spatialtests.core.settings import Settings
+from spatialtests.gating.changes import Baseline
+from spatialtests.gating.gate import ALARM, POOLED, SUITE, Gate, PooledGate
 
 _SHARE_OF_ALARMS = 0.4
-"""Of the false-alarm rate, for pools and again for other gates. The last fifth is left for floors and budgets."""
+"""The share of the false-alarm rate for pools, and again for other gates. The rest is for floors and budgets."""
 
 
 def _no_rows(subset: str, source: Source) -> NoReturn:
@@ -67,18 +66,18 @@ def pooled_scores(pool: Gate, by_member: Sequence[Scores]) -> Scores:
         for task in member.tasks:
             part = scores[task.subset]
             if metric.of_sample is not accuracy:  # A benchmark from another package may have its own.
-                part = [replace(one, value=metric.value_of(one)) if one.readings else one for one in part]
+                part = [replace(score, value=metric.value_of(score)) if score.readings else score for score in part]
             joined[task.name] = part
     return joined
 
 
 def pooled_baseline(pool: Gate, by_member: Sequence[Baseline | None]) -> Baseline | None:
-    """A pool has no snapshot of its own. It has a baseline where all of its members have one."""
+    """The members' baselines joined, or None unless all have one. A pool has no snapshot of its own."""
     found = [baseline for baseline in by_member if baseline]
     if len(found) < len(by_member):
         return None
     return Baseline(
-        " and ".join(dict.fromkeys(baseline.model for baseline in found)),
+        " and ".join(dict.fromkeys(baseline.model for baseline in found if baseline.model)),
         pooled_scores(pool, [baseline.scores for baseline in found]),
         unlike=tuple(dict.fromkeys(line for baseline in found for line in baseline.unlike)),
         forced=any(baseline.forced for baseline in found),
@@ -98,10 +97,10 @@ def alarm_level(false_alarm_rate: float, *, sharing: int, lone_gate: bool) -> fl
 
 
 def with_alarm_levels(gates: Mapping[str, Gate], false_alarm_rate: float) -> dict[str, Gate]:
-    """`gates` are all of a file's, so that choosing some with -k changes no verdict."""
+    """The gates with their alarm levels. Pass all of a file's, so that choosing some with -k changes no verdict."""
     pools = acting_as_pools(gates.values())
     levelled = {}
-    for group in ([one for one in gates.values() if (one.name in pools) is wanted] for wanted in (True, False)):
+    for group in ([gate for gate in gates.values() if (gate.name in pools) is wanted] for wanted in (True, False)):
         alarms = sum(threshold.kind == ALARM for gate in group for threshold in gate.thresholds)
         for gate in group:
             # A gate without an alarm gets the level that it would have if each gate had one.
@@ -114,6 +113,6 @@ def with_alarm_levels(gates: Mapping[str, Gate], false_alarm_rate: float) -> dic
 def _average_of(gate: Gate) -> Mean:
     """The gate's own average, over scores that are held by task name."""
     names = {task.subset: task.name for task in gate.tasks}
-    parts = list(gate.definition.metrics["accuracy"].average.pools())
-    renamed = (Pool(tuple(names[subset] for subset in part.subsets or names), part.where) for part, _ in parts)
+    parts = list(gate.definition.metrics["accuracy"].average.groups())
+    renamed = (Group(tuple(names[subset] for subset in part.subsets or names), part.where) for part, _ in parts)
     return Mean(*renamed, weights=[weight for _, weight in parts])

@@ -1,18 +1,18 @@
-"""Sets a gate's scores beside the baseline's, and checks the thresholds that compare the two."""
+"""Compares a gate's scores with the baseline's, and checks the thresholds on that comparison."""
 
 from contextlib import suppress
 from math import ceil
 
-from spatialtests.errors import UsageError
-from spatialtests.gate import ALARM, CHANGED, DROPS, Gate, Threshold, slice_name
+from spatialtests.answers.metrics import Group, Metric, Scores, UndefinedMetricError
+from spatialtests.answers.sample import Score
+from spatialtests.core.errors import UsageError
+from spatialtests.gating.changes import Baseline, change_of
 from spatialtests.gating.figures import figures_of, slices_of
+from spatialtests.gating.gate import ALARM, CHANGED, DROPS, Gate, Threshold, slice_name
 from spatialtests.gating.misses import EXAMPLES, departure
 from spatialtests.gating.paired import Drop
 from spatialtests.gating.results import Check, Comparison, Decision, PairedTest
 from spatialtests.gating.statistics import ROUNDING, rounded_up
-from spatialtests.records import Score
-from spatialtests.scoring.changes import Baseline, change_of
-from spatialtests.scoring.metrics import Metric, Pool, Scores, UndefinedMetricError
 
 
 def comparison_with(baseline: Baseline, gate: Gate, scores: Scores) -> Comparison:
@@ -36,27 +36,24 @@ def comparison_with(baseline: Baseline, gate: Gate, scores: Scores) -> Compariso
 
 
 def drop_in(metric: Metric, before: Scores, after: Scores) -> Drop:
-    """Both hold the same samples, in the same order."""
+    """The drop from `before` to `after`, which hold the same samples in the same order."""
     new = metric.terms(after)
     pairs = (pair for subset in after for pair in zip(before[subset], after[subset], strict=True))
-    if any((metric.value_of(one) is None) != (metric.value_of(other) is None) for one, other in pairs):
+    if any((metric.value_of(then) is None) != (metric.value_of(now) is None) for then, now in pairs):
         raise UndefinedMetricError("the baseline does not have it for the same samples")
     terms = zip(metric.terms(before), new, strict=True)
     return Drop.of([term._replace(value=metric.loss(old.value, term.value)) for old, term in terms])
-
-
-def least_margin(metric: Metric, scores: Scores) -> float:
-    """The narrowest `max_drop` that these samples can meet. Only their weights count, so they need no replies yet."""
-    return Drop.of(Metric(metric.average).terms(scores)).least_margin * metric.span
 
 
 def check_margins(gate: Gate, scores: Scores) -> None:
     """Refuse a `max_drop` that even the baseline's own replies would miss."""
     counted = gate.definition.metrics["accuracy"].counted(scores)
     for threshold in (threshold for threshold in gate.thresholds if threshold.kind == "max_drop"):
-        metric, part = gate.metrics_in(threshold.where)[threshold.figure], Pool(where=threshold.where).select(counted)
+        metric, part = gate.metrics_in(threshold.where)[threshold.figure], Group(where=threshold.where).select(counted)
         with suppress(UndefinedMetricError):  # The verdict reports it.
-            if threshold.bound < (least := least_margin(metric, part)) - ROUNDING:
+            # Only the samples' weights count, so they need no replies yet.
+            least = Drop.of(Metric(metric.average).terms(part)).least_margin * metric.span
+            if threshold.bound < least - ROUNDING:
                 raise UsageError(_too_narrow(gate, threshold, part, least, possible=least < metric.span))
 
 
@@ -73,11 +70,13 @@ def _too_narrow(gate: Gate, threshold: Threshold, scores: Scores, least: float, 
     )
 
 
-def check_against(baseline: Baseline, gate: Gate, threshold: Threshold, scores: Scores) -> Check:
-    """`scores` are those of the threshold's slice."""
+def check_against(
+    baseline: Baseline, gate: Gate, threshold: Threshold, scores: Scores, metric: Metric | None = None
+) -> Check:
+    """Check a threshold that compares with the baseline. `scores` are those of its slice."""
     paired = None
     if threshold.kind in DROPS:
-        metric = gate.metrics_in(threshold.where)[threshold.figure]
+        metric = metric or gate.metrics_in(threshold.where)[threshold.figure]
         paired = _paired_test(metric, baseline.beside(scores), scores, threshold, gate.alarm_level)
         value, passed = paired.drop.value, paired.decision == "pass"
         against = [pair for pair in baseline.pairs(metric.counted(scores)) if _loss(metric, *pair[1:]) > ROUNDING]

@@ -5,13 +5,16 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, computed_field
 
-from spatialtests.gate import Kind, Threshold, slice_name
-from spatialtests.pictures.faults import Failure
-from spatialtests.provenance import Provenance, Tokens
-from spatialtests.records import Outcome
-from spatialtests.settings import NO_DEPTH
+from spatialtests.answers.drawn.faults import Failure
+from spatialtests.answers.form import Outcome
+from spatialtests.answers.places.diagnosis import FrameHint
+from spatialtests.core.printable import printable
+from spatialtests.core.settings import NO_DEPTH
+from spatialtests.gating.gate import Threshold, ThresholdKind, slice_name
+from spatialtests.running.provenance import Provenance, Tokens
 
 Decision = Literal["pass", "fail", "inconclusive"]
+
 Verdict = Decision | Literal["measured", "error"]
 
 
@@ -20,6 +23,8 @@ def worst(decisions: Iterable[Decision]) -> Decision:
 
 
 class Estimate(BaseModel):
+    """A value with its interval."""
+
     value: float
     low: float
     high: float
@@ -28,16 +33,18 @@ class Estimate(BaseModel):
         return Estimate(value=self.value * scale, low=self.low * scale, high=self.high * scale)
 
     def compared_by(self, threshold: Threshold) -> float:
-        return (self.low if threshold.kind == "min" else self.high) if threshold.confident else self.value
+        if not threshold.confident:
+            return self.value
+        return self.low if threshold.kind == "min" else self.high
 
 
-class Figures(BaseModel):
+class Figures(BaseModel, frozen=True):
     """The measurements on a gate's samples, or on a slice of them."""
 
     n: int = 0
     metrics: dict[str, Estimate] = {}
     shares: dict[str, Estimate] = {}
-    """Of all replies, the unparsed, truncated and refused ones."""
+    """The shares of all replies that were unparsed, truncated and refused."""
     chance: dict[str, float] = {}
     """What guessing would score, on the metrics for which that is known."""
 
@@ -56,10 +63,10 @@ class Miss(BaseModel):
     truth: str | int
     outcome: Outcome
     reply_before: str | None = None
-    """The baseline's, where the threshold compares with it."""
+    """The baseline's reply, where the threshold compares with it."""
     judge_reply: str | None = None
     measures: dict[str, float] = {}
-    """Of a scene."""
+    """A scene's main measures."""
     parsing: str | None = None
     """Why a picture gave no answer."""
     again: str | None = None
@@ -71,7 +78,7 @@ class PairedTest(BaseModel):
 
     decision: Decision
     drop: Estimate
-    """Its `high` is the largest drop that is not ruled out."""
+    """The measured drop. Its `high` is the largest drop that is not ruled out."""
     p_value: float
     alarm_level: float
     """The largest p-value at which a drop counts as proven."""
@@ -82,13 +89,13 @@ class PairedTest(BaseModel):
     """If it is inconclusive, how many further samples like these would meet the margin."""
 
 
-class Check(BaseModel):
+class Check(BaseModel, frozen=True):
     """One threshold against its figure."""
 
     figure: str
     where: str
     """The slice, or "" for the whole gate."""
-    kind: Kind
+    kind: ThresholdKind
     bound: float
     value: float
     """What is compared: the figure, the near end of its interval if `confident`, or its drop."""
@@ -110,10 +117,12 @@ class Check(BaseModel):
 
     @property
     def decision(self) -> Decision:
-        return self.paired.decision if self.paired else "pass" if self.passed else "fail"
+        if self.paired:
+            return self.paired.decision
+        return "pass" if self.passed else "fail"
 
 
-class Comparison(Figures):
+class Comparison(Figures, frozen=True):
     """The baseline's figures on this run's samples, and the samples that differ from it, by id."""
 
     model: str
@@ -126,21 +135,10 @@ class Comparison(Figures):
     broke: list[str] = []
     fixed: list[str] = []
     changed: list[str] = []
-    """Another answer, with the same score."""
+    """The samples with another answer, and the same score."""
     reworded: list[str] = []
     unlike: list[str] = []
     """How the two runs were asked or read differently."""
-
-
-class FrameHint(BaseModel):
-    """The same replies would score far better in another frame."""
-
-    task: str
-    metric: str
-    frame: str
-    value: float
-    better_frame: str
-    better_value: float
 
 
 class DepthGain(BaseModel):
@@ -156,12 +154,16 @@ class DepthGain(BaseModel):
 
 
 class Usage(BaseModel):
+    """How many requests were sent and how many were reused, and what the former cost."""
+
     asked: int
     reused: int
     tokens: Tokens | None = None
 
 
-class GateResult(Figures):
+class GateResult(Figures, frozen=True):
+    """A gate's verdict, with all that it rests on."""
+
     name: str
     verdict: Verdict
     total: int = 0
@@ -169,9 +171,9 @@ class GateResult(Figures):
     checks: list[Check] = []
     slices: dict[str, Figures] = {}
     provenance: dict[str, Provenance] = {}
-    """By the name under which each subset's samples stand in samples.jsonl."""
+    """How each subset was asked, by the name under which its samples stand in samples.jsonl."""
     probes: dict[str, Provenance] = {}
-    """The same, for the samples that were asked again with a blank image, reordered or mirrored."""
+    """How samples were asked again with a blank image, reordered or mirrored, by such names too."""
     frame_hints: list[FrameHint] = []
     depth_gain: DepthGain | None = None
     error: str | None = None
@@ -188,9 +190,16 @@ class GateResult(Figures):
     scales: dict[str, float] = {}
     """The largest value of each metric that is not a fraction."""
     failures: dict[Failure, int] | None = None
-    """Of the samples that were drawn, how many fell short for each cause."""
+    """How many of the samples that were drawn fell short for each cause."""
     rerun: str | None = Field(default=None, exclude=True)
     """The command that runs this gate alone, where pytest knows it."""
+
+    @classmethod
+    def of_error(cls, name: str, error: str, **known: Any) -> "GateResult":
+        return cls(name=name, verdict="error", error=printable(error), **known)
+
+    def with_warnings(self, warnings: Iterable[str]) -> "GateResult":
+        return self.model_copy(update={"warnings": [*self.warnings, *warnings]})
 
     @property
     def blocks(self) -> bool:
@@ -202,7 +211,7 @@ class GateResult(Figures):
 
     @property
     def has_depth(self) -> bool:
-        return any(one.depth != NO_DEPTH for one in self.provenance.values())
+        return any(provenance.depth != NO_DEPTH for provenance in self.provenance.values())
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from math import ceil, floor, fsum
 
+from spatialtests.answers.metrics import Term
 from spatialtests.gating.results import Estimate
-from spatialtests.scoring.metrics import Term
 
 TAIL = 0.025
+
 ROUNDING = 1e-12
-"""So that 11 of 20 clears 0.55, whatever the last bit of a sum."""
+"""The tolerance of a comparison, so that 11 of 20 clears 0.55, whatever the last bit of a sum."""
 
 
 def rounded_up(value: float, decimals: int = 2) -> float:
@@ -18,6 +19,13 @@ def rounded_up(value: float, decimals: int = 2) -> float:
 
 def rounded_down(value: float, decimals: int = 2) -> float:
     return float(floor(value * 10**decimals + 1e-9) / 10**decimals)
+
+
+def by_cluster(terms: Sequence[Term]) -> list[list[Term]]:
+    clusters = defaultdict(list)
+    for term in terms:
+        clusters[term.cluster].append(term)
+    return list(clusters.values())
 
 
 def estimate(terms: Sequence[Term]) -> Estimate:
@@ -39,17 +47,15 @@ def _effective_size(terms: Sequence[Term], mean: float) -> float:
     """How many independent samples would tell as much."""
     from scipy.special import stdtrit
 
-    clusters = defaultdict(list)
-    for term in terms:
-        clusters[term.cluster].append(term)
+    clusters = by_cluster(terms)
     count = len(clusters)
     if count == 1:
         return 1.0
     if mean in (0, 1):
         # Nothing varies, so nothing shows that an image's samples are independent: assume that they are not.
-        return 1 / fsum(fsum(term.weight for term in cluster) ** 2 for cluster in clusters.values())
+        return 1 / fsum(fsum(term.weight for term in cluster) ** 2 for cluster in clusters)
 
-    residuals = (fsum(term.weight * (term.value - mean) for term in cluster) for cluster in clusters.values())
+    residuals = (fsum(term.weight * (term.value - mean) for term in cluster) for cluster in clusters)
     variance = fsum(residual**2 for residual in residuals) * count / (count - 1)
     variance_of_one = mean * (1 - mean) * len(terms) / (len(terms) - 1)
     if_independent = 1 / fsum(term.weight**2 for term in terms)

@@ -1,44 +1,47 @@
-"""Judges a gate by its samples' scores."""
+"""Where a verdict is made: `evaluate` checks a gate's scores against its thresholds."""
 
 from collections import Counter
+from dataclasses import replace
+from itertools import islice
 
-from spatialtests.gate import SAMPLES, Gate, Threshold, slice_name
+from spatialtests.answers.drawn.faults import FAILURES, Failure, failure_of
+from spatialtests.answers.metrics import Group, Scores, UndefinedMetricError
+from spatialtests.core.printable import printable, shortened
+from spatialtests.core.records import NoReply
+from spatialtests.core.settings import BLOCK
+from spatialtests.gating.changes import Baseline
 from spatialtests.gating.figures import figures_of, slices_of
+from spatialtests.gating.gate import ALARM, DROPS, SAMPLES, Gate, Threshold, slice_name
 from spatialtests.gating.misses import worst_misses
-from spatialtests.gating.passing import finished_answers, why_it_cannot_pass, why_no_skill_was_shown
+from spatialtests.gating.passing import finished_answers, suspicions, why_it_cannot_pass, why_no_skill_was_shown
 from spatialtests.gating.regression import check_against, comparison_with
 from spatialtests.gating.results import Check, Figures, GateResult, Verdict, worst
 from spatialtests.gating.statistics import ROUNDING
-from spatialtests.gating.suspicions import suspicions
-from spatialtests.grading.breakage import breakage
-from spatialtests.pictures.faults import FAILURES, Failure, failure_of, was_drawn
-from spatialtests.scoring.changes import Baseline
-from spatialtests.scoring.metrics import Pool, Scores, UndefinedMetricError
-from spatialtests.settings import BLOCK
+
+_REASONS_SHOWN = 3
 
 
-def judge(gate: Gate, scores: Scores, *, total: int, baseline: Baseline | None = None) -> GateResult:
-    """`total` is how many samples would count in a full run."""
+def evaluate(gate: Gate, scores: Scores, *, total: int, baseline: Baseline | None = None) -> GateResult:
+    """The gate's verdict, with its figures and checks. `total` is how many samples would count in a full run."""
     counted = gate.definition.metrics["accuracy"].counted(scores)
     size = sum(map(len, counted.values()))
     failures = _failures(counted)
-    if problem := breakage(scores):
-        return GateResult(name=gate.name, verdict="error", n=size, total=total, error=problem, failures=failures)
+    if problem := why_unscored(scores):
+        return GateResult.of_error(gate.name, problem, n=size, total=total, failures=failures)
 
     whole, slices = figures_of(gate.definition.metrics, counted), slices_of(gate, counted)
     checks = []
     for threshold in gate.thresholds:
         figures = slices.get(slice_name(threshold.where), Figures()) if threshold.where else whole
-        part = Pool(where=threshold.where).select(counted)
+        part = Group(where=threshold.where).select(counted)
         try:
             check = _check(gate, threshold, figures, part, baseline)
-            check.cannot_pass = why_it_cannot_pass(gate, threshold, figures, part, baseline)
-            if not check.cannot_pass and (reason := why_no_skill_was_shown(gate, threshold, figures, part)):
-                check.cannot_pass, check.no_skill_shown = reason, True
-            checks.append(check)
+            too_lax = why_it_cannot_pass(gate, threshold, figures, part, baseline)
+            no_skill = None if too_lax else why_no_skill_was_shown(gate, threshold, figures, part)
         except UndefinedMetricError as error:
             problem = f"{threshold.figure} cannot be checked: {error}. {error.fix}, or remove the threshold."
-            return GateResult(name=gate.name, verdict="error", n=size, total=total, error=problem)
+            return GateResult.of_error(gate.name, problem, n=size, total=total)
+        checks.append(check.model_copy(update={"cannot_pass": too_lax or no_skill, "no_skill_shown": bool(no_skill)}))
     return GateResult(
         name=gate.name,
         verdict=_verdict(gate, checks),
@@ -57,8 +60,36 @@ def judge(gate: Gate, scores: Scores, *, total: int, baseline: Baseline | None =
     )
 
 
+def evaluate_update(
+    gate: Gate, scores: Scores, *, total: int, baseline: Baseline | None, in_part: Baseline | None
+) -> GateResult:
+    """The gate's result in a run that is to replace its baseline. A model that is proven worse must not do so unasked.
+
+    Where the old baseline no longer has all of the samples, `baseline` is None and `in_part` has those that it does.
+    """
+    result = evaluate(gate if baseline else gate.without_baseline(), scores, total=total, baseline=baseline)
+    own = [threshold for threshold in gate.thresholds if threshold.figure == "accuracy" and not threshold.where]
+    has_an_alarm = any(threshold.kind == ALARM for threshold in own)
+    can_pass = any(not (check.where or check.cannot_pass) for check in result.checks)
+    is_guarded = (has_an_alarm or can_pass) if baseline else (can_pass and not gate.needs_baseline)
+    before = baseline or in_part
+    if result.error or is_guarded or before is None or not any(before.scores.values()):
+        return result
+
+    allowed = min((threshold.bound for threshold in own if threshold.kind in DROPS), default=0)
+    metric, shared = gate.definition.metrics["accuracy"], before.shared_with(scores)
+    if baseline is None:  # Whole subsets may be missing, and then the gate's own average cannot be taken.
+        metric = replace(metric, average=Group())
+    check = check_against(before, gate, Threshold("accuracy", ALARM, 0 if baseline else allowed), shared, metric)
+    checks = [*result.checks, check.model_copy(update={"cannot_pass": "a drop that is not proven is not ruled out"})]
+    if check.passed:
+        return result.model_copy(update={"checks": checks}) if baseline else result
+    comparison = result.baseline or comparison_with(before, gate, shared)
+    return result.model_copy(update={"verdict": "fail", "checks": checks, "baseline": comparison})
+
+
 def _verdict(gate: Gate, checks: list[Check]) -> Verdict:
-    """Any check can stop the release. To let it go takes one that can pass a gate."""
+    """The verdict on all checks. Any check can stop the release, but only one that can pass a gate lets it go."""
     decision = worst(check.decision for check in checks)
     if decision == "fail" or (decision == "inconclusive" and gate.settings.inconclusive == BLOCK):
         return decision
@@ -69,12 +100,12 @@ def _verdict(gate: Gate, checks: list[Check]) -> Verdict:
 
 
 def _failures(scores: Scores) -> dict[Failure, int] | None:
-    counts = Counter(failure_of(score) for part in scores.values() for score in part if was_drawn(score))
+    counts = Counter(failure_of(score) for part in scores.values() for score in part if score.was_drawn)
     return {failure: counts[failure] for failure in FAILURES} if counts else None
 
 
 def _check(gate: Gate, threshold: Threshold, figures: Figures, scores: Scores, baseline: Baseline | None) -> Check:
-    """`figures` and `scores` are those of the threshold's slice."""
+    """Check one threshold. `figures` and `scores` are those of its slice."""
     metric = gate.metrics_in(threshold.where).get(threshold.figure)
     if threshold.figure != SAMPLES and (not figures.n or (metric and threshold.figure not in figures.metrics)):
         if metric and not threshold.where:
@@ -85,8 +116,28 @@ def _check(gate: Gate, threshold: Threshold, figures: Figures, scores: Scores, b
             raise UndefinedMetricError("there is no baseline")
         return check_against(baseline, gate, threshold, scores)
 
-    value = found.compared_by(threshold) if (found := figures.estimate(threshold.figure)) else figures.n
+    found = figures.estimate(threshold.figure)
+    value = found.compared_by(threshold) if found else figures.n
     margin = value - threshold.bound if threshold.kind == "min" else threshold.bound - value
     passed = margin >= -ROUNDING
     examples = [] if passed else worst_misses(threshold, metric, scores)
     return Check.of(threshold, value=value, passed=passed, examples=examples)
+
+
+def why_unscored(scores: Scores) -> str | None:
+    """Why some samples have no score, or None if all have one."""
+    broken = [(subset, score) for subset, part in scores.items() for score in part if score.value is None]
+    if not broken:
+        return None
+    reasons: dict[str, str] = {}
+    for subset, score in broken:
+        found = [reading.reply.reason for reading in score.readings if isinstance(reading.reply, NoReply)]
+        if isinstance(score.judge_reply, NoReply):
+            found.append(f"the judge failed: {score.judge_reply.reason}")
+        for reason in found:
+            reasons.setdefault(reason, f"{subset} {shortened(score.sample.id)}")
+    lines = [f"{sample}: {reason}" for reason, sample in islice(reasons.items(), _REASONS_SHOWN)]
+    lacked = "reading from the parser" if all(failure_of(score) == "parser" for _, score in broken) else "reply"
+    lacked = "verdict from the judge" if all(score.judge_reply for _, score in broken) else lacked
+    count = f"{len(broken)} of {sum(map(len, scores.values()))} samples got no {lacked}, so nothing was scored."
+    return printable("\n".join([count, *lines]))

@@ -1,15 +1,17 @@
-"""The `--model-arg` settings that several back ends take."""
+"""The `--model-arg` settings of checkpoints and pipelines, and the checks that a server's settings share."""
 
 import re
 from collections.abc import Mapping
 from typing import Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
 
-from spatialtests.errors import UsageError, unknown
+from spatialtests.core.errors import UsageError, unknown
 
 
 class ChatArguments(BaseModel):
+    """The settings of any chat model."""
+
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     system_prompt: str | None = None
@@ -17,6 +19,8 @@ class ChatArguments(BaseModel):
 
 
 class DeviceArguments(BaseModel):
+    """The settings of any model that runs in this process."""
+
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     device: str = "auto"
 
@@ -32,7 +36,7 @@ Checked = TypeVar("Checked", bound=BaseModel)
 
 
 def check_arguments(kind: type[Checked], arguments: Mapping[str, Any]) -> Checked:
-    """The error never quotes a value, which may be a key."""
+    """Validate the arguments. The error never quotes a value, which may be a key."""
     try:
         return kind.model_validate(arguments)
     except ValidationError as error:
@@ -41,3 +45,36 @@ def check_arguments(kind: type[Checked], arguments: Mapping[str, Any]) -> Checke
     if problem["type"] == "extra_forbidden":
         raise UsageError(f"--model-arg: {unknown('setting', name, kind.model_fields)}")
     raise UsageError(f"--model-arg {name}: {problem['msg'].removeprefix('Value error, ')}.")
+
+
+class CheckpointArguments(DeviceArguments, ChatArguments):
+    """A checkpoint's settings. Any other key is a setting of the processor."""
+
+    model_config = ConfigDict(extra="allow")
+
+    batch_size: PositiveInt | None = None
+    """On the fast path, the requests on the same images count as one."""
+    attn_implementation: Literal["eager", "sdpa", "flash_attention_2", "flash_attention_3"] | None = None
+    trust_remote_code: bool = False
+    fast_path: bool = True
+
+    @property
+    def for_processor(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
+
+
+class PipelineArguments(DeviceArguments):
+    """A pipeline's settings. Any other key goes to the pipeline's call."""
+
+    model_config = ConfigDict(extra="allow")
+
+    seed: int = Field(0, ge=0, lt=2**63)
+    max_pixels: int = Field(1024 * 1024, ge=16 * 16)
+    several_images: Literal["list", "sheet"] = "list"
+    variant: str | None = None
+    cpu_offload: bool = False
+    trust_remote_code: bool = False
+
+    @property
+    def for_call(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})

@@ -8,19 +8,23 @@ from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 
-from spatialtests.files import write_atomically
-from spatialtests.hashing import digest_of, digest_of_file
+from spatialtests.core.files import write_atomically
+from spatialtests.core.hashing import digest_of, digest_of_file
 
 NEVER_LOADED = (
     *("*.md", "*.png", "*.jpg", "*.jpeg", "*.gif", "*.mp4", "*.pdf", "*.log", "*.jsonl", "*.xml", "report.json"),
     *("*.pyc", "*.onnx", "*.onnx_data", "*.gguf", "*.h5", "*.msgpack"),
     *("optimizer*", "scheduler.pt", "rng_state*", "trainer_state.json", "training_args.bin", "events.out.*"),
 )
-"""Files that cannot change a reply. Any file that is not listed is taken to."""
+"""Files that cannot change a reply. Any other file is assumed to matter."""
+
 PIPELINE_INDEX = "model_index.json"
+
 MEMO = "file-hashes"
 """The folder, in the cache, that remembers each file's hash."""
+
 _WEIGHTS = (".safetensors", ".bin", ".pt", ".pth")
+
 _SETTLED_SECONDS = 2
 """A file that changed more lately could change again without its timestamps showing it."""
 
@@ -30,14 +34,14 @@ def fingerprint(folder: Path, memo: Path) -> str:
 
 
 def fingerprint_of(files: Sequence[Path], folder: Path, memo: Path) -> str:
-    """Of those files' content, and of their paths from the folder."""
+    """A hash of those files' content, and of their paths from the folder."""
     with ThreadPoolExecutor(max_workers=8) as pool:
         digests = list(pool.map(lambda path: _remembered_digest(path, memo), files))
     return digest_of([(str(path.relative_to(folder)), digest) for path, digest in zip(files, digests, strict=True)])
 
 
 def stamp(folder: Path) -> str:
-    """Changes whenever a file of the checkpoint is written, at no cost."""
+    """A cheap value that changes whenever a file of the checkpoint is written."""
     return digest_of([_stamp(path) for path in _files(folder)])
 
 
@@ -58,7 +62,7 @@ def _files(folder: Path, *, depth: int = 2) -> list[Path]:
 
 
 def _is_a_part(folder: Path) -> bool:
-    """One without weights, such as a pipeline's scheduler."""
+    """Whether a folder is a part of the model that has no weights, such as a pipeline's scheduler."""
     index = folder.with_name(PIPELINE_INDEX)
     is_listed = index.is_file() and f'"{folder.name}"'.encode() in index.read_bytes()
     return is_listed or folder.name.endswith(("templates", "tokenizer", "processor"))
@@ -74,7 +78,8 @@ def _remembered_digest(path: Path, memo: Path) -> str:
     before = _stamp(path)
     entry = memo / before
     with suppress(OSError, ValueError):
-        if len(digest := entry.read_text()) == len(before):
+        digest = entry.read_text()
+        if len(digest) == len(before):
             return digest
     settled = time.time() - path.stat().st_ctime > _SETTLED_SECONDS
     digest = digest_of_file(path)

@@ -6,29 +6,31 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from spatialtests.hardware import device_kind
+from spatialtests.core.hardware import device_kind
 
 _ALWAYS = ("transformers", "torch", "torchvision")
 
 
 class Runtime(BaseModel):
+    """The versions of a model's libraries, and its kind of device."""
+
     versions: dict[str, str | None]
-    """By library. None for one that is not installed."""
+    """None for a library that is not installed."""
     device: str
 
     @classmethod
     def here(cls, libraries: Iterable[str]) -> Self:
-        """`libraries` are those that the model needs beside transformers and torch."""
+        """This machine's runtime. `libraries` are those that the model needs beside transformers and torch."""
         return cls(versions={name: version_of(name) for name in sorted({*_ALWAYS, *libraries})}, device=device_kind())
 
     @classmethod
     def joined(cls, nodes: Sequence["Runtime"]) -> Self:
-        """Of a cluster, any node of which may give a reply. Nodes that are alike give that of one of them."""
+        """A cluster's runtime, since any node may give a reply. If the nodes are alike, it is that of each."""
         versions = {name: _all_of(node.versions[name] for node in nodes) for name in nodes[0].versions}
         return cls(versions=versions, device=str(_all_of(node.device for node in nodes)))
 
     def on(self, device: str) -> object:
-        """For the key, given the model's `device` argument."""
+        """Its part of the cache key, given the model's `device` argument."""
         return self.versions, device if device in ("cpu", "mps") else self.device
 
 

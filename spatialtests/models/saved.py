@@ -6,12 +6,14 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from spatialtests.errors import ModelError, UsageError, describe
-from spatialtests.files import read_text
+from spatialtests.core.errors import ModelError, UsageError, describe
+from spatialtests.core.files import read_text
 from spatialtests.models.fingerprint import MEMO, NEVER_LOADED, PIPELINE_INDEX, fingerprint, stamp
 
 
 class SavedFolder(BaseModel):
+    """A saved model's folder, with the hash of its files and a stamp that shows a later change."""
+
     spec: str
     folder: Path
     digest: str
@@ -19,7 +21,7 @@ class SavedFolder(BaseModel):
 
     @classmethod
     def find(cls, spec: str, *, given: str, cache: Path, is_pipeline: bool = False) -> "SavedFolder":
-        """`given` says how the user named it."""
+        """Locate and hash a saved model. `given` says how the user named it."""
         folder = locate(spec, given=given, is_pipeline=is_pipeline)
         configs = (PIPELINE_INDEX,) if is_pipeline else ("config.json", "adapter_config.json")
         if not any((folder / name).is_file() for name in configs):
@@ -44,7 +46,7 @@ class SavedFolder(BaseModel):
         return config
 
     def check_unchanged(self) -> None:
-        """Call after loading: what the model gives would be cached under the hash of other weights."""
+        """Raise if a file has changed. Call after loading, or replies are cached under the hash of other weights."""
         if stamp(self.folder) != self.stamp:
             raise ModelError(f"{self.folder} changed during the run. Gate a copy that nothing writes to.")
 
@@ -78,7 +80,7 @@ def locate(spec: str, *, given: str, is_pipeline: bool = False) -> Path:
 
 
 def _why_absent(error: Exception) -> str | None:
-    """None for an outage, which is no mistake of the user's."""
+    """Why the hub has no such model. None for an outage, which is no mistake of the user's."""
     from huggingface_hub import constants
     from huggingface_hub.errors import HFValidationError
 
@@ -86,5 +88,5 @@ def _why_absent(error: Exception) -> str | None:
         return "it is not shaped like a hub id"
     if constants.HF_HUB_OFFLINE:
         return "HF_HUB_OFFLINE is set, and it is not in the cache"
-    statuses = (getattr(getattr(one, "response", None), "status_code", None) for one in (error, error.__cause__))
+    statuses = (getattr(getattr(link, "response", None), "status_code", None) for link in (error, error.__cause__))
     return next((f"the hub answered {status}" for status in statuses if status in (401, 403, 404)), None)

@@ -8,10 +8,11 @@ from typing import Any, TypeVar
 import torch
 import transformers
 
-from spatialtests.errors import ModelError
-from spatialtests.hardware import installed_gpus
+from spatialtests.core.errors import ModelError
+from spatialtests.core.hardware import installed_gpus
 
 Result = TypeVar("Result")
+
 _SIGNS_OF_NO_MEMORY = ("out of memory", "can't allocate memory", "alloc_failed")
 
 
@@ -58,7 +59,7 @@ def load_weights(loader: Any, folder: Path, *, trust_remote_code: bool = False, 
 
 
 def with_adapter(model: Any, folder: Path) -> Any:
-    """Unmerged, as servers run it: merging would round the weights again."""
+    """The model with a PEFT adapter. It stays unmerged, as servers run it: merging would round the weights again."""
     import peft
 
     config = peft.PeftConfig.from_pretrained(str(folder))

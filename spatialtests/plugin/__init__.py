@@ -4,7 +4,7 @@ from collections.abc import Generator
 
 import pytest
 
-from spatialtests.options import SNAPSHOT_EXTENSION
+from spatialtests.core.options import SNAPSHOT_EXTENSION
 from spatialtests.plugin import command_line, project
 
 
@@ -18,7 +18,7 @@ def pytest_load_initial_conftests(
 ) -> Generator[None, None, None]:
     may_gate = command_line.may_ask_for_gates(early_config, args)
     if may_gate and command_line.pytest_is_the_program(early_config):
-        from spatialtests.exit_guard import supervise
+        from spatialtests.core.exit_guard import supervise
 
         supervise()  # Before any conftest can touch a GPU, which a fork would not survive.
     spaced = command_line.keep_values_from_being_paths(early_config, args)

@@ -3,15 +3,18 @@
 import importlib
 from collections.abc import Generator
 from pathlib import Path
+from types import ModuleType
 
 import pytest
 
-import spatialtests.gates
-from spatialtests.benchmarks import all_benchmarks
-from spatialtests.errors import UsageError, unknown
-from spatialtests.gate import POOLED, SUITE, Gate
+from spatialtests.benchmarks.registry import all_benchmarks
+from spatialtests.core.errors import UsageError, unknown
+from spatialtests.gating.gate import POOLED, SUITE, Gate
+from spatialtests.gating.results import GateResult
 from spatialtests.gating.thresholds import ThresholdsFile
 from spatialtests.plugin.command_line import GATES_FOLDER, gate_filter, given_paths
+from spatialtests.plugin.internals import ImportedModule
+from spatialtests.reporting.failures import failure_text
 
 
 def node_id(gate: Gate) -> str:
@@ -19,8 +22,14 @@ def node_id(gate: Gate) -> str:
     return f"{GATES_FOLDER}/test_{name}.py::test_{name}[{gate.label}]"
 
 
+def assert_thresholds_met(result: GateResult) -> None:
+    """The body of every gate's test."""
+    if result.blocks:
+        pytest.fail(failure_text(result), pytrace=False)
+
+
 class GateCollection:
-    """Its hooks run wherever tests are collected: in each worker, or in the only process."""
+    """Makes a test of each gate. Its hooks run in each worker, or in the only process."""
 
     def __init__(self, config: pytest.Config, thresholds: ThresholdsFile) -> None:
         self.thresholds = thresholds
@@ -39,7 +48,7 @@ class GateCollection:
             config.addinivalue_line("markers", f"{name}: a gate on that benchmark")
 
     def _named_by(self, starts: list[str]) -> list[Gate]:
-        """Pasted test ids are filters: the modules lie in the installed package, not at those paths."""
+        """The gates that pasted test ids name. Those only filter, since the modules lie in the installed package."""
         chosen: set[str] = set()
         for start in starts:
             matching = [one for one in self.by_test_id if one == start or one.startswith(_continuations(start))]
@@ -55,7 +64,7 @@ class GateCollection:
         report = yield
         if not isinstance(collector, pytest.Session):
             return report
-        folder = Path(spatialtests.gates.__file__).parent
+        folder = Path(__file__).parents[1] / "gates"
         files = dict.fromkeys(f"test_{gate.benchmark.name}.py" for gate in self._wanted)
         modules: list[pytest.Item | pytest.Collector] = [
             _GateModule.from_parent(collector, path=folder / file, name=file, nodeid=f"{GATES_FOLDER}/{file}")
@@ -78,14 +87,25 @@ class GateCollection:
             metafunc.parametrize("gate", [pytest.param(gate, id=gate.label, marks=_marks(gate)) for gate in gates])
 
 
-class _GateModule(pytest.Module):
-    def _getobj(self) -> object:
+class _GateModule(ImportedModule):
+    """A module of spatialtests/gates, or a like one for a benchmark that is not ours and for the suite's pool."""
+
+    def imported(self) -> ModuleType:
+        name, benchmark = f"spatialtests.gates.{self.path.stem}", self.path.stem.removeprefix("test_")
         if self.path.exists():
-            return importlib.import_module(f"{spatialtests.gates.__name__}.{self.path.stem}")
-        return spatialtests.gates.module_for(self.path.stem.removeprefix("test_"))
+            return importlib.import_module(name)
+
+        @pytest.mark.gate(benchmark)
+        def test(gate_result: GateResult) -> None:
+            assert_thresholds_met(gate_result)
+
+        module = ModuleType(name)
+        test.__name__ = test.__qualname__ = self.path.stem
+        setattr(module, test.__name__, test)
+        return module
 
     def funcnamefilter(self, name: str) -> bool:
-        """Whatever `python_functions` a project has set."""
+        """Collect `test_` functions, whatever `python_functions` a project has set."""
         return name.startswith("test_")
 
 

@@ -9,12 +9,16 @@ from pathlib import Path
 
 import pytest
 
-from spatialtests.options import OPTIONS, Option
+from spatialtests.core.options import OPTIONS, CommandLineOption
 from spatialtests.plugin import project
+from spatialtests.plugin.internals import early_options, option_names
 
 GATES_FOLDER = "spatialtests/gates"
+
 OWN_OPTIONS = "spatial_own_options"
+
 _GATE_ARGUMENT = re.compile(rf"(?:.*/)?({GATES_FOLDER}(?:/test_\w+\.py(?:::.*)?)?)/?")
+
 _PATH_OPTIONS = {
     f"--{prefix}{option.name}" for option in OPTIONS if option.may_be_a_path for prefix in ("", "spatial-")
 }
@@ -30,16 +34,15 @@ def add_prefixed_options(parser: pytest.Parser) -> None:
 
 
 def add_free_short_options(parser: pytest.Parser) -> set[str]:
-    """Returns every name that is ours."""
-    groups = [parser._anonymous, *parser._groups]
-    taken = {name for group in groups for option in group.options for name in option.names()}
+    """Add each short name that the project has not taken. Returns every name that is ours."""
+    taken = option_names(parser)
     free = {f"--{option.name}": option for option in OPTIONS if f"--{option.name}" not in taken}
     for name, option in free.items():
         _add(parser, name, option, option.help)
     return {*free, *(f"--spatial-{option.name}" for option in OPTIONS)}
 
 
-def _add(parser: pytest.Parser, name: str, option: Option, description: str) -> None:
+def _add(parser: pytest.Parser, name: str, option: CommandLineOption, description: str) -> None:
     group, stored_as = parser.getgroup("spatialtests", "gating a model's spatial skills"), f"spatial_{option.key}"
     if option.kind == "flag":
         group.addoption(name, dest=stored_as, action="store_const", const=True, help=description)
@@ -49,7 +52,7 @@ def _add(parser: pytest.Parser, name: str, option: Option, description: str) -> 
 
 
 def may_ask_for_gates(early_config: pytest.Config, args: list[str]) -> bool:
-    """Before conftests load, when it is not yet known whose options these are."""
+    """Whether this may be a gating run, as far as can be told before conftests have claimed their options."""
     names = {argument.partition("=")[0] for argument in args}
     if "--thresholds" in names or any(name.startswith("--spatial-") for name in names):
         return True
@@ -59,18 +62,18 @@ def may_ask_for_gates(early_config: pytest.Config, args: list[str]) -> bool:
 
 
 def pytest_is_the_program(early_config: pytest.Config) -> bool:
-    """False in an xdist worker, and where a program or a test calls `pytest.main`."""
+    """Whether pytest owns this process. It does not in an xdist worker, or under `pytest.main`."""
     main = Path(getattr(sys.modules["__main__"], "__file__", None) or "")
     is_pytest = main.name in ("pytest", "py.test") or main.parts[-2:] == ("pytest", "__main__.py")
     return is_pytest and list(early_config.invocation_params.args) == sys.argv[1:]
 
 
 def keep_values_from_being_paths(early_config: pytest.Config, args: list[str]) -> list[tuple[str, str]]:
-    """pytest takes the value in `--model path` for a test folder, and would run that folder's conftest."""
+    """Stop pytest from taking the value in `--model path` for a test folder, whose conftest it would run."""
     spaced = [(name, value) for name, value in pairwise(args) if name in _PATH_OPTIONS]
     # Without a model, `--report tests/` is more likely a project's own flag before a real test folder.
     if any(argument.startswith(("--model", "--thresholds", "--spatial-")) for argument in args):
-        paths = early_config.known_args_namespace.file_or_dir
+        paths = early_options(early_config).file_or_dir
         paths[:] = [path for path in paths if all(path != value for _, value in spaced)]
     return spaced
 
@@ -90,7 +93,7 @@ def given_options(config: pytest.Config) -> dict[str, str | list[str]]:
 
 
 def given_paths(config: pytest.Config) -> list[str]:
-    """As typed: `config.args` falls back on the project's test folders."""
+    """The paths as they were typed. `config.args` would fall back on the project's test folders."""
     return list(config.option.file_or_dir)
 
 
@@ -115,7 +118,7 @@ def only_lists(options: Namespace) -> bool:
 
 
 def command_for(config: pytest.Config, test_id: str) -> str:
-    """One that runs that test alone, with our options as they were given and any secret hidden."""
+    """A command that runs that test alone, with our options as they were given and any secret hidden."""
     prefix = "--spatial-" if any(str(one).startswith("--spatial-") for one in config.invocation_params.args) else "--"
     words = ["pytest"]
     for option in (option for option in OPTIONS if option.kind != "flag"):
@@ -126,8 +129,8 @@ def command_for(config: pytest.Config, test_id: str) -> str:
 
 
 def _without_secrets(pair: str) -> str:
-    from spatialtests.printable import scrubbed
-    from spatialtests.settings import typed_value
+    from spatialtests.core.printable import scrubbed
+    from spatialtests.core.values import typed_value
 
     key, _, value = pair.partition("=")
     return f"{key}={scrubbed(value, {key.strip(): typed_value(value)})}"

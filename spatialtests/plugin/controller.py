@@ -1,54 +1,50 @@
 """Decides how the run ends. Runs in xdist's controller, or in the only process."""
 
 import sys
-from collections.abc import Generator, Iterable, Mapping
-from contextlib import ExitStack
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from spatialtests.accepting import accept
-from spatialtests.engine import check_gates
-from spatialtests.errors import RunError
-from spatialtests.exit_guard import guarding_exit, tell_parent
-from spatialtests.gating.depth_gain import add_depth_gains
+from spatialtests.core.errors import ExitCode, RunError, UsageError
+from spatialtests.core.exit_guard import guarding_exit, tell_parent
+from spatialtests.core.printable import printable
+from spatialtests.engine.outcome import finish
+from spatialtests.engine.setup import RunSetup
 from spatialtests.gating.results import GateResult
-from spatialtests.models import facts_of
-from spatialtests.plugin import bookkeeping
 from spatialtests.plugin.collection import GateCollection
-from spatialtests.plugin.exit_codes import as_exit_codes
+from spatialtests.plugin.internals import LastFailed, drop_empty_junit_cases
 from spatialtests.plugin.own_tests import OwnTests
-from spatialtests.plugin.reruns import remember_passes
-from spatialtests.plugin.runner import FINGERPRINT, REFUSAL, Runner
-from spatialtests.printable import printable
+from spatialtests.plugin.reruns import Fingerprints, remember_passes
 from spatialtests.reporting import terminal
 from spatialtests.reporting.header import header
-from spatialtests.reporting.ledger import Ledger
 from spatialtests.reporting.progress import Progress
 from spatialtests.reporting.publishing import publish
-from spatialtests.reporting.report import ExitCode, Report, exit_code_for
-from spatialtests.watchdog import HUNG
+from spatialtests.reporting.report import Report
+from spatialtests.reporting.result_store import ResultStore
 
 
 class Controller:
+    """pytest's hooks that gather the results, write the reports and set the exit code."""
+
     def __init__(
-        self, config: pytest.Config, collection: GateCollection, runner: Runner, *, report_folder: Path
+        self, config: pytest.Config, collection: GateCollection, setup: RunSetup, *, report_folder: Path
     ) -> None:
-        self._config, self._model, self._board = config, runner.resolved, runner.board
-        self._baselines, self._fingerprints, self._report_folder = runner.baselines, runner.fingerprints, report_folder
+        self._config, self._setup, self._run_dir, self._report_folder = config, setup, setup.run_dir, report_folder
         self._gates, self._thresholds = collection.by_test_id, collection.thresholds
-        self._ledger = Ledger(self._board)
+        self._store = ResultStore(self._run_dir)
         self._selected = list(self._gates)  # Until some process has collected: they may all die first.
         self._results: dict[str, GateResult] = {}
         self._own = OwnTests(collection.own_paths)
         self._warnings: list[str] = []
         self._failures = 0
         self._interrupted = False
-        self._progress = Progress(self._ledger)
+        self._progress = Progress(self._store)
         self._report: Report | None = None
         self._stored = ""
-        self._last_failed = bookkeeping.LastFailed(config)
+        self._last_failed = LastFailed(config)
         guard = ExitStack()
         guard.enter_context(guarding_exit())
         config.add_cleanup(guard.close)
@@ -59,8 +55,7 @@ class Controller:
         gates = [self._gates[test_id] for test_id in self._selected]
         with as_exit_codes():
             self._own.select(test_id for test_id in test_ids if test_id not in self._gates)
-            settings = self._thresholds.settings
-            check_gates(gates, self._model, settings=settings, baselines=self._baselines, board=self._board)
+            self._setup.check(gates)
         if self._config.option.verbose > -2:
             self._progress.start()
 
@@ -72,7 +67,7 @@ class Controller:
 
     def interrupt(self) -> None:
         self._interrupted = True
-        self._board.stop()
+        self._run_dir.stop()
 
     @property
     def stopping(self) -> bool:
@@ -80,10 +75,11 @@ class Controller:
         return self._interrupted or 0 < (self._config.option.maxfail or 0) <= self._failures
 
     def pytest_sessionstart(self) -> None:
-        tell_parent(running=True, temporary=self._board.folder, updated=[self._baselines.folder, self._report_folder])
+        updated = [self._setup.baselines.folder, self._report_folder]
+        tell_parent(running=True, temporary=self._run_dir.folder, updated=updated)
 
     def pytest_report_header(self) -> list[str]:
-        return header(self._model, self._thresholds)
+        return header(self._setup.model, self._thresholds)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         self._own.enter_collection(report)
@@ -100,17 +96,17 @@ class Controller:
             self._results[report.nodeid] = result
         self._failures += report.failed
         if self.stopping:
-            self._board.stop()
+            self._run_dir.stop()
 
     def _result_after(self, report: pytest.TestReport) -> GateResult | None:
         """The engine's result once pytest has shown it. Any other failure of the test is an error."""
         if not (report.failed or (report.when == "call" and (report.passed or hasattr(report, "wasxfail")))):
             return None
         name = self._gates[report.nodeid].name
-        result = self._ledger.result(name)
+        result = self._store.results.get(name)
         if result and (not report.failed or (result.blocks if report.when == "call" else result.error)):
             return result
-        return GateResult(name=name, verdict="error", error=printable(report.longreprtext[-2000:]))
+        return GateResult.of_error(name, report.longreprtext[-2000:])
 
     def pytest_keyboard_interrupt(self) -> None:
         # xdist ends a run under -x in the same way, and pytest one with a module that it cannot import.
@@ -119,16 +115,16 @@ class Controller:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> Generator[None, None, None]:
-        self._board.stop()
+        self._run_dir.stop()
         self._progress.stop()
-        refusal = self._board.note(REFUSAL)
+        refusal = self._run_dir.usage_error.get()
         is_refused = bool(refusal) or exitstatus == ExitCode.USAGE
         unfinished = [test_id for test_id in self._selected if test_id not in self._results]
         if not (self.stopping or is_refused):
             for test_id in (*unfinished, *self._own.unfinished):
                 self._demand_verdict(test_id)
         self._last_failed.restore(unfinished)
-        bookkeeping.drop_empty_junit_cases(self._config)
+        drop_empty_junit_cases(self._config)
         code = ExitCode.USAGE if is_refused else self._conclude(exitstatus)
         try:
             yield
@@ -144,7 +140,7 @@ class Controller:
         """A gate that was skipped, or lost with its worker, is an error: pytest alone would exit 0."""
         name = self._gates[test_id].name if test_id in self._gates else test_id
         cause = (
-            self._board.note(HUNG)
+            self._run_dir.hung.get()
             or "it was skipped, or its workers died. Run it again, and if they die again, without -n to see why."
         )
         reason = f"{name} has no verdict: {'a test module cannot be imported.' if self._own.uncollectable else cause}"
@@ -152,57 +148,45 @@ class Controller:
         report = pytest.TestReport(test_id, location, {}, "failed", reason, "setup")
         self._config.hook.pytest_runtest_logreport(report=report)
         if test_id in self._gates:
-            self._results[test_id] = GateResult(name=name, verdict="error", error=reason)
+            self._results[test_id] = GateResult.of_error(name, reason)
 
     def _conclude(self, pytest_status: int) -> ExitCode:
         results = {gate.name: self._results[one] for one, gate in self._gates.items() if one in self._results}
-        add_depth_gains(results, self._thresholds.gates, self._ledger.scores_of)
-        code = exit_code_for(results.values(), self._own.outcomes.values())
-        if self._interrupted:
-            code = ExitCode.INTERRUPTED
-        elif pytest_status == ExitCode.BROKEN or (pytest_status == ExitCode.FAILED and code != ExitCode.FAILED):
-            code = ExitCode.BROKEN  # pytest met trouble of its own, outside any gate.
-        if self._baselines.updating:
-            code = self._accept(results, code)
+        runner_code = (
+            ExitCode(pytest_status) if pytest_status in (ExitCode.FAILED, ExitCode.BROKEN) else ExitCode.PASSED
+        )
+        outcome = finish(
+            self._setup,
+            results,
+            own_tests=self._own.outcomes.values(),
+            runner_code=ExitCode.INTERRUPTED if self._interrupted else runner_code,
+            is_cut_short=self._is_cut_short,
+        )
         self._remember_passes()
         report = Report(
-            exit_code=code,
-            model=facts_of(self._model),
+            exit_code=outcome.exit_code,
+            model=self._setup.model.facts,
             thresholds=str(self._thresholds.path),
-            asked=self._ledger.asked,
-            reused=self._ledger.reused,
-            tokens=self._ledger.tokens,
-            judge=self._ledger.judge_usage,
-            gates=results,
+            **dict(self._store.usage),
+            judge=self._store.judge_usage,
+            gates=dict(outcome.results),
             not_run=[name for name in self._thresholds.gates if name not in results],
             stopped_early=self._is_cut_short,
-            warnings=list(dict.fromkeys(self._warnings)),
+            warnings=list(dict.fromkeys([*self._warnings, *outcome.warnings])),
             tests=dict(sorted(self._own.outcomes.items())),
         )
-        self._report, self._stored = report, publish(report, self._report_folder, self._ledger)
+        self._report, self._stored = report, publish(report, self._report_folder, self._store)
         return report.exit_code
-
-    def _accept(self, results: Mapping[str, GateResult], code: ExitCode) -> ExitCode:
-        if self._is_cut_short and code is not ExitCode.BROKEN:  # Not even by force.
-            self.warn("No baseline was stored or changed, since the run was stopped.")
-            return code
-        try:
-            code, warnings = accept(results, self._thresholds.gates, code, baselines=self._baselines, board=self._board)
-        except RunError as error:
-            self._board.note_failed_write()
-            code, warnings = ExitCode.BROKEN, [str(error)]
-        self._warnings += warnings
-        return code
 
     @property
     def _is_cut_short(self) -> bool:
         return any(test_id not in self._results for test_id in self._selected) or bool(self._own.unfinished)
 
     def _remember_passes(self) -> None:
-        model = self._fingerprints.of_model(self._thresholds.settings)
+        model = Fingerprints(self._setup.model, self._setup.baselines).of_model(self._thresholds.settings)
         own = {test_id: model if outcome == "pass" else None for test_id, outcome in self._own.outcomes.items()}
         gates = {
-            test_id: None if result.error else self._board.note(FINGERPRINT, result.name)
+            test_id: None if result.error else self._run_dir.fingerprints.get(result.name)
             for test_id, result in self._results.items()
         }
         remember_passes(self._config, own | gates)
@@ -213,3 +197,14 @@ class Controller:
         terminalreporter.section("spatialtests")
         for line in terminal.summary(self._report, self._stored, colour=terminalreporter.hasmarkup):
             terminalreporter.line(line)
+
+
+@contextmanager
+def as_exit_codes() -> Iterator[None]:
+    """Ends a run that cannot begin with the exit code of its error."""
+    try:
+        yield
+    except UsageError as error:
+        raise pytest.UsageError(printable(str(error))) from None
+    except RunError as error:
+        pytest.exit(printable(str(error)), returncode=ExitCode.BROKEN)

@@ -2,8 +2,8 @@
 
 import pytest
 
-from spatialtests.engine import ModelUnderTest
-from spatialtests.gate import Gate
+from spatialtests.engine.model_under_test import ModelUnderTest
+from spatialtests.gating.gate import Gate
 from spatialtests.gating.results import GateResult
 from spatialtests.plugin.command_line import command_for
 from spatialtests.plugin.runner import RUNNER
@@ -25,7 +25,7 @@ def model(spatial_model: ModelUnderTest) -> ModelUnderTest:
 @pytest.fixture
 def gate_result(spatial_model: ModelUnderTest, gate: Gate, request: pytest.FixtureRequest) -> GateResult:
     """The model's result on a gate. A broken run fails here, in set-up, which makes it a JUnit error."""
-    result = request.config.stash[RUNNER].judge(gate)
+    result = request.config.stash[RUNNER].result_of(gate)
     request.node.user_properties.extend(junit.properties(result))
     if result.error:
         pytest.fail(f"{gate.name} has no score: {result.error}", pytrace=False)

@@ -13,7 +13,7 @@ def spatial_model() -> None:
 
 @pytest.fixture
 def model(request: pytest.FixtureRequest) -> object:
-    """The same, unless another plugin has a fixture of this name."""
+    """The model under test, unless another plugin has a fixture of this name."""
     try:
         return request.getfixturevalue("model")
     except pytest.FixtureLookupError as error:

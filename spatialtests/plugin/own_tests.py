@@ -4,18 +4,20 @@ from collections.abc import Iterable, Sequence
 
 import pytest
 
-from spatialtests.errors import UsageError
-from spatialtests.reporting.report import Outcome
+from spatialtests.core.errors import UsageError
+from spatialtests.reporting.report import OwnTestOutcome
 
 RUN_BROKE = "spatialtests_run_broke"
 """An attribute of a test's report: what it raised says nothing of the model's answers."""
 
 
 class OwnTests:
+    """The selected tests of the user's own, and how each has ended."""
+
     def __init__(self, paths: Sequence[str]) -> None:
         self._paths = paths
         self._selected: list[str] = []
-        self.outcomes: dict[str, Outcome] = {}
+        self.outcomes: dict[str, OwnTestOutcome] = {}
         self.uncollectable = False
 
     def select(self, test_ids: Iterable[str]) -> None:

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from spatialtests.options import DEFAULT_REPORT, DEFAULT_THRESHOLDS, nearest_thresholds
+from spatialtests.core.options import DEFAULT_REPORT, DEFAULT_THRESHOLDS, nearest_thresholds
 
 
 def default_thresholds(config: pytest.Config) -> Path:
-    """The one that every command finds, or else the one in pytest's root directory. It need not exist."""
+    """The thresholds file that every command finds, or else the one in pytest's root directory. It need not exist."""
     return nearest_thresholds(config.invocation_params.dir) or config.rootpath / DEFAULT_THRESHOLDS
 
 
@@ -18,11 +18,11 @@ def default_report(config: pytest.Config) -> Path:
 
 
 def text_of(thresholds: Path) -> str:
-    """Its text, or "". The file may be broken, or another tool's, so nothing here raises."""
+    """The file's text, or "". The file may be broken, or another tool's, so nothing here raises."""
     if not thresholds.is_file():
         return ""
-    from spatialtests.errors import UsageError
-    from spatialtests.files import read_text
+    from spatialtests.core.errors import UsageError
+    from spatialtests.core.files import read_text
 
     try:
         return read_text(thresholds, UsageError, max_megabytes=1)
@@ -31,7 +31,7 @@ def text_of(thresholds: Path) -> str:
 
 
 def names_a_model(config: pytest.Config) -> bool:
-    """If it does, a bare `pytest` must not pass on the project's own tests instead, even if the file is broken."""
+    """Whether the file sets `model`, even if it is broken. A bare `pytest` must then gate, or be refused."""
     path = default_thresholds(config)
     # A file above the root directory may belong to a larger project, of which this one is a part.
     text = text_of(path) if path.is_relative_to(config.rootpath) else ""
@@ -50,6 +50,6 @@ def has_gates(thresholds: Path) -> bool:
     """Whether the file is ours, and not another tool's of the same name."""
     if not (text := text_of(thresholds)):
         return False
-    from spatialtests.benchmarks import all_benchmarks
+    from spatialtests.benchmarks.registry import all_benchmarks
 
     return any(name in text.lower() for name in all_benchmarks()) or bool(re.search(r"(?i)\bform\s*=", text))

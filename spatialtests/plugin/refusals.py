@@ -7,20 +7,22 @@ from pathlib import Path
 
 import pytest
 
-from spatialtests.options import ONE_ONLY, OPTIONS
+from spatialtests.core.options import ONE_ONLY, OPTIONS
 from spatialtests.plugin import project
 from spatialtests.plugin.command_line import OWN_OPTIONS, only_lists
+from spatialtests.plugin.internals import early_options
 from spatialtests.reporting.stale import set_aside_earlier_report
 
 _NAMES = {f"--{prefix}{option.name}": option.name for option in OPTIONS for prefix in ("", "spatial-")}
+
 _REPORT_SETTING = re.compile(r"""(?im)^[^#\n]*?\breport\s*=\s*["']([^"'\n]+)""")
 
 
 def set_aside_report(config: pytest.Config, args: Sequence[str], ours: Collection[str]) -> None:
-    """So that no earlier verdict stands, whatever this run is then refused for."""
+    """Rename the last run's report, so that no earlier verdict stands if this run is refused."""
     given = {_NAMES[name]: value for name, value in _options_in(args) if name in ours}
-    is_bare = not config.known_args_namespace.file_or_dir and project.names_a_model(config)
-    if only_lists(config.known_args_namespace) or "PYTEST_XDIST_WORKER" in os.environ:
+    is_bare = not early_options(config).file_or_dir and project.names_a_model(config)
+    if only_lists(early_options(config)) or "PYTEST_XDIST_WORKER" in os.environ:
         return
     if not (given or is_bare or _taken_by_the_project(config, args, ours)):
         return
@@ -34,7 +36,7 @@ def set_aside_report(config: pytest.Config, args: Sequence[str], ours: Collectio
 
 
 def refuse_options_of_the_project(config: pytest.Config, args: Sequence[str], ours: Collection[str]) -> None:
-    """Such an option never reaches us, so that no gate would run, or another file's gates would."""
+    """Refuse an option that the project's conftest owns: no gate would run, or another file's gates would."""
     if taken := _taken_by_the_project(config, args, ours):
         raise pytest.UsageError(
             f"--{taken[0]} is this project's own option, so the gates would not get it. To gate, write "
@@ -44,7 +46,7 @@ def refuse_options_of_the_project(config: pytest.Config, args: Sequence[str], ou
 
 
 def refuse_repeats(config: pytest.Config, ours: Collection[str]) -> None:
-    """Only among those that were typed: these may override `addopts`."""
+    """Refuse an option that was typed twice. One that was typed may still override `addopts`."""
     typed = [(_NAMES[name], value) for name, value in _options_in(config.invocation_params.args) if name in ours]
     for option in ONE_ONLY:
         if len(values := list(dict.fromkeys(value for name, value in typed if name == option))) > 1:
@@ -59,8 +61,8 @@ def _taken_by_the_project(config: pytest.Config, args: Sequence[str], ours: Coll
     options = _options_in(args)
     reach_us = {_NAMES[name] for name, _ in options if name in ours}
     taken = [_NAMES[name] for name, _ in options if _NAMES[name] not in reach_us]
-    is_gating = reach_us or (not config.known_args_namespace.file_or_dir and project.names_a_model(config))
-    if not taken or config.getini(OWN_OPTIONS) or only_lists(config.known_args_namespace):
+    is_gating = reach_us or (not early_options(config).file_or_dir and project.names_a_model(config))
+    if not taken or config.getini(OWN_OPTIONS) or only_lists(early_options(config)):
         return []
     if not (is_gating or {"model", "thresholds"} & set(taken)):
         return []
@@ -69,7 +71,7 @@ def _taken_by_the_project(config: pytest.Config, args: Sequence[str], ours: Coll
 
 
 def _options_in(args: Sequence[object]) -> list[tuple[str, str]]:
-    """Each that has one of our names, with its value, whether that follows an equals sign or a space."""
+    """Each option that has one of our names, with its value, whether that follows an equals sign or a space."""
     words = list(map(str, args))
     split = ((*word.partition("="), following) for word, following in zip(words, [*words[1:], ""], strict=False))
     return [(name, value if equals else following) for name, equals, value, following in split if name in _NAMES]

@@ -8,14 +8,15 @@ from functools import cached_property
 import pytest
 
 from spatialtests import __version__
-from spatialtests.baselines.folder import BaselineFolder
-from spatialtests.benchmarks import Rows
-from spatialtests.gate import Gate
-from spatialtests.hashing import digest_of, digest_of_file
-from spatialtests.models import Recording, ResolvedModel
+from spatialtests.benchmarks.definition import Rows
+from spatialtests.core.hashing import digest_of, digest_of_file
+from spatialtests.core.settings import DATASET_DEPTH, NO_DEPTH, Settings
+from spatialtests.gating.baselines.folder import BaselineFolder
+from spatialtests.gating.gate import Gate
+from spatialtests.models.backend import Backend
 from spatialtests.plugin.collection import GateCollection
-from spatialtests.settings import DATASET_DEPTH, NO_DEPTH, Settings
-from spatialtests.task import Task
+from spatialtests.plugin.internals import collect_passed_tests_too, undo_deselection
+from spatialtests.running.task import Task
 
 _PASSED = "spatialtests/passed"
 """In pytest's cache: the fingerprint under which each test last passed, by its id."""
@@ -24,15 +25,15 @@ _PASSED = "spatialtests/passed"
 class Fingerprints:
     """Hashes of all that a verdict rests on. None where that cannot be told, as for a model without a version."""
 
-    def __init__(self, model: ResolvedModel, baselines: BaselineFolder) -> None:
+    def __init__(self, model: Backend, baselines: BaselineFolder) -> None:
         self._model, self._baselines = model, baselines
 
     def of_model(self, settings: Settings) -> str | None:
-        return self._recording if isinstance(self._model, Recording) else self._model.identity(settings.model_arg)
+        return self._recording or self._model.identity(settings.model_arg)
 
     def of_gate(self, gate: Gate, rows_of: Callable[[Task], Rows]) -> str | None:
         models = [self.of_model(task.settings) for task in gate.tasks]
-        has_helpers = gate.aids or any(task.settings.depth not in (NO_DEPTH, DATASET_DEPTH) for task in gate.tasks)
+        has_helpers = gate.helpers or any(task.settings.depth not in (NO_DEPTH, DATASET_DEPTH) for task in gate.tasks)
         if None in models or has_helpers:
             return None
         snapshots = [digest_of_file(path) for path in map(self._baselines.path, gate.members) if path.is_file()]
@@ -44,7 +45,7 @@ class Fingerprints:
 
     @cached_property
     def _recording(self) -> str | None:
-        return digest_of_file(self._model.path) if isinstance(self._model, Recording) else None
+        return digest_of_file(self._model.recording.path) if self._model.recording else None
 
 
 def remember_passes(config: pytest.Config, fingerprints: Mapping[str, str | None]) -> None:
@@ -67,8 +68,7 @@ class Reruns:
         # An update that failed stored nothing, so its passes are of no use to the next.
         self._passed: Mapping[str, str] = {} if updating else config.cache.get(_PASSED, {})
         self._before: list[pytest.Item] = []
-        # It saves time by not collecting what passed, which could then not be brought back.
-        config.pluginmanager.set_blocked("lfplugin-collwrapper")
+        collect_passed_tests_too(config)
 
     @staticmethod
     def are_asked_for(config: pytest.Config) -> bool:
@@ -95,9 +95,7 @@ class Reruns:
         kept = set(items)
         if back := [item for item in self._before if item not in kept and not self._has_passed(item.nodeid)]:
             items += back
-            if reporter := self._config.pluginmanager.getplugin("terminalreporter"):
-                counted = reporter.stats.get("deselected", [])
-                counted[:] = [item for item in counted if item not in back]
+            undo_deselection(self._config, back)
 
     def _has_passed(self, test_id: str) -> bool:
         if (then := self._passed.get(test_id)) is None:

@@ -6,38 +6,27 @@ from functools import cached_property
 
 import pytest
 
-from spatialtests.baselines.folder import BaselineFolder
-from spatialtests.board import Board, BoardError
-from spatialtests.engine import ModelUnderTest
-from spatialtests.errors import RunError, UsageError
-from spatialtests.gate import Gate
+from spatialtests.core.errors import RunError, UsageError
+from spatialtests.core.printable import printable
+from spatialtests.core.run_dir import RunDirError
+from spatialtests.engine.model_under_test import ModelUnderTest
+from spatialtests.engine.setup import RunSetup
+from spatialtests.gating.gate import Gate
 from spatialtests.gating.results import GateResult
-from spatialtests.models import ResolvedModel
 from spatialtests.plugin.collection import GateCollection
 from spatialtests.plugin.own_tests import RUN_BROKE
 from spatialtests.plugin.reruns import Fingerprints
-from spatialtests.printable import printable
 from spatialtests.running.dispatcher import StoppedError
 
 RUNNER: pytest.StashKey["Runner"] = pytest.StashKey()
-REFUSAL, FINGERPRINT = "refusal", "fingerprint"
-"""Topics on the board: a usage error that only the data could show, and what each gate's verdict rests on."""
 
 
 class Runner:
-    """The model is not a fixture's to own: fixtures are gone, or were never set up, when a worker helps."""
+    """Holds the process's model. A fixture cannot: fixtures are gone, or were never set up, when a worker helps."""
 
-    def __init__(
-        self,
-        config: pytest.Config,
-        collection: GateCollection,
-        *,
-        model: ResolvedModel,
-        board: Board,
-        baselines: BaselineFolder,
-    ) -> None:
-        self._collection, self.resolved, self.board, self.baselines = collection, model, board, baselines
-        self.fingerprints = Fingerprints(model, baselines)
+    def __init__(self, config: pytest.Config, collection: GateCollection, setup: RunSetup) -> None:
+        self._collection, self._setup, self._run_dir = collection, setup, setup.run_dir
+        self.fingerprints = Fingerprints(setup.model, setup.baselines)
         self._controller_pid = os.getppid() if hasattr(config, "workerinput") else None
         self._gates: list[Gate] | None = None
         config.stash[RUNNER] = self
@@ -47,42 +36,35 @@ class Runner:
     def model(self) -> ModelUnderTest:
         if self._gates is None:  # pytest 8 reads every attribute of a plugin as it looks for fixtures.
             raise AttributeError("the model is made once the gates are collected")
-        model = ModelUnderTest(
-            self.resolved,
-            self._gates,
-            settings=self._collection.thresholds.settings,
-            board=self.board,
-            should_stop=self._should_stop,
-            baselines=self.baselines,
-            with_gallery=True,
-        )
+        model = ModelUnderTest(self._setup, self._gates, should_stop=self._should_stop, with_gallery=True)
         self._config.add_cleanup(model.close)
         return model
 
-    def judge(self, gate: Gate) -> GateResult:
+    def result_of(self, gate: Gate) -> GateResult:
         """Call within the gate's test, which is skipped if the run is stopped or refused."""
         try:
-            result = self.model.judge(gate)
-            if not (result.error or result.blocks):
-                self.board.post(FINGERPRINT, gate.name, self.fingerprints.of_gate(gate, self.model.rows_of))
+            result = self.model.result_of(gate)
+            has_passed = not (result.error or result.blocks)
+            if has_passed and (fingerprint := self.fingerprints.of_gate(gate, self.model.rows_of)):
+                self._run_dir.fingerprints.put(fingerprint, gate.name)
             return result
         except StoppedError:
             pytest.skip("the run was stopped")
-        except BoardError as error:
-            self.board.note_failed_write()
-            return GateResult(name=gate.name, verdict="error", error=str(error))
+        except RunDirError as error:
+            self._run_dir.note_failed_write()
+            return GateResult.of_error(gate.name, str(error))
         except UsageError as error:
-            self.board.post(REFUSAL, "", printable(str(error)))
-            if not self.board.claim(REFUSAL):
+            self._run_dir.usage_error.put(printable(str(error)))
+            if not self._run_dir.refused.set():
                 pytest.skip("the run was refused")
-            return GateResult(name=gate.name, verdict="error", error=printable(f"the run was refused: {error}"))
+            return GateResult.of_error(gate.name, f"the run was refused: {error}")
 
     def pytest_runtest_setup(self) -> None:
-        if self.board.is_claimed(REFUSAL):
+        if self._run_dir.refused.is_set():
             pytest.skip("the run was refused")
 
     def _should_stop(self) -> bool:
-        return self.board.stopped or self._controller_pid not in (None, os.getppid())
+        return self._run_dir.stopped or self._controller_pid not in (None, os.getppid())
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         known = self._collection.by_test_id
@@ -102,5 +84,5 @@ class Runner:
         """A worker with no test left helps with the gates that others are still running."""
         outcome = yield
         if self._controller_pid and not (session.shouldfail or session.shouldstop or self._should_stop()):
-            self.model.help()
+            self.model.do_spare_work()
         return outcome

@@ -1,31 +1,31 @@
 """Sets a gating run up, in the controller and in each worker. Bad input ends here, before any model loads."""
 
 import os
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
 import pytest
 
-from spatialtests.baselines.folder import BaselineFolder
-from spatialtests.board import Board
-from spatialtests.engine import resolve_model
-from spatialtests.errors import UsageError
+from spatialtests.core.errors import UsageError
+from spatialtests.core.hardware import gpu_groups
+from spatialtests.core.options import DEFAULT_THRESHOLDS
+from spatialtests.core.run_dir import RunDir
+from spatialtests.core.settings import Settings
+from spatialtests.core.values import user_path
+from spatialtests.engine.setup import RunSetup, check_folder, set_up
+from spatialtests.gating.baselines.folder import BaselineFolder
 from spatialtests.gating.thresholds import ThresholdsFile, load_thresholds
-from spatialtests.models import ResolvedModel, handed_over
-from spatialtests.options import DEFAULT_THRESHOLDS
+from spatialtests.models.registry import from_json
 from spatialtests.plugin import command_line, fixtures, project
 from spatialtests.plugin.collection import GateCollection
-from spatialtests.plugin.controller import Controller
-from spatialtests.plugin.exit_codes import as_exit_codes
-from spatialtests.plugin.pulse import beat
+from spatialtests.plugin.controller import Controller, as_exit_codes
+from spatialtests.plugin.heartbeat import beat
 from spatialtests.plugin.reruns import Reruns
 from spatialtests.plugin.runner import Runner
-from spatialtests.plugin.workers import HANDOVER, Workers
+from spatialtests.plugin.workers import WORKER_INPUT, Workers
 from spatialtests.reporting.stale import set_aside_earlier_report
-from spatialtests.running.devices import gpu_groups
-from spatialtests.settings import Settings
-from spatialtests.values import user_path
-from spatialtests.watchdog import Watchdog
+from spatialtests.running.watchdog import Watchdog
 
 
 def start(config: pytest.Config) -> None:
@@ -43,7 +43,7 @@ def start(config: pytest.Config) -> None:
 
 
 def _keep_stderr(config: pytest.Config) -> None:
-    """Nothing is captured yet."""
+    """Give the watchdog the real stderr, before pytest captures it."""
     former, Watchdog.stderr = Watchdog.stderr, os.dup(2)
     config.add_cleanup(partial(os.close, Watchdog.stderr))
     config.add_cleanup(partial(setattr, Watchdog, "stderr", former))
@@ -62,8 +62,8 @@ def _load_thresholds(config: pytest.Config) -> ThresholdsFile:
     given = command_line.given_options(config)
     given.pop("force_update", None)
     named = given.pop("thresholds", None) or _default_thresholds(config)
-    handover = getattr(config, "workerinput", {}).get(HANDOVER, {})
-    return load_thresholds(user_path(str(named)).absolute(), given, fresh_seed=int(handover.get("fresh_seed", 0)))
+    told = getattr(config, "workerinput", {}).get(WORKER_INPUT, {})
+    return load_thresholds(user_path(str(named)).absolute(), given, fresh_seed=int(told.get("fresh_seed", 0)))
 
 
 def _default_thresholds(config: pytest.Config) -> Path:
@@ -82,51 +82,37 @@ def _begin_run(config: pytest.Config, collection: GateCollection) -> None:
     set_aside_earlier_report(report_folder)
     if config.getoption("update_new_snapshots_only", None):
         raise UsageError("gates do not take --snapshot-update-new-only. Use --snapshot-update, and -k to choose them.")
-    baselines = _baselines(config, settings)
-    _check_folder("--baseline", baselines.folder, access=os.W_OK if baselines.updating else os.R_OK)
-    _check_folder("--report", report_folder, access=os.W_OK)
-    _check_folder("--answers", settings.answers, access=os.R_OK)  # A full cache need not be writable.
-    baselines.recover()
+    check_folder("--report", report_folder, access=os.W_OK)
     groups = _local_gpu_groups(settings)
-    model = resolve_model(thresholds)
 
-    board = Board.create()
-    config.add_cleanup(board.remove)
-    runner = _add_runner(config, collection, model, board)
-    controller = Controller(config, collection, runner, report_folder=report_folder)
+    lifetime = ExitStack()
+    config.add_cleanup(lifetime.close)
+    setup = lifetime.enter_context(set_up(thresholds, **_update_options(config)))
+    _add_runner(config, collection, setup)
+    controller = Controller(config, collection, setup, report_folder=report_folder)
     config.pluginmanager.register(controller, "spatialtests-controller")
     if config.pluginmanager.hasplugin("xdist"):
         if settings.ray:  # The actors are the workers, and each process would start its own.
             config.option.dist, config.option.tx, config.option.numprocesses = "no", [], 0
-        workers = Workers(config, controller, model=model, board=board, gpu_groups=groups, settings=settings)
-        config.pluginmanager.register(workers, "spatialtests-workers")
-
-
-def _baselines(config: pytest.Config, settings: Settings) -> BaselineFolder:
-    updating, forcing = (bool(config.getoption(name, None)) for name in ("update_snapshots", "spatial_force_update"))
-    return BaselineFolder(settings.baseline, updating=updating, forcing=forcing)
-
-
-def _add_runner(config: pytest.Config, collection: GateCollection, model: ResolvedModel, board: Board) -> Runner:
-    baselines = _baselines(config, collection.thresholds.settings)
-    runner = Runner(config, collection, model=model, board=board, baselines=baselines)
-    config.pluginmanager.register(runner, "spatialtests-runner")
-    if Reruns.are_asked_for(config):
-        reruns = Reruns(config, collection, runner.fingerprints, updating=baselines.updating)
-        config.pluginmanager.register(reruns, "spatialtests-reruns")
-    return runner
-
-
-def _check_folder(option: str, folder: Path, *, access: int) -> None:
-    nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
-    if not nearest.is_dir():
-        raise UsageError(f"{option} takes a folder, but {nearest} is not one. Name another.")
-    if not os.access(nearest, access):
-        raise UsageError(f"{option}: no permission to use {nearest}. Name another folder.")
+        config.pluginmanager.register(Workers(config, controller, setup, groups), "spatialtests-workers")
 
 
 def _join_run(config: pytest.Config, collection: GateCollection) -> None:
-    handover = config.workerinput[HANDOVER]  # type: ignore[attr-defined]
-    board = Board(Path(handover["board"]))
-    _add_runner(config, collection, handed_over(handover["model"]), board)
-    config.add_cleanup(beat(board))
+    told, thresholds = config.workerinput[WORKER_INPUT], collection.thresholds  # type: ignore[attr-defined]
+    baselines = BaselineFolder.of(thresholds.settings, **_update_options(config))
+    setup = RunSetup(thresholds, from_json(told["model"]), baselines, RunDir(Path(told["run_dir"])))
+    _add_runner(config, collection, setup)
+    config.add_cleanup(beat(setup.run_dir))
+
+
+def _update_options(config: pytest.Config) -> dict[str, bool]:
+    names = {"updating": "update_snapshots", "forcing": "spatial_force_update"}
+    return {meaning: bool(config.getoption(name, None)) for meaning, name in names.items()}
+
+
+def _add_runner(config: pytest.Config, collection: GateCollection, setup: RunSetup) -> None:
+    runner = Runner(config, collection, setup)
+    config.pluginmanager.register(runner, "spatialtests-runner")
+    if Reruns.are_asked_for(config):
+        reruns = Reruns(config, collection, runner.fingerprints, updating=setup.baselines.updating)
+        config.pluginmanager.register(reruns, "spatialtests-reruns")

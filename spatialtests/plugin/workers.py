@@ -6,42 +6,34 @@ from typing import Any
 
 import pytest
 
-from spatialtests.board import Board
-from spatialtests.models import ResolvedModel
+from spatialtests.core.hardware import worker_environments
+from spatialtests.engine.setup import RunSetup
+from spatialtests.models.registry import to_json
 from spatialtests.plugin.controller import Controller
-from spatialtests.plugin.pulse import watch
-from spatialtests.running.devices import worker_environments
-from spatialtests.settings import Settings
+from spatialtests.plugin.heartbeat import watch
+from spatialtests.plugin.internals import add_to_scheduler
 
-HANDOVER = "spatialtests"
+WORKER_INPUT = "spatialtests"
+
 _RETRIED = "retried"
 
 
 class Workers:
-    def __init__(
-        self,
-        config: pytest.Config,
-        controller: Controller,
-        *,
-        model: ResolvedModel,
-        board: Board,
-        gpu_groups: list[str],
-        settings: Settings | None = None,
-    ) -> None:
-        self._config, self._controller, self._gpu_groups = config, controller, gpu_groups
-        self._board, self._settings = board, settings or Settings()
-        self._handover = {"model": model.model_dump_json(), "board": str(board.folder)}
-        self._handover["fresh_seed"] = str(self._settings.fresh_seed)
+    """xdist's hooks in the controller."""
+
+    def __init__(self, config: pytest.Config, controller: Controller, setup: RunSetup, gpu_groups: list[str]) -> None:
+        self._config, self._controller, self._setup, self._gpu_groups = config, controller, setup, gpu_groups
         if any(spec != "popen" for spec in config.option.tx):
             raise pytest.UsageError("workers share their work through this machine's files. Use -n, not --tx.")
         if config.option.dist == "each":
-            raise pytest.UsageError("--dist=each would judge every gate once per worker. Leave it out.")
+            raise pytest.UsageError("--dist=each would evaluate every gate once per worker. Leave it out.")
 
     def pytest_xdist_setupnodes(self, specs: Sequence[Any]) -> None:
         """GPUs are bound to the spec, which a replacement inherits, and not to the worker's number."""
         for spec, environment in zip(specs, worker_environments(len(specs), self._gpu_groups), strict=True):
             spec.env.update(environment)
-        self._config.add_cleanup(watch(self._board, timeout=self._settings.model_timeout, tell=self._controller.warn))
+        timeout = self._setup.settings.model_timeout
+        self._config.add_cleanup(watch(self._setup.run_dir, timeout=timeout, tell=self._controller.warn))
 
     def pytest_report_header(self) -> list[str]:
         workers = len(self._config.option.tx)
@@ -52,15 +44,15 @@ class Workers:
         return [f"GPUs by worker: {' | '.join(places)}{crowded}"]
 
     def pytest_configure_node(self, node: Any) -> None:
-        node.workerinput[HANDOVER] = self._handover
+        node.workerinput[WORKER_INPUT] = {
+            "model": to_json(self._setup.model),
+            "run_dir": str(self._setup.run_dir.folder),
+            "fresh_seed": str(self._setup.settings.fresh_seed),
+        }
 
     def pytest_xdist_node_collection_finished(self, node: Any, ids: Sequence[str]) -> None:
         self._controller.select(ids)
-        # A replacement that came up while the run was winding down is unknown to the scheduler. If another
-        # death then revives the run, xdist fails on it.
-        scheduler = self._config.pluginmanager.getplugin("dsession").sched
-        if node not in scheduler.nodes:
-            scheduler.add_node(node)
+        add_to_scheduler(self._config, node)
 
     def pytest_testnodedown(self, error: object) -> None:
         if error == "keyboard-interrupt":

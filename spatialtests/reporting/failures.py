@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from spatialtests.gate import ALARM, CHANGED, SAMPLES
+from spatialtests.core.options import MAKE_A_BASELINE
+from spatialtests.core.printable import printable, shortened
+from spatialtests.gating.gate import ALARM, CHANGED, SAMPLES
 from spatialtests.gating.misses import EXAMPLES
 from spatialtests.gating.results import Check, GateResult, Miss, PairedTest
 from spatialtests.gating.statistics import rounded_up
-from spatialtests.options import MAKE_A_BASELINE
-from spatialtests.printable import printable, shortened
 from spatialtests.reporting import remarks
-from spatialtests.reporting.rows import Row, title
+from spatialtests.reporting.rows import ScoreRow, title
 
 
 def failure_text(result: GateResult) -> str:
@@ -26,9 +26,10 @@ def main_finding(result: GateResult) -> str:
 
 
 def _missed(result: GateResult) -> list[Check]:
+    """The checks to explain. One that decided the verdict comes first, and a drop, which says more, before a floor."""
     missed = [check for check in result.checks if not check.passed]
     missed = missed or [check for check in result.checks if check.no_skill_shown][:1]
-    return sorted(missed, key=lambda check: _rank(result, check))
+    return sorted(missed, key=lambda check: (check.decision != result.verdict, check.paired is None))
 
 
 def finding(result: GateResult, check: Check) -> str:
@@ -50,11 +51,6 @@ def finding(result: GateResult, check: Check) -> str:
         side = "below the minimum" if check.kind == "min" else "above the maximum"
         problem = f"{check.figure}{end} {value} is {side} of {bound}"
     return f"{title(result)}{where}: {problem}{partial}"
-
-
-def _rank(result: GateResult, check: Check) -> tuple[bool, bool]:
-    """A check that decided the verdict comes first, and a drop before a floor: what broke says more."""
-    return check.decision != result.verdict, check.paired is None
 
 
 def _on_drop(check: Check, test: PairedTest, value: str, bound: str) -> str:
@@ -87,7 +83,7 @@ def _told_apart(check: Check) -> tuple[str, str]:
 
 
 def _evidence(result: GateResult, check: Check) -> Iterator[str]:
-    figures, row = result.figures_in(check.where), Row(result, check.where, check.figure)
+    figures, row = result.figures_in(check.where), ScoreRow(result, check.where, check.figure)
     if check.paired:
         yield f"from {row.baseline} to {row.score}, worse on {len(check.samples)} samples"
     elif row.estimate:
@@ -99,11 +95,11 @@ def _evidence(result: GateResult, check: Check) -> Iterator[str]:
 
 
 def _worst_samples(missed: list[Check]) -> list[Miss]:
-    """A few for the whole gate. Each kind of figure that was missed gets one before any gets a second."""
+    """A few samples for the whole gate. Each figure that was missed gets one before any gets a second."""
     first_of_each = {(check.figure, check.where): check for check in reversed(missed) if check.examples}
     distinct: dict[tuple[str, str], Miss] = {}
     for check in sorted(first_of_each.values(), key=missed.index) * EXAMPLES:
-        if miss := next((one for one in check.examples if (one.subset, one.id) not in distinct), None):
+        if miss := next((example for example in check.examples if (example.subset, example.id) not in distinct), None):
             distinct[miss.subset, miss.id] = miss
     return list(distinct.values())[:EXAMPLES]
 

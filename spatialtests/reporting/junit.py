@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from spatialtests.core.printable import printable
 from spatialtests.gating.results import Estimate, GateResult
-from spatialtests.printable import printable
 
 
 def properties(result: GateResult) -> Iterator[tuple[str, object]]:

@@ -3,24 +3,26 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from spatialtests.baselines.likeness import Subject
+from spatialtests.core.printable import printable
+from spatialtests.gating.baselines.same_data import ModelIdentity
 from spatialtests.gating.results import GateResult
-from spatialtests.printable import printable
 from spatialtests.reporting import remarks
-from spatialtests.reporting.conclusion import headline, tally
 from spatialtests.reporting.failures import failure_text, main_finding
 from spatialtests.reporting.report import Report
 from spatialtests.reporting.rows import columns_for, rows_of, worst_first
 
 MAX_CHARACTERS = 60_000
 """A comment on GitHub may have 65,536."""
+
 _SIGNS = {"pass": "✅", "fail": "❌", "error": "🚫", "inconclusive": "⚠️"}
+
 _ACTIVE = re.compile(r"[&<>`|*~\[\]\\$]|(?<![^\W_])_|_(?![^\W_])")
+
 _NOTIFIES = re.compile(r"(?<!\w)[@#](?=\w)")
 
 
 def markdown(report: Report) -> str:
-    """The verdict and the warnings come first, so that a cut costs only details."""
+    """The text of summary.md. The verdict and the warnings come first, so that a cut costs only details."""
     text = ""
     for block in _blocks(report):
         if len(text) + len(block) > MAX_CHARACTERS:
@@ -30,9 +32,9 @@ def markdown(report: Report) -> str:
 
 
 def _blocks(report: Report) -> Iterator[str]:
-    results = worst_first(report.gates.values())
-    yield f"## spatialtests: {headline(report)}\n"
-    yield f"{_text(tally(report))}. Model: <code>{_text(str(Subject.model_validate(report.model)))}</code>\n"
+    results, model = worst_first(report.gates.values()), ModelIdentity.model_validate(report.model)
+    yield f"## spatialtests: {remarks.headline(report)}\n"
+    yield f"{_text(remarks.tally(report))}. Model: <code>{_text(str(model))}</code>\n"
     if notes := remarks.on_report(report):
         yield from (f"- {_text(note)}" for note in notes)
         yield ""

@@ -1,4 +1,4 @@
-"""Live progress, read from the run's ledger, so that it covers every worker."""
+"""Live progress, read from the run's temporary folder, so that it covers every worker."""
 
 import os
 import sys
@@ -8,14 +8,20 @@ from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from datetime import timedelta
 
-from spatialtests.printable import shortened
-from spatialtests.reporting.ledger import Ledger
+from spatialtests.core.printable import shortened
+from spatialtests.core.run_dir import RunDir
+from spatialtests.reporting.result_store import ResultStore
+from spatialtests.running.judging.judge import JUDGE
 
 _POLL_SECONDS = 0.5
+
 _FIRST_LINE_SECONDS = 2
+
 _LONGEST_SILENCE_SECONDS = 30
+
 # Drawn beside the cursor without wrapping; the cursor then returns, so that pytest's output goes on in place.
 _DRAW = "\x1b7\x1b[?7l  \x1b[2m{}\x1b[0m\x1b[K\x1b[?7h\x1b8"
+
 _ERASE = "\x1b[K"
 
 
@@ -27,15 +33,16 @@ def _status(done: int, total: int, *, seconds: float) -> str:
     return f"{text}, about {left} left"
 
 
-def _retrying(ledger: Ledger) -> str:
-    return f"; retrying, since {shortened(trouble, 120)}" if (trouble := ledger.trouble) else ""
+def _retrying(run_dir: RunDir) -> str:
+    trouble = run_dir.retrying.get()
+    return f"; retrying, since {shortened(trouble, 120)}" if trouble else ""
 
 
 class Progress:
-    """On a terminal, one line that is redrawn. In a log, lines that come ever less often."""
+    """Shows progress: on a terminal as one line that is redrawn, and in a log as lines that come ever less often."""
 
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+    def __init__(self, store: ResultStore) -> None:
+        self._store, self._run_dir = store, store.run_dir
         self._stream = sys.stdout
         self._redraws = False
         self._ended = threading.Event()
@@ -78,38 +85,41 @@ class Progress:
                 shown, quiet_since, pause = text, time.monotonic(), min(2 * pause, _LONGEST_SILENCE_SECONDS)
 
     def _statuses(self) -> Iterator[str]:
-        """One per tick until the run ends, while there is something to wait for."""
-        judging = self._ledger.judging
+        """A status per tick until the run ends, while there is something to wait for."""
+        judging = self._run_dir.section(JUDGE)
         for status in self._on_the_model():
-            if judging.planned:
+            if judging.planned.additions():
                 break
             yield status
         while not self._ended.wait(_POLL_SECONDS):
-            if judging.asked:
-                yield f"judging: {judging.settled} verdicts so far, on {judging.planned} answers{_retrying(judging)}"
+            if judging.asked.additions():
+                settled, planned = judging.settled.additions(), len(judging.planned.members())
+                yield f"judging: {settled} verdicts so far, on {planned} answers{_retrying(judging)}"
 
     def _on_the_model(self) -> Iterator[str]:
-        while (plan := self._ledger.plan) is None:
+        while (workload := self._store.workload.get()) is None:
             if self._ended.wait(_POLL_SECONDS):
                 return
-            yield f"estimating depth: {maps} maps so far" if (maps := self._ledger.estimated) else "loading the data"
-        if not plan.to_ask:
+            maps = self._run_dir.estimated.additions()
+            yield f"estimating depth: {maps} maps so far" if maps else "loading the data"
+        if not workload.to_ask:
             return
         # The other gates may take hours, so this is not left until its own gate's turn.
-        for task, reason in plan.unloadable.items():
+        for task, reason in workload.unloadable.items():
             self._write(f"\nspatialtests: {task} cannot run: {reason}\n")
         # The clock starts at the first request, so that loading the model does not count as slowness.
-        while not self._ledger.asked:
+        while not self._run_dir.asked.additions():
             if self._ended.wait(_POLL_SECONDS):
                 return
-            yield f"loading the model for {plan.to_ask} requests"
+            yield f"loading the model for {workload.to_ask} requests"
         began = time.monotonic() - _POLL_SECONDS / 2
         done, seconds = 0, 0.0
         while not self._ended.wait(_POLL_SECONDS):
             # Timed to the last reply, or the estimate would climb all through a slow batch.
-            if (settled := min(self._ledger.settled, plan.to_ask)) > done:
+            settled = min(self._run_dir.settled.additions(), workload.to_ask)
+            if settled > done:
                 done, seconds = settled, time.monotonic() - began
-            yield _status(done, plan.to_ask, seconds=seconds) + _retrying(self._ledger)
+            yield _status(done, workload.to_ask, seconds=seconds) + _retrying(self._run_dir)
 
     def _write(self, text: str) -> None:
         with suppress(OSError):  # The reader of a pipe may have gone.

@@ -1,22 +1,33 @@
-"""What a reader must know beside the scores: changes, frames, depth, lost replies, and notes on the data."""
+"""What a reader must know beside the scores: the outcome in one line, changes, frames, lost replies and notes."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
-from spatialtests.gate import ALARM, POOLED, SAMPLES
+from spatialtests.core.errors import ExitCode
+from spatialtests.core.printable import listed, printable, shortened
+from spatialtests.core.settings import IN_THE_GATE
+from spatialtests.gating.gate import ALARM, POOLED, SAMPLES
 from spatialtests.gating.results import Comparison, DepthGain, GateResult
-from spatialtests.printable import listed, printable, shortened
-from spatialtests.reporting.report import ExitCode, Report
+from spatialtests.reporting.report import Report
 from spatialtests.reporting.rows import demand, worst_first
-from spatialtests.settings import IN_THE_GATE
 
-_GATES_NAMED = 3
-_IDS_LISTED = 3
+_HEADLINES = {
+    ExitCode.PASSED: "PASSED",
+    ExitCode.FAILED: "FAILED",
+    ExitCode.INTERRUPTED: "INTERRUPTED",
+    ExitCode.BROKEN: "THE RUN BROKE",
+    ExitCode.NOTHING_CHECKED: "NOTHING WAS CHECKED",
+}
+
+_NAMED = 3
+
 _MOSTLY_OFF_IMAGE = 0.5
+
 _HOW_TO_PASS = (
     "A gate passes only by a floor above chance, a max_drop, or a limit on changed answers. To set those from a model "
     "that you accept, run `spatialtests calibrate` on its report."
 )
+
 _CAUSES = {
     "generation": "got no picture",
     "protocol": "broke the protocol",
@@ -25,9 +36,37 @@ _CAUSES = {
 }
 
 
+def headline(report: Report) -> str:
+    verdicts = {result.verdict for result in report.gates.values()}
+    if report.exit_code is ExitCode.FAILED and "fail" not in (*verdicts, *report.tests.values()):
+        return "BLOCKED"
+    if report.exit_code is ExitCode.PASSED and any(result.snapshot for result in report.gates.values()):
+        return "BASELINE STORED"
+    if report.exit_code is ExitCode.PASSED and "inconclusive" in verdicts:
+        return "PASSED WITH WARNINGS" if "pass" in verdicts else "INCONCLUSIVE, AND NOT BLOCKED"
+    return _HEADLINES[report.exit_code]
+
+
+def tally(report: Report) -> str:
+    results = report.gates.values()
+    parts = [f"{count} {verdict}" for verdict, count in Counter(result.verdict for result in results).items()]
+    if partial := sum(bool(result.partial) for result in results):
+        parts.append(f"{partial} on part of the data")
+    if stored := sum(bool(result.snapshot) for result in results):
+        parts.append(f"{stored} stored as the baseline")
+    if outcomes := Counter(report.tests.values()):
+        parts.append(f"own tests: {', '.join(f'{count} {outcome}' for outcome, count in outcomes.items())}")
+    if report.not_run:
+        parts.append(f"{len(report.not_run)} not run")
+    if report.exit_code is ExitCode.NOTHING_CHECKED:
+        cause = "no gate that ran sets a threshold that can pass it" if report.gates else "no gate is selected"
+        parts.append(f"{cause} in {report.thresholds}")
+    return f"{', '.join(parts)} (exit code {report.exit_code:d})"
+
+
 def on_failure(result: GateResult) -> Iterator[str]:
-    pointing = (one.coordinates for one in result.provenance.values() if one.coordinates)
-    yield from dict.fromkeys(f"  read in the frame {one.frame}, from {one.source}" for one in pointing)
+    pointing = (asked.coordinates for asked in result.provenance.values() if asked.coordinates)
+    yield from dict.fromkeys(f"  read in the frame {used.frame}, from {used.source}" for used in pointing)
     yield from (f"  unlike the baseline: {line}" for line in (result.baseline.unlike if result.baseline else ()))
     yield from _on_frames(result)
     yield from (f"  {line}" for line in _on_pictures(result))
@@ -44,25 +83,24 @@ def on_report(report: Report) -> list[str]:
 
 
 def on_run(results: Collection[GateResult]) -> Iterator[str]:
-    """For every gate: one that only measures, or has a low floor, can be in a wrong frame too."""
+    """Remarks on every gate, since one that only measures, or has a low floor, can be in a wrong frame too."""
     yield from dict.fromkeys(f"WARNING: {line}" for result in results for line in result.warnings)
     yield from (line for result in results for line in _on_thresholds_that_cannot_pass(result))
     forced = ((result.name, "") for result in results if result.baseline and result.baseline.forced)
-    yield from (
-        f"WARNING: the baseline of {gates} failed its run, and was stored by force." for _, gates in _grouped(forced)
-    )
+    for _, gates in _grouped(forced):
+        yield f"WARNING: the baseline of {gates} failed its run, and was stored by force."
     unlike = ((result.name, line) for result in results if result.baseline for line in result.baseline.unlike)
     yield from (f"WARNING: asked unlike the baseline on {gates}: {line}." for line, gates in _grouped(unlike))
     yield from dict.fromkeys(line for result in results for line in _on_frames(result))
     yield from (line for result in results for line in _on_lost_replies(result))
     yield from (line for result in results for line in _on_pictures(result))
     yield from (_depth_gain(result.name, result.depth_gain) for result in results if result.depth_gain)
-    provenance = {task: one for result in results for task, one in result.provenance.items()}
-    judges = ((task, str(one.judge)) for task, one in provenance.items() if one.judge)
+    provenance = {task: asked for result in results for task, asked in result.provenance.items()}
+    judges = ((task, str(asked.judge)) for task, asked in provenance.items() if asked.judge)
     yield from (printable(f"the judge of {gates} was {judge}.") for judge, gates in _grouped(judges))
-    names = ((task, name) for task, one in provenance.items() for name in one.answered_by)
+    names = ((task, name) for task, asked in provenance.items() for name in asked.answered_by)
     yield from (printable(f"the server answered {gates} as {name}.") for name, gates in _grouped(names))
-    notes = ((task, note) for task, one in provenance.items() for note in one.notes)
+    notes = ((task, note) for task, asked in provenance.items() for note in asked.notes)
     yield from (printable(f"note on {gates}: {note}") for note, gates in _grouped(notes))
 
 
@@ -71,8 +109,8 @@ def on_changes(results: Collection[GateResult]) -> Iterator[str]:
     compared = [(result.name, result.baseline) for result in results if result.baseline]
     for model in dict.fromkeys(comparison.model for _, comparison in compared):
         yield printable(f"against the baseline, {model}:")
-        for name, comparison in ((name, one) for name, one in compared if one.model == model):
-            broke = f"; broke: {listed(comparison.broke, _IDS_LISTED)}" if comparison.broke else ""
+        for name, comparison in ((name, other) for name, other in compared if other.model == model):
+            broke = f"; broke: {listed(comparison.broke, _NAMED)}" if comparison.broke else ""
             yield f"  {name}: {changes_in(comparison)}{broke}"
 
 
@@ -92,11 +130,11 @@ def _grouped(remarks: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:
     for gate, remark in remarks:
         gates[remark].append(gate)
     for remark, names in gates.items():
-        yield remark, ", ".join(names) if len(names) <= _GATES_NAMED else f"{len(names)} gates"
+        yield remark, ", ".join(names) if len(names) <= _NAMED else f"{len(names)} gates"
 
 
 def _on_thresholds_that_cannot_pass(result: GateResult) -> Iterator[str]:
-    """Budgets and alarms are not meant to, and need no remark."""
+    """Why a gate is only measured. Budgets and alarms are not meant to pass it, and need no remark."""
     for check in result.checks if result.verdict == "measured" else ():
         if check.figure not in (*result.shares, SAMPLES) and check.kind != ALARM:
             where = f" where {check.where}" if check.where else ""
@@ -106,7 +144,7 @@ def _on_thresholds_that_cannot_pass(result: GateResult) -> Iterator[str]:
 
 def _on_frames(result: GateResult) -> Iterator[str]:
     hints = {hint.task: hint for hint in result.frame_hints}
-    for task, used in ((task, one.coordinates) for task, one in result.provenance.items() if one.coordinates):
+    for task, used in ((task, asked.coordinates) for task, asked in result.provenance.items() if asked.coordinates):
         if hint := hints.get(task):
             fix = f"pass --coordinates={hint.better_frame}"
             if used.source == IN_THE_GATE:
@@ -123,22 +161,23 @@ def _on_frames(result: GateResult) -> Iterator[str]:
 
 
 def _on_lost_replies(result: GateResult) -> Iterator[str]:
-    """The table has a column for unparsed replies alone."""
+    """Remarks on truncated and refused replies, since the table has a column for unparsed ones alone."""
     if len(result.provenance) > 1 and result.name.endswith(f"/{POOLED}"):  # Its members have said it.
         return
-    if (truncated := result.shares.get("truncated")) and truncated.value:
+    truncated, refused = result.shares.get("truncated"), result.shares.get("refused")
+    if truncated and truncated.value:
         yield (
             f"{result.name}: {truncated.value:.1%} of the replies were truncated, and scored 0 unless they had "
             "answered. Raise --thinking-budget or --max-new-tokens."
         )
-    if (refused := result.shares.get("refused")) and refused.value:
+    if refused and refused.value:
         yield f"{result.name}: {refused.value:.1%} of the replies were refused, and scored 0."
 
 
 def _on_pictures(result: GateResult) -> Iterator[str]:
-    if result.failures and (lost := sum(result.failures.values())):
+    if result.failures and any(result.failures.values()):
         causes = ", ".join(f"{count} {_CAUSES[cause]}" for cause, count in result.failures.items() if count)
-        yield f"{result.name}: {lost} of {result.n} samples fell short: {causes}."
+        yield f"{result.name}: {sum(result.failures.values())} of {result.n} samples fell short: {causes}."
 
 
 def _depth_gain(gate: str, gain: DepthGain) -> str:

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from spatialtests.gate import ALARM, CHANGES, Threshold, slice_name
+from spatialtests.gating.gate import ALARM, CHANGES, Threshold, slice_name
 from spatialtests.gating.results import Check, Estimate, GateResult, worst
 from spatialtests.gating.statistics import rounded_up
-from spatialtests.scoring.looking import LOOKING
+from spatialtests.running.probes import PROBES
 
 _SHOWN_UNGATED = (
     *("accuracy", "iou_50", "judge_score", "recall", "precision", "valid_rate", "relative_error"),
@@ -15,7 +15,7 @@ _SHOWN_UNGATED = (
 
 
 @dataclass(frozen=True)
-class Row:
+class ScoreRow:
     """One figure of a gate, or of a slice of it."""
 
     result: GateResult
@@ -53,7 +53,7 @@ class Row:
 
     @property
     def score(self) -> str:
-        """A count of samples has no estimate."""
+        """The figure's value. A count of samples has no estimate, so its check gives it."""
         if self.estimate:
             return f"{self.estimate.value:.3f}"
         return f"{round(self.checks[0].value, 3):g}" if self.checks else ""
@@ -83,7 +83,7 @@ class Row:
 
     @property
     def drop(self) -> str:
-        return f"{drop.value:.3f}" if (drop := self.drop_estimate) else ""
+        return f"{self.drop_estimate.value:.3f}" if self.drop_estimate else ""
 
     @property
     def ruled_out(self) -> str:
@@ -96,8 +96,9 @@ class Row:
     def detectable(self) -> str:
         """The drop that an alarm on these samples catches in four runs of five."""
         ungated = self.result.baseline.detectable.get(self.figure) if self.result.baseline and not self.where else None
-        tests = [check.paired for check in sorted(self.checks, key=lambda one: one.kind != ALARM) if check.paired]
-        if (drop := tests[0].detectable if tests else ungated) is None:
+        tests = [check.paired for check in sorted(self.checks, key=lambda check: check.kind != ALARM) if check.paired]
+        drop = tests[0].detectable if tests else ungated
+        if drop is None:
             return ""
         return f"{drop:.3f}" if drop < self.scale else "nothing"
 
@@ -113,7 +114,7 @@ class Row:
                 yield self.on_the_axis(limit), upwards
 
     def on_the_axis(self, value: float) -> float:
-        """A gain below 0 is drawn at 0."""
+        """Where a value is drawn, from 0 to 1. A gain below 0 is drawn at 0."""
         return min(max(value / self.scale, 0), 1)
 
     @property
@@ -144,62 +145,51 @@ class Row:
 
     @property
     def _has_own_samples(self) -> bool:
-        """The scores beneath `overall` each rest on a part of its samples, so its n and shares are not theirs."""
+        """Whether n and the shares are this row's. The scores beneath `overall` rest on only a part of its samples."""
         beneath = self.figure in self.result.metrics and len(self.result.provenance) > 1
         return bool(self.where) or self.leads or not beneath
 
 
 def columns_for(results: Iterable[GateResult]) -> dict[str, str]:
-    """After the gate and its verdict: each column's head, and the property of a `Row` that fills it."""
-    against_the_baseline = {
-        "baseline": "baseline",
-        "drop": "drop",
-        "ruled out": "ruled_out",
-        "detectable": "detectable",
-    }
-    compared = against_the_baseline if any(one.baseline for one in results) else {}
-    return {
-        "score": "score",
-        "95% interval": "interval",
-        **compared,
-        "needs": "needs",
-        "unparsed": "unparsed",
-        "n": "size",
-    }
+    """After the gate and its verdict: each column's head, and the property of a `ScoreRow` that fills it."""
+    columns = {"score": "score", "95% interval": "interval"}
+    if any(result.baseline for result in results):
+        columns |= {"baseline": "baseline", "drop": "drop", "ruled out": "ruled_out", "detectable": "detectable"}
+    return columns | {"needs": "needs", "unparsed": "unparsed", "n": "size"}
 
 
-def rows_of(result: GateResult) -> list[Row]:
+def rows_of(result: GateResult) -> list[ScoreRow]:
     """The gate's main metric, then its other gated figures, and for `overall` the scores beneath it."""
-    shown = (*_SHOWN_UNGATED, *(LOOKING if result.probes else ()))
+    shown = (*_SHOWN_UNGATED, *(probe.metric_name for probe in PROBES.values() if result.probes))
     wanted = [("", name) for name in result.metrics if len(result.provenance) > 1 or name in shown]
     for check in result.checks:
         # Budgets that hold would crowd the table, and so would a quiet alarm on each value of a slice.
         is_minor = check.figure not in (*result.metrics, *CHANGES) or (check.where and check.kind == ALARM)
         if not (is_minor and check.passed):
             wanted.append((check.where, check.figure))
-    return [Row(result, *pair) for pair in dict.fromkeys([("", result.main), *wanted])]
+    return [ScoreRow(result, *pair) for pair in dict.fromkeys([("", result.main), *wanted])]
 
 
 def worst_first(results: Iterable[GateResult]) -> list[GateResult]:
-    return sorted(results, key=lambda one: ("error", "fail", "inconclusive", "pass", "measured").index(one.verdict))
+    return sorted(results, key=lambda gate: ("error", "fail", "inconclusive", "pass", "measured").index(gate.verdict))
 
 
-def slice_rows(result: GateResult) -> list[Row]:
+def slice_rows(result: GateResult) -> list[ScoreRow]:
     """The metrics and slices that `rows_of` leaves out."""
     gated = ((check.where, check.figure) for check in result.checks if check.figure in result.metrics)
-    sliced = ((one, "accuracy") for one in result.slices)
+    sliced = ((where, "accuracy") for where in result.slices)
     return _unshown(result, [*(("", name) for name in result.metrics), *sliced, *gated])
 
 
-def budget_rows(result: GateResult) -> list[Row]:
+def budget_rows(result: GateResult) -> list[ScoreRow]:
     """The checks that `rows_of` leaves out."""
     budgets = (check for check in result.checks if check.figure not in result.metrics)
     return _unshown(result, [(check.where, check.figure) for check in budgets])
 
 
-def _unshown(result: GateResult, figures: list[tuple[str, str]]) -> list[Row]:
+def _unshown(result: GateResult, figures: list[tuple[str, str]]) -> list[ScoreRow]:
     shown = {(row.where, row.figure) for row in rows_of(result)}
-    return [Row(result, *pair) for pair in dict.fromkeys(figures) if pair not in shown]
+    return [ScoreRow(result, *pair) for pair in dict.fromkeys(figures) if pair not in shown]
 
 
 def title(result: GateResult) -> str:
@@ -220,5 +210,5 @@ def demand(check: Check | Threshold) -> str:
         return f"drop <= {check.bound:g}"
     if check.kind == ALARM:
         return f"proven drop <= {check.bound:g}"
-    end = ("low " if check.kind == "min" else "high ") if check.confident else ""
-    return f"{end}{'>=' if check.kind == 'min' else '<='} {check.bound:g}"
+    end, sign = ("low ", ">=") if check.kind == "min" else ("high ", "<=")
+    return f"{end if check.confident else ''}{sign} {check.bound:g}"

@@ -4,13 +4,16 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from spatialtests.baselines.likeness import Facts
-from spatialtests.drawings import FOLDER
-from spatialtests.pictures.faults import failure_of, was_drawn
-from spatialtests.records import NoReply, Question, Reading, Score
-from spatialtests.scoring.changes import change_of, text_of
-from spatialtests.scoring.samples import accuracy, stored_answer
-from spatialtests.task import Task
+from spatialtests.answers.drawn.faults import failure_of
+from spatialtests.answers.form import AnswerForm, Reading
+from spatialtests.answers.metrics import accuracy
+from spatialtests.answers.sample import Question, Score
+from spatialtests.answers.stored import StoredReply
+from spatialtests.core.drawings import FOLDER
+from spatialtests.core.records import NoReply
+from spatialtests.gating.baselines.same_data import SampleData
+from spatialtests.gating.changes import change_of, text_of
+from spatialtests.running.task import Task
 
 FORMAT = 1
 
@@ -21,31 +24,33 @@ def extra_keys(task: Task, scores: Sequence[Score], before: Sequence[Score] | No
     for number, score in enumerate(scores):
         more: dict[str, Any] = {}
         if score.value is not None:
-            measured = {one.of_sample.__name__: value for one in metrics if (value := one.value_of(score)) is not None}
-            more |= {"measures": dict(sorted(measured.items()))} if measured else {}
-            more |= {"chance": dict(score.chance)} if score.chance else {}
+            values = ((metric.of_sample.__name__, metric.value_of(score)) for metric in metrics)
+            if measured := {name: value for name, value in values if value is not None}:
+                more["measures"] = dict(sorted(measured.items()))
+            if score.chance:
+                more["chance"] = dict(score.chance)
         if before:
             old = before[number]
             then = {
                 "reply": text_of(old.readings[0]),
-                "answer": stored_answer(old.readings[0].answer),
+                "answer": _stored_answer(old.readings[0], old.sample.form),
                 "score": old.value,
             }
             more |= {"change": change_of(old, score), "baseline": then}
         yield more
 
 
-def sample_line(gate: str, score: Score, labels: Mapping[str, Any] | None = None) -> str:
-    """`labels` are further keys, such as how the gate was posed."""
+def sample_line(gate: str, score: Score, labels: Mapping[str, Any]) -> str:
+    """One sample's line. `labels` are further keys, such as how it was asked."""
     sample = score.sample
     orders = [_order(*pair) for pair in zip(sample.questions, score.readings, strict=True)]
     line = {"format": FORMAT, "gate": gate, "id": sample.id, **orders[0], "score": score.value}
-    line |= {**dict(Facts.of(sample)), "cluster": sample.cluster, "slices": dict(sample.slices), **(labels or {})}
-    if isinstance(said := score.judge_reply, NoReply):
-        line["judge_error"] = said.reason
-    elif said:
-        line["judge_reply"] = said.text
-    if was_drawn(score):
+    line |= {**dict(SampleData.of(sample)), "cluster": sample.cluster, "slices": dict(sample.slices), **labels}
+    if isinstance(score.judge_reply, NoReply):
+        line["judge_error"] = score.judge_reply.reason
+    elif score.judge_reply:
+        line["judge_reply"] = score.judge_reply.text
+    if score.was_drawn:
         line["failure"] = failure_of(score)
     if len(orders) > 1:
         line["replies"] = orders
@@ -53,13 +58,13 @@ def sample_line(gate: str, score: Score, labels: Mapping[str, Any] | None = None
 
 
 def _order(question: Question, reading: Reading) -> dict[str, Any]:
-    reply = reading.reply
-    read = {"answer": stored_answer(reading.answer), "outcome": reading.outcome}
-    if parsing := reading.parsing:
-        read |= {"parsing": parsing.note, "failure_code": parsing.code}
-        read |= {"judge_reply": parsing.verdict.text} if parsing.verdict else {}
-    if isinstance(reply, NoReply):
-        return {"prompt": question.prompt, "reply": None, **read, "error": reply.reason}
-    known = {"truncated": reply.truncated, "input_size": reply.input_size}
-    said = {"picture": f"{FOLDER}/{reply.picture.name}"} if reply.picture else reply.text
-    return {"prompt": question.prompt, "reply": said, **read, **{key: one for key, one in known.items() if one}}
+    read = {"answer": _stored_answer(reading, question.form.text_form()), "outcome": reading.outcome}
+    if reading.parsing:
+        read |= {"parsing": reading.parsing.note, "failure_code": reading.parsing.code}
+    if isinstance(reading.reply, NoReply):
+        return {"prompt": question.prompt, "reply": None, **read, "error": reading.reply.reason}
+    return {"prompt": question.prompt, **StoredReply.record_of(reading, FOLDER), **read}
+
+
+def _stored_answer(reading: Reading, form: AnswerForm) -> Any:
+    return None if reading.answer is None else form.stored_answer(reading.answer)

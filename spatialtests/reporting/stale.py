@@ -3,16 +3,17 @@
 from contextlib import suppress
 from pathlib import Path
 
-from spatialtests.transaction import recover
+from spatialtests.core.transaction import recover
 
 EARLIER = {name: name.replace(".", ".earlier.") for name in ("report.json", "report.html", "summary.md")}
 """The files that hold a verdict, and their names once another run has begun. samples.jsonl holds none, and stays."""
+
 _JUNIT = "junit.xml"
 """Where the workflow that `init` writes has pytest put it."""
 
 
 def set_aside_earlier_report(folder: Path) -> None:
-    """So that a run which is refused or killed leaves no earlier pass standing as its own."""
+    """Rename the last report, so that a run which is refused or killed leaves no earlier pass standing as its own."""
     with suppress(OSError):
         recover(folder)
     if (folder / "report.json").exists():

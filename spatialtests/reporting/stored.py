@@ -6,57 +6,54 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field, ValidationError, field_validator
+from pydantic import Field, ValidationError, field_validator
 
-from spatialtests.baselines.likeness import Facts, Subject
-from spatialtests.baselines.snapshot import StoredPicture
-from spatialtests.benchmarks import stored_id
-from spatialtests.errors import UsageError, first_problem
-from spatialtests.files import read_json, read_json_lines
-from spatialtests.gate import POOLED, SUITE, Gate
+from spatialtests.answers.form import Reading
+from spatialtests.answers.metrics import Scores
+from spatialtests.answers.sample import Question, Sample, Score
+from spatialtests.answers.scene.measures import with_unpaired
+from spatialtests.answers.stored import AlreadyRead, StoredAnswer, StoredReply
+from spatialtests.benchmarks.registry import stored_id
+from spatialtests.core.errors import UsageError, first_problem
+from spatialtests.core.files import read_json, read_json_lines
+from spatialtests.core.records import Reply
+from spatialtests.gating.baselines.same_data import ModelIdentity, SampleData
+from spatialtests.gating.gate import POOLED, SUITE, Gate
 from spatialtests.gating.pools import pooled_scores
 from spatialtests.gating.results import GateResult
-from spatialtests.provenance import Provenance
-from spatialtests.records import Box, Point, Question, Reading, Reply, Sample, Scene, Score
 from spatialtests.reporting.report import Report
 from spatialtests.reporting.stale import EARLIER
-from spatialtests.scoring.metrics import Scores
-from spatialtests.scoring.scenes.measures import with_unpaired
+from spatialtests.running.provenance import Provenance
 
 RESCORE = "pytest --model=replay:FOLDER/samples.jsonl --report=DIR"
+
 _FIX = "Name a folder that --report=DIR wrote."
+
 _Fraction = Annotated[float, Field(ge=0, le=1)]
 
 
-class _Area(BaseModel):
-    mask: str
-    share: float
+class _Order(StoredReply):
+    """The reply to one order of a sample's options, and what was read from it."""
 
-    def __str__(self) -> str:
-        return f"{self.share:.1%} of the image (mask {self.mask[:12]})"
-
-
-class _Order(BaseModel):
     prompt: str
-    reply: str | StoredPicture
-    answer: str | int | tuple[Point | Box, ...] | Scene | _Area | None
+    answer: StoredAnswer
     outcome: Literal["answered", "unparsed", "truncated", "refused"]
-    truncated: bool = False
 
     def reading(self) -> Reading:
         reply = Reply(self.reply if isinstance(self.reply, str) else f"[{self.reply.picture}]", self.truncated)
-        return Reading(reply, str(self.answer) if isinstance(self.answer, _Area) else self.answer, self.outcome)
+        return Reading(reply, self.answer, self.outcome)
 
 
-class StoredSample(_Order, Facts):
+class StoredSample(_Order, SampleData):
+    """A line of samples.jsonl."""
+
     id: str
     score: _Fraction
     cluster: str
     slices: dict[str, str]
-    measures: dict[str, Annotated[float, Field(ge=-1, le=1)]] = {}
-    replies: list[_Order] = []
-    judge_reply: str | None = None
-    chance: dict[str, float] = {}
+    measures: dict[str, Annotated[float, Field(ge=-1, le=1)]] = Field(default_factory=dict)
+    replies: list[_Order] = Field(default_factory=list)
+    chance: dict[str, float] = Field(default_factory=dict)
 
     @field_validator("measures")
     @classmethod
@@ -68,16 +65,11 @@ class StoredSample(_Order, Facts):
         return measures | {"paired_distance": paired, "pixel_distance": with_unpaired(paired, share)}
 
     def recalled(self, gates_chance: float | None = None) -> Score:
-        """`gates_chance` is its gate's chance accuracy, for a line that lacks its own."""
+        """The line as a `Score`. `gates_chance` is its gate's chance accuracy, for a line that lacks its own."""
         orders = self.replies or [self]
-        questions = tuple(Question(order.prompt, (), _AlreadyRead()) for order in orders)
-        truth = (
-            self.truth
-            if isinstance(self.truth, str | int)
-            else "a scene"
-            if "valid_rate" in self.measures
-            else "a region"
-        )
+        questions = tuple(Question(order.prompt, (), AlreadyRead()) for order in orders)
+        described = "a scene" if "valid_rate" in self.measures else "a region"
+        truth = self.truth if isinstance(self.truth, str | int) else described
         readings = tuple(order.reading() for order in orders)
         sample, said = Sample(self.id, questions, truth, self.cluster, self.slices), self.judge_reply
         chance = self.chance or ({} if gates_chance is None else {"accuracy": gates_chance})
@@ -86,24 +78,21 @@ class StoredSample(_Order, Facts):
         return Score(sample, readings, self.score, self.measures, Reply(said) if said else None, chance=chance)
 
 
-class _AlreadyRead:
-    def read(self, text: str, *, cut_short: bool = False) -> None:
-        """A question's options are not stored, so its replies cannot be read anew."""
-
-
 @dataclass(frozen=True)
 class StoredRun:
+    """A report folder, as it was read back."""
+
     folder: Path
     report: Report
-    model: Subject
+    model: ModelIdentity
     samples: Mapping[str, Mapping[str, StoredSample]]
-    """By task and id. A sample that got no reply is not among them."""
+    """The lines of samples.jsonl, by task and id. A sample that got no reply is not among them."""
 
     @property
     def provenance(self) -> dict[str, Provenance]:
-        """Of each task that has scores."""
+        """The provenance of each task that has scores."""
         scored = (result for result in self.report.gates.values() if not result.error)
-        return {task: one for result in scored for task, one in result.provenance.items()}
+        return {task: asked for result in scored for task, asked in result.provenance.items()}
 
     def covers(self, gate: Gate) -> bool:
         """Whether the run had the gate, or for a pool all of its members, by themselves or within a pool."""
@@ -114,23 +103,22 @@ class StoredRun:
     def result_holding(self, gate: Gate) -> GateResult | None:
         """The gate's own result, or else that of a pool which took it in."""
         pools = (self.report.gates.get(f"{name}/{POOLED}") for name in (gate.benchmark.name, SUITE))
-        holding = (
-            pool for pool in pools if pool and (pool.error or all(one.name in pool.provenance for one in gate.tasks))
-        )
+        tasks = {task.name for task in gate.tasks}
+        holding = (pool for pool in pools if pool and (pool.error or tasks <= pool.provenance.keys()))
         return self.report.gates.get(gate.name) or next(holding, None)
 
     def has_scores(self, gate: Gate) -> bool:
-        return all((result := self.result_holding(member)) and not result.error for member in gate.members)
+        return all(result and not result.error for result in map(self.result_holding, gate.members))
 
     def scores(self, gate: Gate) -> Scores:
-        """Raises unless they are the ones that report.json was made from."""
+        """The gate's scores. Raises unless they are the ones that report.json was made from."""
         if gate.is_pooled:
             scores = pooled_scores(gate, list(map(self.scores, gate.members)))
         else:
             holder = self.result_holding(gate)
             chance = holder.chance.get("accuracy") if holder else None
             scores = {
-                task.subset: [one.recalled(chance) for one in self.samples[task.name].values()] for task in gate.tasks
+                task.subset: [line.recalled(chance) for line in self.samples[task.name].values()] for task in gate.tasks
             }
         result = self.report.gates.get(gate.name)
         # A pool of that name may have had other members.
@@ -149,16 +137,17 @@ class StoredRun:
                 f"{self.folder}: samples.jsonl does not give the n and accuracy that report.json has for {gate.name}. "
                 "One was cut short or edited, or they come from two runs. Run the gates again."
             )
-        aided = {name for name, metric in gate.definition.metrics.items() if metric.needs or metric.probe}
-        for name in {one.figure for one in gate.thresholds} & (result.metrics.keys() | aided):
-            if all(gate.definition.metrics[name].value_of(one) is None for part in scores.values() for one in part):
+        indirect = {name for name, metric in gate.definition.metrics.items() if metric.needs or metric.probe}
+        for name in {threshold.figure for threshold in gate.thresholds} & (result.metrics.keys() | indirect):
+            if all(gate.definition.metrics[name].value_of(score) is None for part in scores.values() for score in part):
                 raise UsageError(f"{self.folder} does not hold each sample's {name}. Score it again: {RESCORE}")
 
 
 def read_run(named: Path) -> StoredRun:
-    """`named` is a report's folder, or its report.json."""
+    """Read a report, given its folder or its report.json."""
     path = named / "report.json" if named.is_dir() else named
-    if not path.is_file() and (earlier := path.with_name(EARLIER["report.json"])).is_file():
+    earlier = path.parent / EARLIER["report.json"]
+    if not path.is_file() and earlier.is_file():
         raise UsageError(
             f"{path.parent} has no verdict: its last run was refused or cut off, or is still going. Run the gates "
             f"again. The run before that one is in {earlier}."
@@ -166,11 +155,12 @@ def read_run(named: Path) -> StoredRun:
     if not path.is_file():
         raise UsageError(f"{path} does not exist. {_FIX}")
     written = read_json(path, UsageError, fix=_FIX)
-    if isinstance(written, dict) and isinstance(version := written.get("format"), int) and version > 1:
+    version = written.get("format") if isinstance(written, dict) else None
+    if isinstance(version, int) and version > 1:
         raise UsageError(f"{path} has format {version}, and this release reads 1. Upgrade spatialtests.")
     try:
         report = Report.model_validate(written)
-        model = Subject.model_validate(report.model)
+        model = ModelIdentity.model_validate(report.model)
     except ValidationError as error:
         raise UsageError(f"{path} is not a report ({first_problem(error)}). {_FIX}") from None
     return StoredRun(path.parent, report, model, _read_samples(path.with_name("samples.jsonl")))
@@ -187,6 +177,7 @@ def _read_samples(path: Path) -> dict[str, dict[str, StoredSample]]:
             raise UsageError(
                 f"{path}, line {number} is damaged ({first_problem(error)}). Run the gates again."
             ) from None
-        sample.id = stored_id(gate := str(line.get("gate")), sample.id)
+        gate = str(line.get("gate"))
+        sample.id = stored_id(gate, sample.id)
         samples[gate][sample.id] = sample
     return samples

@@ -1,7 +1,7 @@
 """The lines that end a run."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from rich.console import Console
 from rich.table import Table
@@ -9,18 +9,15 @@ from rich.text import Text
 
 from spatialtests.gating.results import Usage
 from spatialtests.reporting import remarks
-from spatialtests.reporting.conclusion import headline, tally
-from spatialtests.reporting.failures import failure_text, finding
+from spatialtests.reporting.failures import finding
 from spatialtests.reporting.report import Report
 from spatialtests.reporting.rows import columns_for, rows_of
-
-__all__ = ["failure_text", "summary", "table_lines"]
 
 _STYLES = {"pass": "green", "fail": "bold red", "error": "bold red", "measured": "yellow", "inconclusive": "yellow"}
 
 
 def summary(report: Report, whereabouts: str, *, colour: bool) -> list[str]:
-    """`whereabouts` says where the report went."""
+    """The table of scores, the remarks and the outcome. `whereabouts` says where the report went."""
     results = report.gates.values()
     table = [*_gate_table(report, colour=colour), ""] if results else []
     return [
@@ -31,14 +28,14 @@ def summary(report: Report, whereabouts: str, *, colour: bool) -> list[str]:
         f"requests: {_usage(report)}",
         *([f"requests to the judge: {_usage(report.judge)}"] if report.judge else []),
         whereabouts,
-        f"{headline(report)}: {tally(report)}",
+        f"{remarks.headline(report)}: {remarks.tally(report)}",
     ]
 
 
-def table_lines(heads: list[str], rows: list[list[Text]], *, colour: bool = False) -> list[str]:
+def table_lines(heads: list[str], rows: Iterable[Iterable[str | Text]], *, colour: bool = False) -> list[str]:
     table = Table(*heads, box=None, pad_edge=False)
     for row in rows:
-        table.add_row(*row)
+        table.add_row(*(Text(cell) if isinstance(cell, str) else cell for cell in row))  # Rich reads a str as markup.
     # Wide enough never to cut a name or a "partial": a narrow terminal wraps the line instead.
     console = Console(
         file=io.StringIO(), width=1000, force_terminal=colour, color_system="standard" if colour else None
@@ -55,11 +52,11 @@ def _usage(used: Report | Usage) -> str:
 
 def _gate_table(report: Report, *, colour: bool) -> list[str]:
     columns = columns_for(report.gates.values())
-    rows = [
+    rows: list[list[str | Text]] = [
         [
-            Text(row.label if row.leads else f"  {row.label}"),
+            row.label if row.leads else f"  {row.label}",
             Text(row.verdict, style=_STYLES.get(row.verdict, "")),
-            *(Text(getattr(row, cell)) for cell in columns.values()),
+            *(getattr(row, cell) for cell in columns.values()),
         ]
         for result in report.gates.values()
         for row in rows_of(result)
@@ -68,6 +65,6 @@ def _gate_table(report: Report, *, colour: bool) -> list[str]:
 
 
 def _undecided(report: Report) -> Iterator[str]:
-    """A gate that blocks has explained itself as a failed test."""
+    """Warnings on missed checks that do not block. A gate that blocks has explained itself as a failed test."""
     for result in (result for result in report.gates.values() if not result.blocks):
         yield from (f"WARNING: {finding(result, check)}." for check in result.checks if not check.passed)

@@ -1,1 +1,1 @@
-"""Gets each request answered once: the cache, units of work, and their sharing between processes."""
+"""From samples to replies: prompts, probes, depth, judges, the reply cache, and work shared between processes."""

@@ -4,67 +4,70 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
-from spatialtests.board import Board
-from spatialtests.errors import ClusterError, DataError, HungError, ModelError, RunError
-from spatialtests.models import Model
-from spatialtests.models.interface import Appetite, ask_each
-from spatialtests.records import NoReply, Receipt, Reply, Request
-from spatialtests.running import insisting
-from spatialtests.running.cache import ReplyCache
+from spatialtests.core.errors import ClusterError, DataError, HungError, ModelError, RunError
+from spatialtests.core.records import NoReply, Receipt, Reply, Request
+from spatialtests.core.run_dir import RunDir
+from spatialtests.models.model import Batching, Model, ask_each
 from spatialtests.running.lazy_model import explain
-from spatialtests.running.supplies import Supplies
+from spatialtests.running.reply_cache import ReplyCache
+from spatialtests.running.requests import RequestBuilder
+from spatialtests.running.retry import ask_until_readable
 from spatialtests.running.units import Job
 
 _PIXELS_PER_CALL = 64_000_000
-"""For a model that would take a whole unit, whose photos may be large."""
+"""The limit for a model that would take a whole unit, whose photos may be large."""
 
 
 class Asker:
-    def __init__(self, arguments: Mapping[str, Any], *, cache: ReplyCache, board: Board, insistent: bool) -> None:
-        self._arguments, self._cache, self._board, self._insistent = arguments, cache, board, insistent
+    """Sends jobs to a loaded model. A job is settled once its reply or its failure is stored."""
+
+    def __init__(
+        self, arguments: Mapping[str, Any], *, cache: ReplyCache, run_dir: RunDir, until_readable: bool
+    ) -> None:
+        self._arguments, self._cache, self._run_dir, self._until_readable = arguments, cache, run_dir, until_readable
         self.settled: dict[str, Reply | NoReply] = {}
 
     def unsettled(self, jobs: Iterable[Job]) -> list[Job]:
         """The jobs for which no process has stored a reply or a failure."""
         waiting, unknown = [], [job for job in jobs if job.key not in self.settled]
-        any_failed = bool(unknown) and self._board.note("failed")
+        any_failed = bool(unknown) and self._run_dir.any_failed.is_set()
         for job in unknown:
             if reply := self._cache.get(job.key):
                 self.settled[job.key] = reply
-            elif any_failed and (reason := self._board.note("failed", job.key)):
+            elif any_failed and (reason := self._run_dir.failures.get(job.key)):
                 self.settled[job.key] = NoReply(reason)
             else:
                 waiting.append(job)
         return waiting
 
-    def ask(self, model: Model, jobs: Sequence[Job], supplies: Supplies) -> None:
-        """An image that cannot be decoded fails only its own jobs."""
+    def ask(self, model: Model, jobs: Sequence[Job], builder: RequestBuilder) -> None:
+        """Ask the model and store the outcomes. An image that cannot be decoded fails only its own jobs."""
         batch: list[tuple[Job, Request]] = []
-        shared = Appetite.of(model).shares_images
+        shared = Batching.of(model).shares_images
         for job in jobs:
             if shared and batch and job.images != batch[-1][0].images and _pixels(batch) >= _PIXELS_PER_CALL:
-                self._call(model, batch)
+                self._ask_batch(model, batch)
                 batch = []
             try:
-                batch.append((job, supplies.request(job, shared=shared)))
+                batch.append((job, builder.request(job, shared=shared)))
             except DataError as error:
                 self.fail([job], str(error))
         if batch:
-            self._call(model, batch)
+            self._ask_batch(model, batch)
 
     def fail(self, jobs: Sequence[Job], reason: str) -> None:
-        self._board.post("failed", "", True)
+        self._run_dir.any_failed.set()
         for job in jobs:
-            self._board.post("failed", job.key, reason)
+            self._run_dir.failures.put(reason, job.key)
             self.settled[job.key] = NoReply(reason)
-        self._board.log("settled", (job.key for job in jobs))
+        self._run_dir.settled.add(job.key for job in jobs)
 
-    def _call(self, model: Model, batch: Sequence[tuple[Job, Request]]) -> None:
+    def _ask_batch(self, model: Model, batch: Sequence[tuple[Job, Request]]) -> None:
         jobs = [job for job, _ in batch]
-        self._board.log("asked", (job.key for job in jobs))
+        self._run_dir.asked.add(job.key for job in jobs)
         try:
-            if self._insistent:
-                replies = insisting.insist(model, [(job.question, request) for job, request in batch])
+            if self._until_readable:
+                replies = ask_until_readable(model, [(job.question, request) for job, request in batch])
             else:
                 replies = ask_each(model, [request for _, request in batch])
         except (ClusterError, HungError):
@@ -78,8 +81,8 @@ class Asker:
         self._retry_apart(model, jobs, reason)
 
     def _retry_apart(self, model: Model, jobs: Sequence[Job], reason: str) -> None:
-        """One gate's bad request must not cost the other gates their verdicts, nor a whole unit its replies."""
-        by_images = Appetite.of(model).shares_images and len({job.images for job in jobs}) > 1
+        """Retry a failed batch in parts, so that one bad request costs neither other gates nor a whole unit."""
+        by_images = Batching.of(model).shares_images and len({job.images for job in jobs}) > 1
         parts: dict[Hashable, list[Job]] = defaultdict(list)
         for job in jobs:
             parts[job.images if by_images else frozenset(job.tasks)].append(job)
@@ -87,17 +90,18 @@ class Asker:
             self.fail(jobs, reason)
         else:
             for part in parts.values():
-                self.ask(model, part, Supplies(part))
+                self.ask(model, part, RequestBuilder(part))
 
     def _store(self, jobs: Sequence[Job], replies: Sequence[Reply | NoReply]) -> None:
+        receipts = {}
         for job, reply in zip(jobs, replies, strict=True):
             if isinstance(reply, NoReply):
                 self.fail([job], reply.reason)
             else:
                 self.settled[job.key] = self._cached(job, reply)
-        receipts = {job.key: one.receipt for job, one in zip(jobs, replies, strict=True) if isinstance(one, Reply)}
-        self._board.log("settled", receipts)
-        self._board.log("tokens", (_spent(key, receipt) for key, receipt in receipts.items() if receipt))
+                receipts[job.key] = reply.receipt
+        self._run_dir.settled.add(receipts)
+        self._run_dir.tokens.add(_spent(key, receipt) for key, receipt in receipts.items() if receipt)
         if fatal := next((reply for reply in replies if isinstance(reply, NoReply) and reply.fatal), None):
             raise ModelError(fatal.reason)
 
@@ -105,7 +109,7 @@ class Asker:
         try:
             return self._cache.put(job.key, reply)
         except RunError:
-            self._board.note_failed_write()
+            self._run_dir.note_failed_write()
             raise
 
 

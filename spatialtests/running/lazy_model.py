@@ -1,31 +1,56 @@
-"""Holds at most one loaded model, and none until a reply is needed."""
+"""`Host`, the protocol for where a model runs, and `LazyModel`, which runs it in this process."""
 
 import gc
 import sys
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Protocol
 
-from spatialtests.errors import ModelError, SpatialTestsError, describe
-from spatialtests.models import Loadable, Model
-from spatialtests.printable import scrubbed
-from spatialtests.records import Request
-from spatialtests.running.lanes import Lanes
-from spatialtests.watchdog import Watchdog
+from spatialtests.core.errors import ModelError, SpatialTestsError, describe
+from spatialtests.core.printable import scrubbed
+from spatialtests.core.records import Request
+from spatialtests.models.backend import Backend
+from spatialtests.models.model import Model
+from spatialtests.running.watchdog import Watchdog
 
 MAX_ATTEMPTS = 3
+
 WORKERS_DIED = f"{MAX_ATTEMPTS} workers in turn died on the unit of work that holds this sample."
+
+Calls = Mapping[str, Callable[[], object]]
+"""Calls by name. No name is run twice."""
+
+
+class CallThreads:
+    """The threads that call a host which takes several calls at once."""
+
+    def __init__(self, count: int) -> None:
+        self._threads = ThreadPoolExecutor(count, thread_name_prefix="spatialtests-call")
+        self._begun: dict[str, Future[object]] = {}
+
+    def finish(self, wanted: Calls, *, then: Calls) -> None:
+        """Return once the `wanted` are done, which go before any that waits. The others go on afterwards."""
+        self._begun = {name: future for name, future in self._begun.items() if not future.cancel()}
+        for name, call in {**wanted, **then}.items():
+            if name not in self._begun:
+                self._begun[name] = self._threads.submit(call)
+        for name in wanted:
+            self._begun[name].result()
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
 
 
 class Host(Protocol):
     """Where a model runs: in this process, or on a cluster."""
 
-    source: Loadable
+    backend: Backend
 
     def with_arguments(self, arguments: Mapping[str, Any]) -> Model: ...
 
-    def lanes(self, arguments: Mapping[str, Any]) -> Lanes | None:
-        """For one that takes several calls at once."""
+    def call_threads(self, arguments: Mapping[str, Any]) -> CallThreads | None:
+        """Its threads, if it takes several calls at once."""
 
     def unload(self) -> None: ...
 
@@ -46,8 +71,10 @@ class _Watched:
 
 
 class LazyModel:
-    def __init__(self, source: Loadable, watchdog: Watchdog | None = None) -> None:
-        self.source, self._watchdog = source, watchdog
+    """Holds at most one loaded model, and none until a reply is needed."""
+
+    def __init__(self, backend: Backend, watchdog: Watchdog | None = None) -> None:
+        self.backend, self._watchdog = backend, watchdog
         self._loaded: tuple[Mapping[str, Any], Model] | None = None
 
     def with_arguments(self, arguments: Mapping[str, Any]) -> Model:
@@ -56,16 +83,16 @@ class LazyModel:
             try:
                 self._loaded = arguments, self._load(arguments)
             except (Exception, SystemExit) as cause:
-                raise ModelError(f"cannot load {self.source.spec}: {explain(cause, arguments)}") from cause
+                raise ModelError(f"cannot load {self.backend.spec}: {explain(cause, arguments)}") from cause
         return self._loaded[1]
 
     def _load(self, arguments: Mapping[str, Any]) -> Model:
         if self._watchdog is None:
-            return self.source.load(arguments)
+            return self.backend.load(arguments)
         with self._watchdog.watching("loading it"):
-            return _Watched(self.source.load(arguments), self._watchdog, self.source.spec)
+            return _Watched(self.backend.load(arguments), self._watchdog, self.backend.spec)
 
-    def lanes(self, arguments: Mapping[str, Any]) -> None:
+    def call_threads(self, arguments: Mapping[str, Any]) -> None:
         return None
 
     def unload(self) -> None:

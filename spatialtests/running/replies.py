@@ -4,20 +4,23 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import Protocol
 
-from spatialtests.board import Board
-from spatialtests.hashing import digest_of
-from spatialtests.models import Recording
-from spatialtests.records import NoReply, Question, Reply, Sample
-from spatialtests.running.cache import ReplyCache
+from spatialtests.answers.sample import Question, Sample
+from spatialtests.core.hashing import digest_of
+from spatialtests.core.records import NoReply, Reply
+from spatialtests.core.run_dir import RunDir
+from spatialtests.models.replay.recording import Recording
 from spatialtests.running.dispatcher import Dispatcher
 from spatialtests.running.lazy_model import Host
-from spatialtests.task import Task
+from spatialtests.running.reply_cache import ReplyCache
+from spatialtests.running.task import Task
 
 Replies = Sequence[Sequence[Reply | NoReply]]
-"""Per sample, per question."""
+"""For each sample, the reply to each of its questions."""
 
 
 class ReplySource(Protocol):
+    """Where a run's replies come from."""
+
     def unanswered(self, task: Task, samples: Sequence[Sample]) -> list[Question]:
         """The questions that the model would have to be asked."""
 
@@ -30,7 +33,7 @@ class ReplySource(Protocol):
     def collect(self, tasks: Sequence[Task]) -> Mapping[str, Replies]:
         """The replies by task name."""
 
-    def help(self) -> None:
+    def do_spare_work(self) -> None:
         """Do whatever work of the run is free."""
 
     def finish(self) -> None:
@@ -38,29 +41,21 @@ class ReplySource(Protocol):
 
 
 class LiveReplies:
-    def __init__(self, model: Host, *, cache: ReplyCache, board: Board, should_stop: Callable[[], bool]) -> None:
-        self._model, self._cache, self._board, self._should_stop = model, cache, board, should_stop
+    """Replies from the cache, or else from the model, with a dispatcher for each set of arguments."""
+
+    def __init__(self, host: Host, *, cache: ReplyCache, run_dir: RunDir, should_stop: Callable[[], bool]) -> None:
+        self._host, self._cache, self._run_dir, self._should_stop = host, cache, run_dir, should_stop
         self._dispatchers: dict[str, Dispatcher] = {}
         self._keys: dict[str, list[list[str]]] = {}
 
     def unanswered(self, task: Task, samples: Sequence[Sample]) -> list[Question]:
-        is_cached = self._dispatcher(task).is_cached
-        return [
-            one
-            for sample in samples
-            for one in sample.questions
-            if not is_cached(one, task.max_new_tokens, task.settings.thinking_budget)
-        ]
+        is_cached, caps = self._dispatcher(task).is_cached, (task.max_new_tokens, task.settings.thinking_budget)
+        return [question for sample in samples for question in sample.questions if not is_cached(question, *caps)]
 
     def plan(self, task: Task, samples: Sequence[Sample], ids: Collection[str]) -> None:
-        enter = self._dispatcher(task).enter
-        self._keys[task.name] = [
-            [
-                enter(task.name, question, task.max_new_tokens, task.settings.thinking_budget)
-                for question in sample.questions
-            ]
-            for sample in samples
-        ]
+        enter = partial(self._dispatcher(task).enter, task.name)
+        caps = task.max_new_tokens, task.settings.thinking_budget
+        self._keys[task.name] = [[enter(question, *caps) for question in sample.questions] for sample in samples]
 
     def count_cached(self) -> tuple[int, int]:
         counts = [dispatcher.count_cached() for dispatcher in self._dispatchers.values()]
@@ -73,33 +68,36 @@ class LiveReplies:
         for task in tasks:
             reply, keys = self._dispatcher(task).reply, self._keys[task.name]
             replies[task.name] = [list(map(reply, orders)) for orders in keys]
-            self._board.log("used", (key for orders in keys for key in orders if isinstance(reply(key), Reply)))
+            self._run_dir.used.add(key for orders in keys for key in orders if isinstance(reply(key), Reply))
         return replies
 
-    def help(self) -> None:
+    def do_spare_work(self) -> None:
         for dispatcher in self._dispatchers.values():
-            dispatcher.help()
+            dispatcher.do_spare_work()
 
     def finish(self) -> None:
-        with self._board.lock("model in memory", shared=True):
+        with self._run_dir.locks.lock("model in memory", shared=True):
             for dispatcher in self._dispatchers.values():
                 dispatcher.complete(set(self._keys))
-            self._model.unload()
-        with self._board.lock("model in memory"):
+            self._host.unload()
+        with self._run_dir.locks.lock("model in memory"):
             return
 
     def _dispatcher(self, task: Task) -> Dispatcher:
         arguments = task.settings.model_arg
-        if (name := digest_of(dict(arguments))) not in self._dispatchers:
+        name = digest_of(dict(arguments))
+        if name not in self._dispatchers:
             self._dispatchers[name] = Dispatcher(
-                self._model, arguments, cache=self._cache, board=self._board, should_stop=self._should_stop
+                self._host, arguments, cache=self._cache, run_dir=self._run_dir, should_stop=self._should_stop
             )
         return self._dispatchers[name]
 
 
 class RecordedReplies:
-    def __init__(self, recording: Recording, *, board: Board) -> None:
-        self._recording, self._board = recording, board
+    """Replies that are looked up in a recording."""
+
+    def __init__(self, recording: Recording, *, run_dir: RunDir) -> None:
+        self._recording, self._run_dir = recording, run_dir
         self._samples: dict[str, Sequence[Sample]] = {}
 
     def unanswered(self, task: Task, samples: Sequence[Sample]) -> list[Question]:
@@ -122,10 +120,10 @@ class RecordedReplies:
                 look_up(sample, protocol=protocol, prompt_version=task.benchmark.prompt_version) for sample in samples
             ]
             requests = sum(len(sample.questions) for sample in samples)
-            self._board.log("asked", (f"{task.name}:{number}" for number in range(requests)))
+            self._run_dir.asked.add(f"{task.name}:{number}" for number in range(requests))
         return replies
 
-    def help(self) -> None:
+    def do_spare_work(self) -> None:
         """Looking a reply up is no work to share."""
 
     def finish(self) -> None:

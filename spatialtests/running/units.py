@@ -7,18 +7,24 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from spatialtests.hashing import digest_of
-from spatialtests.records import Question
+from spatialtests.answers.sample import Question
+from spatialtests.core.hashing import digest_of
 
 MAX_UNIT = 32
+
 _MIN_UNIT = 2
+
 _WANTED_UNITS = 16
 """A small run gets small units, so that it too can keep several workers busy."""
+
 _MOST_SHARING = 512
+
 _FEWEST_IMAGES = 8
 
 
 class _Limits(NamedTuple):
+    """The most jobs and images in a group."""
+
     jobs: int
     images: int = sys.maxsize
 
@@ -40,7 +46,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Unit:
+class WorkUnit:
     """Jobs that one worker takes together."""
 
     jobs: tuple[Job, ...]
@@ -57,29 +63,30 @@ class Unit:
 def request_key(model: str, question: Question, max_new_tokens: int, thinking_budget: int = 0) -> str:
     """The cache key: all that decides a reply, and nothing else."""
     cap = [max_new_tokens, thinking_budget] if thinking_budget else max_new_tokens
-    return digest_of(model, question.prompt, [image.digest for image in question.images], cap)
+    order = [question.layout] if question.is_interleaved else []
+    return digest_of(model, question.prompt, [image.digest for image in question.images], cap, *order)
 
 
-def form_units(jobs: Sequence[Job], *, size: int | None = None) -> list[Unit]:
+def form_units(jobs: Sequence[Job], *, size: int | None = None) -> list[WorkUnit]:
     """Keep the questions on an image together, across subsets too, and pack images that serve the same tasks."""
     target = _Limits(size or min(max(len(jobs) // _WANTED_UNITS, _MIN_UNIT), MAX_UNIT))
     by_tasks = defaultdict(list)
     for group in _sharing_images(jobs, _Limits(MAX_UNIT)):
         by_tasks[frozenset(task for job in group for task in job.tasks)].append(group)
-    return [Unit(tuple(unit)) for groups in by_tasks.values() for unit in _packed(groups, target)]
+    return [WorkUnit(tuple(unit)) for groups in by_tasks.values() for unit in _packed(groups, target)]
 
 
-def form_units_of_images(jobs: Sequence[Job], *, most: int) -> list[Unit]:
-    """For a model whose work lies in the images, and that answers all the questions on several at once."""
+def form_units_of_images(jobs: Sequence[Job], *, most: int) -> list[WorkUnit]:
+    """Form units for a model whose work lies in the images, and that answers all their questions at once."""
     count = len({image for job in jobs for image in job.images})
     target = _Limits(_MOST_SHARING, min(max(count // _WANTED_UNITS, _FEWEST_IMAGES), most))
     groups = _sharing_images([job for job in jobs if job.images], _Limits(_MOST_SHARING, most))
     without_images = form_units([job for job in jobs if not job.images])
-    return [*(Unit(tuple(unit)) for unit in _packed(groups, target)), *without_images]
+    return [*(WorkUnit(tuple(unit)) for unit in _packed(groups, target)), *without_images]
 
 
 def _packed(groups: Iterable[Sequence[Job]], limits: _Limits) -> list[list[Job]]:
-    """In their order. No group is parted."""
+    """Pack groups of jobs in their order, without parting any."""
     packs: list[list[Job]] = []
     images: set[str] = set()
     for group in groups:

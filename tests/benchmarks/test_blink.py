@@ -3,9 +3,9 @@ import re
 
 import pytest
 
-from spatialtests.benchmarks import Source
 from spatialtests.benchmarks.blink import BLINK, CONFIGS
-from spatialtests.errors import DataError
+from spatialtests.benchmarks.definition import Source
+from spatialtests.core.errors import DataError
 from tests.support.engine import replay
 from tests.support.layouts import blink_row, picture, read_lines, write_blink, write_parquet
 from tests.support.recorded_blink import subset_of, write_by_subset

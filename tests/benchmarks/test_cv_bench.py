@@ -1,7 +1,7 @@
 import pytest
 
-from spatialtests.benchmarks import Source
 from spatialtests.benchmarks.cv_bench import CV_BENCH
+from spatialtests.benchmarks.definition import Source
 from tests.support.engine import replay
 from tests.support.layouts import cv_bench_row, write_lines, write_parquet
 

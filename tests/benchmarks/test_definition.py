@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import spatialtests.gates
-from spatialtests.benchmarks import Rows, all_benchmarks
-from spatialtests.records import Sample
+from spatialtests.answers.sample import Sample
+from spatialtests.benchmarks.definition import Rows
+from spatialtests.benchmarks.registry import all_benchmarks
 
 SAMPLES = [Sample(str(n), (), "A", str(n), {"viewpoint": "ego" if n < 15 else "allo"}) for n in range(60)]
 

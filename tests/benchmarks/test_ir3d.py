@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 import shapely
 
-from spatialtests.benchmarks import Source
+from spatialtests.answers.scene.silhouettes import visible_parts
+from spatialtests.benchmarks.definition import Source
 from spatialtests.benchmarks.ir3d import IR3D, layouts
 from spatialtests.benchmarks.tabletop import TABLETOP, rebuilding
 from spatialtests.benchmarks.tabletop.render import render
 from spatialtests.cli import main
-from spatialtests.errors import DataError, UsageError
+from spatialtests.core.errors import DataError, UsageError
 from spatialtests.gating.thresholds import load_thresholds
 from spatialtests.reporting.failures import failure_text
-from spatialtests.scoring.scenes.silhouettes import visible_parts
 from tests.support.engine import WATCHER, accuracy, replay, run
 from tests.support.reports import write_report
 from tests.support.scenes import PIXELS, THINGS, answer_to, as_reply, clevr_scene, truth_of, write_ir3d

@@ -3,9 +3,10 @@ from random import Random
 
 import pytest
 
-from spatialtests.benchmarks import Source, refcoco
+from spatialtests.benchmarks import refcoco
+from spatialtests.benchmarks.definition import Source
 from spatialtests.benchmarks.refcoco import REFCOCO
-from spatialtests.errors import DataError, UsageError
+from spatialtests.core.errors import DataError, UsageError
 from tests.support.engine import WATCHER, accuracy, replay, run
 from tests.support.layouts import SHEET_SIZE, picture, refcoco_row, write_split
 

@@ -1,7 +1,7 @@
 import pytest
 from PIL import Image
 
-from spatialtests.benchmarks import Source
+from spatialtests.benchmarks.definition import Source
 from spatialtests.benchmarks.refspatial import REFSPATIAL
 from tests.support.engine import WATCHER, accuracy, replay, run
 from tests.support.layouts import (

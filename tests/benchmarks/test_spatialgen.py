@@ -4,11 +4,12 @@ import shutil
 
 import pytest
 
-from spatialtests.benchmarks import Source
+from spatialtests.answers.form import read_reply
+from spatialtests.answers.sample import Sample, Score
+from spatialtests.benchmarks.definition import Source
 from spatialtests.benchmarks.spatialgen import SIZES, SPATIALGEN
-from spatialtests.errors import DataError, UsageError
-from spatialtests.reading import read_reply
-from spatialtests.records import Reply, Sample, Score
+from spatialtests.core.errors import DataError, UsageError
+from spatialtests.core.records import Reply
 from tests.support.engine import accuracy, replay, run
 from tests.support.layouts import read_lines, write_lines, write_parquet
 from tests.support.spatialgen import EVERY_GATE, lettered, write_spatialgen

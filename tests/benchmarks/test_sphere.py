@@ -5,9 +5,9 @@ import shutil
 import numpy as np
 import pytest
 
-from spatialtests.benchmarks import Source
+from spatialtests.benchmarks.definition import Source
 from spatialtests.benchmarks.sphere import SPHERE, SUBSETS
-from spatialtests.errors import DataError
+from spatialtests.core.errors import DataError
 from tests.support.engine import WATCHER, replay, run
 from tests.support.layouts import sphere_row, with_photos, write_parquet, write_sphere, write_sphere_photos
 from tests.support.releases import TABLE, answers
@@ -103,7 +103,7 @@ def test_ids_and_counts_that_were_stored_as_floats(tmp_path, spelt):
 def test_a_baseline_that_has_such_ids_still_serves(releases):
     releases.accept(answers())
     releases.snapshot.write_text(re.sub(r'"id": "(\d+)"', r'"id": "\1.0"', releases.snapshot.read_text()))
-    assert releases.judge(answers(), TABLE + "identical = true").verdict == "pass"
+    assert releases.evaluate(answers(), TABLE + "identical = true").verdict == "pass"
 
 
 def test_check_data_fails_where_a_run_does_on_a_part_of_the_average(tmp_path, command, watched):

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from spatialtests.benchmarks import Source
+from spatialtests.benchmarks.definition import Source
 from spatialtests.benchmarks.ssrbench import SSRBENCH, TASKS
-from spatialtests.errors import DataError
+from spatialtests.core.errors import DataError
 from tests.support.engine import WATCHER, accuracy, replay, run
 from tests.support.judges import LITERAL, ssr_row, write_ssrbench
 from tests.support.layouts import write_lines

@@ -5,7 +5,7 @@ from itertools import combinations, islice
 import numpy as np
 import pytest
 
-from spatialtests.benchmarks import Source
+from spatialtests.benchmarks.definition import Source
 from spatialtests.benchmarks.tabletop import PUZZLES, TABLETOP, relations, staged_scenes
 from spatialtests.benchmarks.tabletop.pointing import sought_places
 from spatialtests.benchmarks.tabletop.render import RENDERER_VERSION, render

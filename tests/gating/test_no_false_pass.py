@@ -4,8 +4,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from spatialtests.core.errors import UsageError
 from spatialtests.engine import run_gates
-from spatialtests.errors import UsageError
 from spatialtests.gating.thresholds import load_thresholds
 from spatialtests.reporting.report import exit_code_for
 from tests.support import lab

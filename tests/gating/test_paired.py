@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binom, binomtest, chisquare
 
+from spatialtests.answers.metrics import Term
 from spatialtests.gating.paired import Drop
-from spatialtests.scoring.metrics import Term
 
 LOSSES = st.lists(st.sampled_from([-1, -2 / 3, -0.5, 0, 1 / 3, 0.5, 1]) | st.floats(-1, 1), min_size=1, max_size=40)
 

@@ -2,11 +2,12 @@ from dataclasses import replace
 
 import pytest
 
-from spatialtests.benchmarks import Subset, all_benchmarks
-from spatialtests.errors import UsageError
+from spatialtests.answers.metrics import Metric
+from spatialtests.benchmarks.definition import Subset
+from spatialtests.benchmarks.registry import all_benchmarks
+from spatialtests.core.errors import UsageError
+from spatialtests.reporting.failures import failure_text
 from spatialtests.reporting.report import exit_code_for
-from spatialtests.reporting.terminal import failure_text
-from spatialtests.scoring.metrics import Metric
 from tests.support.engine import replay, run
 from tests.support.layouts import cv_bench_row, sphere_row, write_lines, write_parquet
 from tests.support.releases import GATE, SIZE, TABLE, answers
@@ -22,14 +23,14 @@ def accepted(releases):
 
 
 def test_rewording_every_reply_passes(accepted):
-    result = accepted.judge([f"It is on the {side}." for side in answers()], MAX_DROP + "identical = true")
+    result = accepted.evaluate([f"It is on the {side}." for side in answers()], MAX_DROP + "identical = true")
     assert result.verdict == "pass"
     assert len(result.baseline.reworded) == SIZE
     assert result.baseline.broke == result.baseline.fixed == result.baseline.changed == []
 
 
 def test_breaking_a_quarter_of_the_right_answers_fails_and_shows_three_of_them(accepted):
-    result = accepted.judge(answers(broken=40), MAX_DROP)
+    result = accepted.evaluate(answers(broken=40), MAX_DROP)
     assert result.verdict == "fail"
     assert result.baseline.broke == [str(number) for number in range(40)]
     lines = failure_text(result).splitlines()
@@ -41,7 +42,7 @@ def test_breaking_a_quarter_of_the_right_answers_fails_and_shows_three_of_them(a
 def test_samples_are_sorted_by_how_they_changed(accepted):
     replies = answers(broken=1, fixed=1)
     replies[1], replies[170] = "Left.", "no idea"
-    found = accepted.judge(replies).baseline
+    found = accepted.evaluate(replies).baseline
     assert found.broke == ["0"]
     assert found.fixed == ["197"]
     assert found.changed == ["170"]
@@ -76,7 +77,7 @@ def test_samples_are_sorted_by_how_they_changed(accepted):
     ],
 )
 def test_verdicts_when_three_broke_and_two_were_fixed(accepted, keys, verdict):
-    assert accepted.judge(answers(broken=3, fixed=2), TABLE + keys).verdict == verdict
+    assert accepted.evaluate(answers(broken=3, fixed=2), TABLE + keys).verdict == verdict
 
 
 @pytest.mark.parametrize(
@@ -96,27 +97,27 @@ def test_verdicts_when_three_broke_and_two_were_fixed(accepted, keys, verdict):
 )
 def test_mistakes(releases, keys, problem):
     with pytest.raises(UsageError, match=problem):
-        releases.judge(answers(), TABLE + keys)
+        releases.evaluate(answers(), TABLE + keys)
 
 
 def test_inconclusive_blocks_unless_it_is_told_not_to(accepted):
     noisy = answers(broken=20, fixed=14)
-    results = [accepted.judge(noisy, MAX_DROP + keys) for keys in ("", 'settings = { inconclusive = "warn" }')]
+    results = [accepted.evaluate(noisy, MAX_DROP + keys) for keys in ("", 'settings = { inconclusive = "warn" }')]
     assert [(one.verdict, exit_code_for([one])) for one in results] == [("inconclusive", 1), ("inconclusive", 0)]
 
 
 def test_the_false_alarm_rate_is_shared_by_every_alarm_in_the_file(accepted):
     replies, alarm = answers(broken=18, fixed=7), "max_proven_drop = 0\n"  # p = 0.022
-    assert accepted.judge(replies, TABLE + alarm).verdict == "fail"
-    assert accepted.judge(replies, TABLE + alarm, false_alarm_rate="1%").checks[0].passed
-    check = accepted.judge(replies, TABLE + alarm + EGO + alarm + EGO.replace("ego", "allo") + alarm).checks[0]
+    assert accepted.evaluate(replies, TABLE + alarm).verdict == "fail"
+    assert accepted.evaluate(replies, TABLE + alarm, false_alarm_rate="1%").checks[0].passed
+    check = accepted.evaluate(replies, TABLE + alarm + EGO + alarm + EGO.replace("ego", "allo") + alarm).checks[0]
     assert check.passed is True
     assert check.paired.alarm_level == pytest.approx(0.04 / 3)
 
 
 def test_a_drop_that_is_hidden_in_the_whole_fails_its_slice(accepted):
     replies = ["left" if number % 2 else reply for number, reply in enumerate(answers(broken=38))]
-    result = accepted.judge(replies, TABLE + "max_drop = 0.1\n" + EGO + "max_drop = 0.1")
+    result = accepted.evaluate(replies, TABLE + "max_drop = 0.1\n" + EGO + "max_drop = 0.1")
     assert [(check.where, check.decision) for check in result.checks] == [("", "pass"), ("viewpoint=ego", "fail")]
     assert result.checks[1].samples == [str(number) for number in range(0, 38, 2)]
 
@@ -124,7 +125,7 @@ def test_a_drop_that_is_hidden_in_the_whole_fails_its_slice(accepted):
 def test_losses_on_one_photo_are_one_piece_of_evidence(releases):
     releases.write_rows([sphere_row(number, photo=1 + number // 20) for number in range(SIZE)])
     releases.accept(answers())
-    result = releases.judge(answers(broken=40), TABLE + "max_drop = 0.35\nmax_proven_drop = 0")
+    result = releases.evaluate(answers(broken=40), TABLE + "max_drop = 0.35\nmax_proven_drop = 0")
     assert [check.decision for check in result.checks] == ["inconclusive", "pass"]
     assert result.checks[1].paired.p_value == pytest.approx(0.0786, abs=1e-4)  # Two photos: z = √2.
 
@@ -133,7 +134,7 @@ def test_a_graded_score_counts_by_how_much_it_fell(accepted, tmp_path):
     lines = [
         {"gate": GATE, "id": number, "replies": ["left", reply]} for number, reply in enumerate(answers(broken=80))
     ]
-    result = accepted.judge([], MAX_DROP, model=f"replay:{write_lines(tmp_path / 'orders.jsonl', lines)}")
+    result = accepted.evaluate([], MAX_DROP, model=f"replay:{write_lines(tmp_path / 'orders.jsonl', lines)}")
     assert result.checks[0].value == pytest.approx((80 - 38) / 2 / SIZE)
     assert result.verdict == "fail"
     assert len(result.baseline.broke) == 80
@@ -168,12 +169,12 @@ def test_where_lower_is_better_a_rise_is_the_drop(releases, monkeypatch):
     monkeypatch.setitem(all_benchmarks(), "sphere", replace(all_benchmarks()["sphere"], subsets={"size_only": subset}))
     releases.accept(answers())
     gate = TABLE + "error_rate = { max_drop = 0.05 }"
-    worse, better = releases.judge(answers(broken=30), gate), releases.judge(answers(fixed=30), gate)
+    worse, better = releases.evaluate(answers(broken=30), gate), releases.evaluate(answers(fixed=30), gate)
     assert worse.verdict == "fail"
     assert len(worse.checks[0].samples) == 30
     assert better.verdict == "pass"
     with pytest.raises(UsageError, match=r"lower is better here. Write \{ max = 0.2 \}"):
-        releases.judge(answers(), TABLE + "error_rate = 0.2")
+        releases.evaluate(answers(), TABLE + "error_rate = 0.2")
 
 
 @pytest.mark.parametrize(
@@ -187,7 +188,7 @@ def test_where_lower_is_better_a_rise_is_the_drop(releases, monkeypatch):
     ids=["one answer", "in many wordings", "unread", "varied"],
 )
 def test_one_answer_to_nearly_everything_is_pointed_out(releases, replies, said):
-    warnings = releases.judge(replies).warnings
+    warnings = releases.evaluate(replies).warnings
     assert [said in warning for warning in warnings] == ([True] if said else [])
 
 
@@ -196,7 +197,7 @@ def test_one_answer_to_nearly_everything_is_pointed_out(releases, replies, said)
 )
 def test_the_baselines_replies_from_other_weights_are_pointed_out(releases, version, broken, warned):
     releases.accept(answers(), model_version="1")
-    result = releases.judge(answers(broken=broken), **({"model_version": version} if version else {}))
+    result = releases.evaluate(answers(broken=broken), **({"model_version": version} if version else {}))
     assert ["though the weights differ" in warning for warning in result.warnings] == [True] * warned
 
 

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
+from spatialtests.answers.metrics import Term
 from spatialtests.gating.statistics import estimate
-from spatialtests.scoring.metrics import Term
 
 
 def interval(values, clusters):

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from spatialtests.benchmarks import all_benchmarks
-from spatialtests.errors import UsageError
-from spatialtests.gate import Threshold
+from spatialtests.benchmarks.registry import all_benchmarks
+from spatialtests.core.errors import UsageError
+from spatialtests.gating.gate import Threshold
 from spatialtests.gating.thresholds import load_thresholds
 
 CLEAN = """\

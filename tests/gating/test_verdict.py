@@ -1,6 +1,6 @@
 import pytest
 
-from spatialtests.reporting.terminal import failure_text
+from spatialtests.reporting.failures import failure_text
 from tests.support.engine import replay
 from tests.support.layouts import sphere_row, write_sphere
 

@@ -7,10 +7,10 @@ import shutil
 import pytest
 
 from spatialtests import Request
-from spatialtests.errors import ModelError, UsageError
-from spatialtests.models import resolve
-from spatialtests.models.service.messages import fitted
-from spatialtests.records import Size
+from spatialtests.core.errors import ModelError, UsageError
+from spatialtests.core.geometry import Size
+from spatialtests.models.registry import resolve
+from spatialtests.models.server.messages import fitted
 from tests.support import checkpoints
 from tests.support.checkpoints import load, noise, plain_replies, save_lora
 from tests.support.engine import accuracy, run
@@ -50,7 +50,7 @@ def says(monkeypatch, folder, text):
         prompts.extend(tokenizer.decode([*tree.stem, *branch.suffix]) for tree in trees for branch in tree.branches)
         return {branch.number: reply for tree in trees for branch in tree.branches}
 
-    monkeypatch.setattr("spatialtests.models.fast.decoding.Decoder.replies", replies)
+    monkeypatch.setattr("spatialtests.models.checkpoint.fast.decoding.Decoder.replies", replies)
     return prompts
 
 

@@ -6,9 +6,9 @@ import pytest
 from PIL import Image
 
 from spatialtests import Request
-from spatialtests.errors import ModelError, UsageError
-from spatialtests.models import resolve
-from spatialtests.models.interface import ask
+from spatialtests.core.errors import ModelError, UsageError
+from spatialtests.models.model import ask
+from spatialtests.models.registry import resolve
 from tests.support.checkpoints import save_tiny_pipeline
 from tests.support.engine import run
 from tests.support.scenery import scenery

@@ -10,8 +10,8 @@ from types import SimpleNamespace
 import pytest
 
 from spatialtests import Request
-from spatialtests.errors import ModelError
-from spatialtests.models.fast.families import DECODERS, FAMILIES, LLAVA_TOWERS
+from spatialtests.core.errors import ModelError
+from spatialtests.models.checkpoint.fast.families import DECODERS, FAMILIES, LLAVA_TOWERS
 from tests.support.checkpoints import TEMPLATE, load, noise, plain_outputs
 from tests.support.engine import run
 from tests.support.layouts import sphere_row, write_sphere
@@ -38,7 +38,7 @@ CPU = {"device": "cpu"}
 
 def spy(monkeypatch, method, note):
     """Calls `note` with the arguments and the result of each call of a method of the decoder."""
-    from spatialtests.models.fast.decoding import Decoder
+    from spatialtests.models.checkpoint.fast.decoding import Decoder
 
     real = getattr(Decoder, method)
 
@@ -116,7 +116,7 @@ def test_replies_that_end_early_leave_the_others_as_they_were(tiny, tmp_path):
 def test_a_run_decodes_and_encodes_each_photo_once_across_orders_and_subsets(tiny, tmp_path, monkeypatch):
     from transformers import CLIPVisionModel
 
-    from spatialtests.images import LazyImage
+    from spatialtests.core.images import LazyImage
 
     for subset, first in (("size_only", 0), ("distance_only", 100)):
         write_sphere(tmp_path, subset, [sphere_row(first + row, photo=1 + row % 3) for row in range(30)])
@@ -152,7 +152,7 @@ def test_batches_are_sized_by_memory_and_by_batch_size(tiny, monkeypatch):
     spy(monkeypatch, "replies", lambda sittings, *_: sizes.append(sum(map(len, sittings))))
     for memory, settings, most in ((2**30, {"batch_size": 2}, 2), (1000, {}, 1)):
         sizes.clear()
-        monkeypatch.setattr("spatialtests.models.fast.room._CPU_MEMORY", memory)
+        monkeypatch.setattr("spatialtests.models.checkpoint.fast.memory._CPU_MEMORY", memory)
         replies = load(tiny("llava"), **settings).generate(REQUESTS)
         assert replies == expected
         assert reasons(replies) == {None}

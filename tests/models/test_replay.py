@@ -2,9 +2,10 @@ import json
 
 import pytest
 
-from spatialtests.errors import UsageError
-from spatialtests.models import resolve
-from spatialtests.records import NoReply, Reply, Sample
+from spatialtests.answers.sample import Sample
+from spatialtests.core.errors import UsageError
+from spatialtests.core.records import NoReply, Reply
+from spatialtests.models.registry import resolve
 
 TWO_ORDERS = Sample("2", (None, None), "left", "photo")
 LINE = '{"gate": "sphere/size_only", "id": "2", "reply": "left"}\n'
@@ -15,7 +16,7 @@ def replies(tmp_path):
     def replay(content):
         path = tmp_path / "replies.jsonl"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return resolve(f"replay:{path}", version=None, cache=tmp_path).replies("sphere/size_only", TWO_ORDERS)
+        return resolve(f"replay:{path}", version=None, cache=tmp_path).recording.replies("sphere/size_only", TWO_ORDERS)
 
     return replay
 

@@ -4,9 +4,10 @@ import pytest
 from PIL import Image
 
 from spatialtests import Reply, Request
-from spatialtests.models import resolve
-from spatialtests.models.processing import Completion
-from spatialtests.reading import Count, read_reply
+from spatialtests.answers.count import Count
+from spatialtests.answers.form import read_reply
+from spatialtests.models.checkpoint.processing import Completion
+from spatialtests.models.registry import resolve
 from tests.support import checkpoints
 
 MOORED = "Near side: the answer is 11. Three are moored behind."
@@ -26,7 +27,7 @@ def model(tmp_path_factory):
     tokenizer.add_tokens(["<|ponder|>", "<|/ponder|>", "<|a1|>", "<|a2|>", "<|turn_done|>"], special_tokens=True)
     tokenizer.chat_template = TEMPLATE
     tokenizer.save_pretrained(folder)
-    return resolve(str(folder), version=None, cache=folder).model_copy(update={"may_be_text_only": True}).load({})
+    return resolve(str(folder), version=None, cache=folder).as_helper().load({})
 
 
 def decoded(model, text, prompt="assistant:"):

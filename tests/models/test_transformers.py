@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 
 from spatialtests import Request
-from spatialtests.errors import ModelError, UsageError
-from spatialtests.models import resolve
+from spatialtests.core.errors import ModelError, UsageError
+from spatialtests.models.registry import resolve
 from tests.support.checkpoints import TEMPLATE, plain_replies, save_tiny_llava
 from tests.support.layouts import picture
 

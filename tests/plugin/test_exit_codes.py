@@ -105,7 +105,7 @@ def test_3_when_a_recording_lacks_a_reply(project):
 
 def test_3_when_a_reader_raises(project):
     project.thresholds("[blink.counting]\naccuracy = 0")
-    project.pytester.makeconftest("from spatialtests.reading import Choice\nChoice.read = lambda *_, **__: 1 / 0")
+    project.pytester.makeconftest("from spatialtests import Choice\nChoice.read = lambda *_, **__: 1 / 0")
     assert project.run().ret == 3
     assert project.verdicts == {"blink/counting": "error"}
 

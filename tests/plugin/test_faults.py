@@ -25,9 +25,9 @@ def faulty(draft, target):
 pathlib.Path.replace = faulty
 """
 SHORT_GRACE = """
-from spatialtests import watchdog
-from spatialtests.plugin import pulse
-watchdog.GRACE_SECONDS = pulse.GRACE_SECONDS = 0.5
+from spatialtests.running import watchdog
+from spatialtests.plugin import heartbeat
+watchdog.GRACE_SECONDS = heartbeat.GRACE_SECONDS = 0.5
 """
 
 

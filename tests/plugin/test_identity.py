@@ -67,7 +67,8 @@ def test_the_same_code_in_another_project_is_asked_again(robot, tmp_path, monkey
 
 @pytest.mark.parametrize("other", ["transformers", "torch", "device"])
 def test_replies_of_other_libraries_or_devices_do_not_serve(robot, tiny, monkeypatch, other):
-    from spatialtests.models import resolve, runtime
+    from spatialtests.models import runtime
+    from spatialtests.models.registry import resolve
 
     def keys():
         checkpoint = resolve(str(tiny("llava")), version=None, cache=robot.path / "cache")

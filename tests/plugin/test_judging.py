@@ -3,7 +3,7 @@ import json
 import pytest
 
 from spatialtests.cli import main
-from tests.support.judges import LITERAL, NO, YES, ssr_row, write_ssrbench
+from tests.support.judges import LITERAL, NO, YES, Literal, ssr_row, write_ssrbench
 
 IN_MEMORY = "python:tests.support.judges:InMemory"
 DATA = "--data=ssrbench=data"
@@ -77,3 +77,14 @@ def test_the_self_check_is_taken_once(project, heard):
         return sum("What is in picture" not in request.prompt for request in heard)
 
     assert [easy_cases_asked(reply) for reply in ("A cat", "It is a cat")] == [16, 0]
+
+
+def test_a_judge_that_fails_on_the_old_replies_lets_no_model_become_the_baseline_unasked(project, monkeypatch):
+    arguments = (DATA, "-k", "existence", f"--judge={LITERAL}", "--snapshot-update")
+    assert project.run_here(*arguments, reply="A cat, as before").ret == 0
+    grade = Literal._grade
+    monkeypatch.setattr(Literal, "_grade", lambda self, prompt: "Hmm" if "as before" in prompt else grade(self, prompt))
+    result = project.run_here(*arguments, reply="A cat")
+    assert result.ret == 3
+    result.stdout.fnmatch_lines(["*the baseline cannot be graded*", "*add --force-update*"])
+    assert project.run_here(*arguments, "--force-update", reply="A cat").ret == 0

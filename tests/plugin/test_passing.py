@@ -115,7 +115,8 @@ def scattered():
     [("pixel_distance", True, 1), ("pixel_distance", False, 0), ("paired_distance", True, 5)],
 )
 def test_scattering_objects_passes_no_distance(project, metric, scattering, code):
-    from spatialtests.benchmarks import Source, all_benchmarks
+    from spatialtests.benchmarks.definition import Source
+    from spatialtests.benchmarks.registry import all_benchmarks
 
     samples = all_benchmarks()["tabletop"].load("reconstruction", Source()).samples[:3]
     replies = {one.id: scattered() if scattering else as_reply(answer_to(one.truth)) for one in samples}

@@ -126,7 +126,7 @@ def test_the_plugin_and_the_readers_import_nothing_heavy():
         return set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
 
     assert not imported_by("import spatialtests.plugin") & {"numpy", "pydantic", "PIL", "torch", "datasets", "rich"}
-    assert not imported_by("import spatialtests.reading, spatialtests.scoring.metrics") & {"pytest", "torch"}
+    assert not imported_by("import spatialtests.answers.choice, spatialtests.answers.metrics") & {"pytest", "torch"}
 
 
 def test_init_writes_a_file_that_gates_and_never_overwrites_one(project):

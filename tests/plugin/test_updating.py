@@ -137,6 +137,49 @@ def test_a_new_row_lets_no_worse_model_become_the_baseline(gate, project, accept
     result = gate("--snapshot-update", "-k", "sides", wrong=30)
     assert result.ret == 1
     assert stored(project) == accepted
-    result.stdout.fnmatch_lines(["lab/sides (partial: 100 of 101): accuracy got worse by 0.300, proven*"])
+    result.stdout.fnmatch_lines(
+        ["lab/sides: accuracy got worse by 0.300, proven*", "*on only the 100 samples that are as they were*"]
+    )
     assert gate("--snapshot-update", "-k", "sides").ret == 0
     assert stored(project) != accepted
+
+
+def test_an_alarm_on_a_probe_does_not_keep_accuracy_from_being_compared(gate, project):
+    assert gate("--snapshot-update", keys="").ret == 0
+    assert gate("--snapshot-update", keys="blank_gain = { max_proven_drop = 0 }", wrong=30).ret == 1
+    assert gate("--snapshot-update").ret == 0
+    assert gate("--snapshot-update", wrong=30).ret == 1
+
+
+def test_a_floor_on_one_slice_does_not_let_a_worse_model_become_the_baseline(gate):
+    assert gate("--snapshot-update", keys='[lab.sides.where."site=night"]\naccuracy = 0.9').ret == 0
+    assert gate("--snapshot-update", first=20, wrong=50).ret == 1
+
+
+def test_a_new_member_does_not_switch_off_its_pools_comparison(gate, project, accepted):
+    lab.write_rows(project.path, "new")
+    members = "".join(lab.table(subset, "accuracy = 0.6") for subset in ("sides", "more", "new"))
+    project.thresholds(f"{members}[lab.pooled]\nmax_drop = 0.1", few_rows=False)
+    assert gate("--snapshot-update", wrong=30).ret == 1
+    assert project.verdicts["lab/pooled"] == "fail"
+    assert stored(project) == accepted
+    assert gate("--snapshot-update", wrong=5).ret == 0
+
+
+def test_a_subset_whose_samples_are_all_new_does_not_switch_off_the_comparison_of_overall(gate, project):
+    lab.write_rows(project.path, "more")
+    project.thresholds(lab.table() + lab.table("more") + "[lab.overall]\nmax_drop = 0.1", few_rows=False)
+    assert gate("--snapshot-update", "-k", "overall").ret == 0
+    rows = project.path / "more.csv"
+    rows.write_text(rows.read_text().replace("Where is", "Where now is"))
+    assert gate("--snapshot-update", "-k", "overall", wrong=30).ret == 1
+    assert gate("--snapshot-update", "-k", "overall").ret == 0
+
+
+def test_a_damaged_baseline_is_replaced_with_a_warning(gate, project, accepted):
+    (project.path / "__snapshots__/lab/sides.answers").write_text("<<<<<<< HEAD")
+    result = gate("--snapshot-update")
+    assert result.ret == 0
+    result.stdout.fnmatch_lines(
+        ["WARNING: lab/sides: this run is compared with the old baseline on no sample, since *"]
+    )

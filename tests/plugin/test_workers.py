@@ -8,7 +8,7 @@ from itertools import accumulate
 
 import pytest
 
-from spatialtests.hardware import usable_cores
+from spatialtests.core.hardware import usable_cores
 from tests.support.models import wait_for
 
 

@@ -8,7 +8,8 @@ from markdown_it import MarkdownIt
 from PIL import Image
 from selenium.webdriver.support.select import Select
 
-from spatialtests.reporting import gallery, markdown
+from spatialtests.reporting import markdown
+from spatialtests.reporting.page import gallery
 from tests.support import browser as browsers
 from tests.support.engine import WATCHER, run
 from tests.support.judges import LITERAL, ssr_row, write_ssrbench

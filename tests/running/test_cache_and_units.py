@@ -3,10 +3,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from spatialtests.images import LazyImage
-from spatialtests.records import Question, Reply
-from spatialtests.running.cache import ReplyCache
-from spatialtests.running.supplies import Supplies
+from spatialtests.answers.sample import Question
+from spatialtests.core.images import LazyImage
+from spatialtests.core.records import Reply
+from spatialtests.running.reply_cache import ReplyCache
+from spatialtests.running.requests import RequestBuilder
 from spatialtests.running.units import MAX_UNIT, Job, form_units, form_units_of_images, request_key
 
 
@@ -67,7 +68,7 @@ def test_an_image_is_decoded_once_and_copied_for_a_model_that_may_change_it():
     opened = []
     image = LazyImage("", "photo", lambda: opened.append(1) or Image.new("RGB", (2, 2)))
     jobs = [Job(str(number), Question("Where?", (image,), None), 1) for number in range(4)]
-    supplies = Supplies(jobs).loaded()
+    supplies = RequestBuilder(jobs).loaded()
     supplies.request(jobs[0], shared=False).images[0].putpixel((0, 0), (9, 9, 9))
     second, third, last = (supplies.request(job, shared=True).images[0] for job in jobs[1:])
     assert second is third is last

@@ -5,11 +5,12 @@ import threading
 
 import pytest
 
-from spatialtests.errors import ModelError, RunError
-from spatialtests.models import resolve
-from spatialtests.running.cluster import Cluster
-from spatialtests.running.cluster.handover import Handover
-from spatialtests.running.lanes import Lanes
+from spatialtests.core.errors import ModelError, RunError
+from spatialtests.models.registry import resolve
+from spatialtests.running.cluster.actor import ModelDescription
+from spatialtests.running.cluster.config import Cluster
+from spatialtests.running.hosting import on_cluster
+from spatialtests.running.lazy_model import CallThreads
 from tests.support.checkpoints import save_tiny_llava
 
 
@@ -22,27 +23,27 @@ def _own_folders(tmp_path, monkeypatch):
 
 def test_a_node_with_other_weights_is_refused_and_takes_the_runs_dtype(tiny, tmp_path):
     folder = shutil.copytree(tiny("llava"), tmp_path / "latest")
-    model = resolve(str(folder), version=None, cache=tmp_path).model_copy(update={"default_dtype": "float16"})
-    handover = Handover.of(model)
-    assert handover.found_here({}).identity({}) == model.identity({})
+    model = resolve(str(folder), version=None, cache=tmp_path).updated(default_dtype="float16")
+    description = ModelDescription.of(model)
+    assert description.found_here({}).identity({}) == model.identity({})
     save_tiny_llava(folder, seed=1)
     with pytest.raises(ModelError, match=r"the hash of the model's files is \w+ there"):
-        handover.found_here({})
+        description.found_here({})
 
 
 def test_a_node_with_other_code_is_refused_without_importing_it(tmp_path):
     (tmp_path / "robot").mkdir()
     (tmp_path / "robot/__init__.py").write_text("raise SystemExit")
     (tmp_path / "robot/vlm.py").write_text("load = 1")
-    handover = Handover.of(resolve("python:robot.vlm:load", version="1", cache=tmp_path, set_ups=[{}]))
-    assert handover.found_here({}).version == "1"
+    description = ModelDescription.of(resolve("python:robot.vlm:load", version="1", cache=tmp_path, argument_sets=[{}]))
+    assert description.found_here({}).version == "1"
     (tmp_path / "robot/vlm.py").write_text("load = 2")
     with pytest.raises(ModelError, match=r"the hash of robot\.vlm"):
-        handover.found_here({})
+        description.found_here({})
 
 
 @pytest.mark.parametrize(
-    ("has", "actors", "gpus_each", "seats"),
+    ("has", "actors", "gpus_each", "resources"),
     [
         ([(4, 0), (64, 8), (16, 4)], None, 1, (12, 1, 4)),
         ([(64, 8), (16, 3), (8, 1)], None, 2, (5, 2, 16)),
@@ -53,17 +54,17 @@ def test_a_node_with_other_code_is_refused_without_importing_it(tmp_path):
         ([(0, 0)], None, 1, "no node with a GPU or a core"),
     ],
 )
-def test_seats_follow_from_the_nodes_cores_and_gpus(monkeypatch, has, actors, gpus_each, seats):
+def test_actors_follow_from_the_nodes_cores_and_gpus(monkeypatch, has, actors, gpus_each, resources):
     nodes = pytest.importorskip("spatialtests.running.cluster.nodes")
     listed = [{"NodeID": "", "Alive": True, "Resources": {"CPU": cores, "GPU": gpus}} for cores, gpus in has]
     monkeypatch.setattr(nodes, "connect", lambda cluster: None)
     monkeypatch.setattr(nodes.ray, "nodes", lambda: [*listed, {"NodeID": "", "Alive": False, "Resources": {"GPU": 9}}])
     cluster = Cluster("auto", actors, gpus_each, 1)
-    if isinstance(seats, str):
-        with pytest.raises(RunError, match=seats):
-            nodes.seats_on(cluster)
+    if isinstance(resources, str):
+        with pytest.raises(RunError, match=resources):
+            nodes.actor_resources_on(cluster)
     else:
-        assert nodes.seats_on(cluster) == seats
+        assert nodes.actor_resources_on(cluster) == resources
 
 
 def test_the_dtype_and_the_libraries_in_the_key_are_the_clusters(tiny, tmp_path, monkeypatch):
@@ -71,18 +72,18 @@ def test_the_dtype_and_the_libraries_in_the_key_are_the_clusters(tiny, tmp_path,
     cluster, model = Cluster("auto", None, 1, 1), resolve(str(tiny("llava")), version=None, cache=tmp_path)
     theirs = model.runtime.model_copy(update={"versions": {"torch": "1.0"}})
     monkeypatch.setattr(nodes, "machines_of", lambda cluster, libraries: [nodes.Machine("float16", theirs)])
-    assert cluster.adopted(model, [{"dtype": "float32"}, {}]).settings({})["dtype"] == "float16"
+    assert on_cluster(model, cluster, [{"dtype": "float32"}, {}]).settings({})["dtype"] == "float16"
     given = {"dtype": "float32"}
-    assert cluster.adopted(model, [given]).identity(given) != model.identity(given)
+    assert on_cluster(model, cluster, [given]).identity(given) != model.identity(given)
 
 
-def test_lanes_put_wanted_errands_first_and_run_none_twice():
-    done, begun, go_on, lanes = [], threading.Event(), threading.Event(), Lanes(1)
-    errands = {name: lambda name=name: done.append(name) for name in "abcd"}
-    errands["b"] = lambda: (begun.set(), go_on.wait(60), done.append("b"))
-    lanes.finish({"a": errands["a"]}, then=errands)
+def test_call_threads_put_wanted_calls_first_and_run_none_twice():
+    done, begun, go_on, threads = [], threading.Event(), threading.Event(), CallThreads(1)
+    calls = {name: lambda name=name: done.append(name) for name in "abcd"}
+    calls["b"] = lambda: (begun.set(), go_on.wait(60), done.append("b"))
+    threads.finish({"a": calls["a"]}, then=calls)
     begun.wait(60)
     threading.Timer(0.2, go_on.set).start()
-    lanes.finish({"d": errands["d"], "c": errands["c"]}, then=errands)
-    lanes.close()
+    threads.finish({"d": calls["d"], "c": calls["c"]}, then=calls)
+    threads.close()
     assert done == list("abdc")

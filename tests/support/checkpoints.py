@@ -5,7 +5,7 @@ import string
 import numpy as np
 from PIL import Image
 
-from spatialtests.models import resolve
+from spatialtests.models.registry import resolve
 
 TEMPLATE = (
     "{{ bos_token }}{% for part in messages[0].content %}"

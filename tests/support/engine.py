@@ -1,6 +1,6 @@
 """Runs gates from plain Python, which is quicker than through pytest."""
 
-from spatialtests.benchmarks import all_benchmarks
+from spatialtests.benchmarks.registry import all_benchmarks
 from spatialtests.engine import run_gates
 from spatialtests.gating.thresholds import load_thresholds
 from tests.support.layouts import write_lines

@@ -7,19 +7,26 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from spatialtests.baselines.snapshot import read_snapshot
-from spatialtests.benchmarks import Source
+from spatialtests.answers.choice import Choice
+from spatialtests.answers.count import Count
+from spatialtests.answers.form import read_reply
+from spatialtests.answers.measurement.form import Measurement
+from spatialtests.answers.places.form import Places
+from spatialtests.answers.reading.declarations import Declaration
+from spatialtests.answers.sample import Question, Sample
+from spatialtests.answers.scene.form import SceneForm
+from spatialtests.answers.yes_no import YesNo
+from spatialtests.benchmarks.custom.samples import load_rows
+from spatialtests.benchmarks.definition import Source
 from spatialtests.benchmarks.tabletop.rebuilding import CAMERA
-from spatialtests.drawings import Drawing
-from spatialtests.errors import SpatialTestsError
+from spatialtests.core.drawings import Drawing
+from spatialtests.core.errors import SpatialTestsError
+from spatialtests.core.records import Reply
+from spatialtests.gating.baselines.snapshot import read_snapshot
 from spatialtests.gating.thresholds import load_thresholds
-from spatialtests.models import Recording
-from spatialtests.own.declaration import Declaration
-from spatialtests.own.samples import load_rows
-from spatialtests.reading import Choice, Count, Measurement, Places, SceneForm, YesNo, read_reply
-from spatialtests.records import Question, Reply, Sample
+from spatialtests.models.replay.recording import Recording
 from spatialtests.reporting.stored import read_run
-from spatialtests.running.cache import ReplyCache
+from spatialtests.running.reply_cache import ReplyCache
 from tests.support.layouts import picture
 from tests.support.own import FIXTURES
 from tests.support.scenery import lazy, scenery
@@ -73,7 +80,7 @@ def _rows(content, folder):
 
 
 def _recording(content, folder):
-    recording = Recording.find(_file(folder / "replies.txt", content), version=None)
+    recording = Recording(_file(folder / "replies.txt", content))
     recording.pointing("lab/sides"), recording.draws("lab/sides")
     recording.replies("lab/sides", Sample("a", (Question("Where?", (), Count()),), "A", ""))
 

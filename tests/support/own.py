@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from spatialtests.benchmarks import Source
+from spatialtests.benchmarks.definition import Source
 from spatialtests.benchmarks.tabletop.scene import COLOURS
 from spatialtests.gating.thresholds import load_thresholds
 

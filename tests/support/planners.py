@@ -3,7 +3,7 @@
 import json
 from typing import ClassVar
 
-from spatialtests.records import NoReply
+from spatialtests.core.records import NoReply
 from tests.support.scenery import dot, drawn_on
 
 PLANNER, DOTTER = "python:tests.support.planners:Planner", "python:tests.support.planners:Dotter"

@@ -34,7 +34,7 @@ class Releases:
         ]
         return f"replay:{write_lines(self.folder / 'replies.jsonl', lines)}"
 
-    def judge(self, replies, thresholds=TABLE, *, update=False, force=False, **options):
+    def evaluate(self, replies, thresholds=TABLE, *, update=False, force=False, **options):
         """From plain Python, which is quicker than through pytest."""
         (self.folder / "thresholds.toml").write_text(thresholds)
         places = {"data": {"sphere": self.folder / "data"}, "answers": self.folder / "cache"}
@@ -44,4 +44,4 @@ class Releases:
         return run_gates(loaded, update_baseline=update, force_update=force)[GATE]
 
     def accept(self, replies, thresholds=TABLE, **options):
-        return self.judge(replies, thresholds, update=True, **options)
+        return self.evaluate(replies, thresholds, update=True, **options)

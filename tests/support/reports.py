@@ -1,13 +1,11 @@
 """Writes a run's reports from plain Python, which is quicker than through pytest."""
 
-from spatialtests.baselines.folder import BaselineFolder
-from spatialtests.board import Board
-from spatialtests.engine import ModelUnderTest, resolve_model
+from spatialtests.engine.model_under_test import ModelUnderTest
+from spatialtests.engine.setup import set_up
 from spatialtests.gating.thresholds import load_thresholds
-from spatialtests.models import facts_of
-from spatialtests.reporting.ledger import Ledger
 from spatialtests.reporting.publishing import publish
 from spatialtests.reporting.report import Report, exit_code_for
+from spatialtests.reporting.result_store import ResultStore
 
 
 def write_report(folder, name, model, **options):
@@ -16,18 +14,11 @@ def write_report(folder, name, model, **options):
         ("sphere", "blink", "refcoco", "refspatial", "ir3d", "ssrbench", "spatialgen"), folder / "data"
     )
     options = {"model": model, "data": data, "answers": folder / "cache", **options}
-    thresholds, board = load_thresholds(folder / "thresholds.toml", options), Board.create()
-    gates, resolved = thresholds.gates, resolve_model(thresholds)
-    under_test = ModelUnderTest(
-        resolved,
-        gates.values(),
-        settings=thresholds.settings,
-        board=board,
-        baselines=BaselineFolder(thresholds.settings.baseline),
-        with_gallery=True,
-    )
-    results = {gate.name: under_test.judge(gate) for gate in gates.values()}
-    run = {"model": facts_of(resolved), "thresholds": str(thresholds.path), "asked": 0, "reused": 0, "not_run": []}
-    publish(Report(exit_code=exit_code_for(results.values()), gates=results, **run), folder / name, Ledger(board))
-    board.remove()
+    thresholds = load_thresholds(folder / "thresholds.toml", options)
+    with set_up(thresholds) as setup:
+        under_test = ModelUnderTest(setup, list(thresholds.gates.values()), with_gallery=True)
+        results = {name: under_test.result_of(gate) for name, gate in thresholds.gates.items()}
+        run = {"model": setup.model.facts, "thresholds": str(thresholds.path), "asked": 0, "reused": 0, "not_run": []}
+        report = Report(exit_code=exit_code_for(results.values()), gates=results, **run)
+        publish(report, folder / name, ResultStore(setup.run_dir))
     return folder / name

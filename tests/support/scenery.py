@@ -7,12 +7,13 @@ from random import Random
 import numpy as np
 from PIL import Image, ImageDraw, ImageEnhance
 
-from spatialtests.drawings import Drawing
-from spatialtests.images import LazyImage
-from spatialtests.pictures.catalogue import catalogue
-from spatialtests.pictures.form import Drawn
-from spatialtests.reading import Places
-from spatialtests.records import Question, Reply
+from spatialtests.answers.drawn.catalogue import catalogue
+from spatialtests.answers.drawn.form import Drawn
+from spatialtests.answers.places.form import Places
+from spatialtests.answers.sample import Question
+from spatialtests.core.drawings import Drawing
+from spatialtests.core.images import LazyImage
+from spatialtests.core.records import Reply
 
 SIZES = ((480, 360), (400, 400), (300, 420), (512, 288))
 _LIKE_THE_PAINTS = ((40, 170, 50), (30, 60, 200), (200, 40, 35), (70, 190, 210), (170, 60, 170), (215, 195, 50))
@@ -75,6 +76,6 @@ def drawn_form(protocol, source, form=None, encoder=None, **question):
 
 def parsed(protocol, source, picture, form=None, **more):
     """The answer, or else the code of why there is none."""
-    reading = drawn_form(protocol, source, form, **more).parse(Reply("", picture=Drawing.of(picture)))
+    reading = drawn_form(protocol, source, form, **more).read_reply(Reply("", picture=Drawing.of(picture)))
     assert reading.outcome != "error", reading.parsing.note
     return reading.parsing.code or reading.answer

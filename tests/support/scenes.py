@@ -5,11 +5,11 @@ import math
 
 import numpy as np
 
+from spatialtests.answers.scene.form import SceneForm
+from spatialtests.answers.scene.matching import match
+from spatialtests.answers.scene.measures import measure_scene
 from spatialtests.benchmarks.ir3d.clevr import CENTRE_CAMERA, SHAPE_CAMERA, SIZE, ClevrScene
-from spatialtests.cameras import Camera, rotation_matrix
-from spatialtests.reading import SceneForm
-from spatialtests.scoring.scenes.matching import match
-from spatialtests.scoring.scenes.measures import measure_scene
+from spatialtests.core.cameras import Camera, rotation_matrix
 from tests.support.layouts import picture
 
 _CAMERA = Camera.aimed_at_origin((7.7, -6.3, 5.1), 525, SIZE)

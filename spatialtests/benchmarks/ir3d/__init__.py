@@ -1,14 +1,15 @@
 """IR3D-Bench (arXiv 2506.23329): a model sees a CLEVR image, and writes the 3D scene as JSON."""
 
+from spatialtests.answers.sample import Sample
 from spatialtests.benchmarks.definition import Benchmark, Rows, Source
 from spatialtests.benchmarks.ir3d.clevr import SHAPE_CAMERA
 from spatialtests.benchmarks.ir3d.layouts import SCENES, find_scenes
+from spatialtests.benchmarks.loading.hub import download_repository
 from spatialtests.benchmarks.reconstruction import ask_for_scene, reconstruction
-from spatialtests.images import LazyImage
-from spatialtests.loading.hub import download_repository
-from spatialtests.records import Sample
+from spatialtests.core.images import LazyImage
 
 REPOSITORY = "Piang/IR3D-bench"
+
 _PAPER_UNIT = 480 * 320 / 1000
 """In pixels. The official code divides by the image's area, and the paper's table seems to be that times 1,000."""
 
@@ -25,6 +26,7 @@ def load(subset: str, source: Source) -> Rows:
 
 
 _TEST = reconstruction(SCENES, SHAPE_CAMERA, pixel_distance_paper=_PAPER_UNIT)
+
 IR3D = Benchmark(
     name="ir3d", subsets={"test": _TEST}, overall=_TEST, load=load, max_new_tokens=4096, repository=REPOSITORY
 )

@@ -7,33 +7,42 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field, FiniteFloat, model_validator
 
-from spatialtests.cameras import SENSOR, Camera, Floats
-from spatialtests.loading.tables import Row, one_of
-from spatialtests.records import SceneObject, Size, Vector
-from spatialtests.scoring.scenes.relations import RELATIONS
-from spatialtests.scoring.scenes.truth import TrueScene
+from spatialtests.answers.scene.measures import RELATIONS
+from spatialtests.answers.scene.objects import SceneObject, TrueScene
+from spatialtests.benchmarks.loading.tables import Row, label_among
+from spatialtests.core.cameras import SENSOR, Camera, Floats
+from spatialtests.core.geometry import Size, Vector
 
 SIZE = Size(480, 320)
+
 _LENS = 50
+
 SHAPE_CAMERA = Camera((0, -10, 5), (65, 0, 0), (_LENS * SIZE.width / SENSOR,) * 2, SIZE)
-"""The prompt's, as Blender renders it."""
+"""The camera that the prompt describes, as Blender renders it."""
+
 CENTRE_CAMERA = replace(SHAPE_CAMERA, focal=(_LENS * SIZE.width / SENSOR, _LENS * SIZE.height / SENSOR))
-"""The official scorer's. Its pixels are not square, but the published distances rest on it."""
+"""The official scorer's camera. Its pixels are not square, but the published distances rest on it."""
 
 _CLEVR_LOCATION = (7.481132, -6.507640, 5.343665)
-"""Each scene moves it by up to 0.5 along each axis, and does not record by how much."""
+"""CLEVR's camera. Each scene moves it by up to 0.5 along each axis, and does not record by how much."""
+
 _CLEVR_FOCAL = 525
+
 _TURN = degrees(atan2(0.754490, 0.656311))
-"""Of CLEVR's "right" from its x."""
+"""The angle from CLEVR's x axis to its "right"."""
+
 _PIXELS_PER_DEPTH = 100
+
 _Numbers = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
 
 
 class ClevrObject(Row):
-    color: Annotated[str, one_of("gray", "red", "blue", "green", "brown", "purple", "cyan", "yellow")]
-    size: Annotated[str, one_of("large", "small")]
-    material: Annotated[str, one_of("rubber", "metal")]
-    shape: Annotated[str, one_of("cube", "sphere", "cylinder")]
+    """One object, as CLEVR's scene files record it."""
+
+    color: Annotated[str, label_among("gray", "red", "blue", "green", "brown", "purple", "cyan", "yellow")]
+    size: Annotated[str, label_among("large", "small")]
+    material: Annotated[str, label_among("rubber", "metal")]
+    shape: Annotated[str, label_among("cube", "sphere", "cylinder")]
     location: _Numbers = Field(alias="3d_coords")
     rotation: FiniteFloat
     pixel_coords: _Numbers
@@ -47,6 +56,8 @@ class ClevrObject(Row):
 
 
 class ClevrScene(Row):
+    """One image's objects and their spatial relations."""
+
     image_filename: str | None = None
     objects: list[ClevrObject] = Field(min_length=1)
     relationships: dict[str, list[frozenset[int]]]
@@ -59,8 +70,8 @@ class ClevrScene(Row):
 
     def truth(self) -> TrueScene:
         return TrueScene(
-            objects=tuple(one.solid for one in self.objects),
-            centres=tuple(one.pixel_coords[:2] for one in self.objects),
+            objects=tuple(item.solid for item in self.objects),
+            centres=tuple(item.pixel_coords[:2] for item in self.objects),
             relations={name: self.relationships[name] for name in RELATIONS},
             find_camera=self.fitted_camera,
             centre_camera=CENTRE_CAMERA,
@@ -69,11 +80,11 @@ class ClevrScene(Row):
         )
 
     def fitted_camera(self) -> Camera:
-        """The one that puts the objects at their recorded pixels and depths."""
+        """The camera that puts the objects at their recorded pixels and depths."""
         from scipy.optimize import least_squares
 
-        locations = np.array([one.location for one in self.objects])
-        recorded = np.array([one.pixel_coords for one in self.objects])
+        locations = np.array([item.location for item in self.objects])
+        recorded = np.array([item.pixel_coords for item in self.objects])
 
         def misfit(place: Vector) -> Floats:
             camera = Camera.aimed_at_origin(place, _CLEVR_FOCAL, SIZE)

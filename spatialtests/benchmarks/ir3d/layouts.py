@@ -5,24 +5,24 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from spatialtests.benchmarks.ir3d.clevr import ClevrScene
-from spatialtests.errors import DataError
-from spatialtests.files import read_json
-from spatialtests.loading.archives import ARCHIVES, unpacked
-from spatialtests.loading.folders import DataFolder
-from spatialtests.loading.tables import Table
-from spatialtests.printable import listed
+from spatialtests.benchmarks.loading.archives import ARCHIVES, unpacked
+from spatialtests.benchmarks.loading.folders import DataFolder
+from spatialtests.benchmarks.loading.tables import Table
+from spatialtests.core.errors import DataError
+from spatialtests.core.files import read_json
+from spatialtests.core.printable import listed
 
 SCENES = 1500
 """The authors seem to use the first 1,500 of CLEVR's 15,000 val scenes."""
+
 _VAL = re.compile(r"CLEVR_val_(\d{1,9}|scenes.*)\.(png|json)", re.IGNORECASE)
-_NAMED = 5
 
 Found = list[tuple[Path, ClevrScene]]
 """Each image with its scene."""
 
 
 def find_scenes(root: Path) -> tuple[Found, tuple[str, ...]]:
-    """Also what a reader of the score must know about them."""
+    """The scenes under a folder, and notes on what a reader of the score must know about them."""
     folder = DataFolder(root)
     found = _in_any_layout(folder)
     if found is None and (archives := folder.matching(*ARCHIVES)):
@@ -38,14 +38,16 @@ def _in_any_layout(folder: DataFolder) -> Found | None:
         return _in_pairs([path for path in files if _VAL.fullmatch(path.name)] or files)
     if files := folder.matching("CLEVR_val_scenes*.json"):
         scenes = _scenes_in(files[0])
-        images = {name: folder.file(name) for scene in scenes if (name := scene.image_filename or "(no name)")}
+        names = [scene.image_filename or "(no name)" for scene in scenes]
+        images = {name: folder.file(name) for name in names}
         _check_all_there([name for name, path in images.items() if path is None], folder.root)
         return [(path, scene) for scene in scenes if (path := images[scene.image_filename or ""])]
     return None
 
 
 def _in_pairs(files: Sequence[Path]) -> Found:
-    if len(parents := sorted({path.parent for path in files})) > 1:
+    parents = sorted({path.parent for path in files})
+    if len(parents) > 1:
         raise DataError(f"found both {parents[0]} and {parents[1]}. Point --data at the copy to use.")
     root = parents[0].parent
     scenes = {path.stem.lower(): path for path in files}
@@ -58,7 +60,8 @@ def _in_pairs(files: Sequence[Path]) -> Found:
 
 
 def _only_scene(path: Path) -> ClevrScene:
-    if len(scenes := _scenes_in(path)) != 1:
+    scenes = _scenes_in(path)
+    if len(scenes) != 1:
         raise DataError(f"{path} has {len(scenes)} scenes, and should have one. Fetch the data again.")
     return scenes[0]
 
@@ -73,7 +76,7 @@ def _scenes_in(path: Path) -> list[ClevrScene]:
 
 def _check_all_there(missing: Sequence[str], root: Path) -> None:
     if missing:
-        raise DataError(f"{root} lacks {len(missing)} of its files: {listed(missing, _NAMED)}. Fetch the data again.")
+        raise DataError(f"{root} lacks {len(missing)} of its files: {listed(missing, 5)}. Fetch the data again.")
 
 
 def _is_needed(name: str) -> bool:

@@ -3,28 +3,31 @@
 import re
 from dataclasses import replace
 
+from spatialtests.answers.metrics import Mean, Metric, group, measure
+from spatialtests.answers.places.targets import DIAGONAL
+from spatialtests.answers.sample import Score
 from spatialtests.benchmarks.definition import Benchmark, Pointing, Rows, Source, Subset
+from spatialtests.benchmarks.loading.hub import download_repository
 from spatialtests.benchmarks.spatialgen.package import Package
 from spatialtests.benchmarks.spatialgen.questions import sample_of
-from spatialtests.errors import DataError
-from spatialtests.loading.hub import download_repository
-from spatialtests.reading import Choice
-from spatialtests.records import Score
-from spatialtests.scoring.metrics import Mean, Metric, pool
-from spatialtests.scoring.paths import DIAGONAL
-from spatialtests.scoring.samples import measure
+from spatialtests.core.errors import DataError
 
 REPOSITORY = "wx91726/SpatialGen-Bench"
+
 CAPABILITIES = {
     "perception": {"counting": 40, "depth": 30, "orientation": 40, "size": 35},
     "understanding": {"relationship": 35, "perspective": 35, "mental_modeling": 35, "grounding": 35},
     "reasoning": {"multihop": 30, "prediction": 25, "feasibility": 35},
     "interaction": {"affordance": 35, "navigation": 30, "trajectory": 30},
 }
-"""With the size of each subtask."""
+"""Each capability's subtasks, with their sizes."""
+
 SIZES = {task: size for tasks in CAPABILITIES.values() for task, size in tasks.items()}
+
 _HUMAN = {"accuracy": 0.8779, "perception": 0.9741, "understanding": 0.8571, "reasoning": 0.7792, "interaction": 0.8760}
+
 _HOLES_WITH_CREDIT = 2
+
 _NOTES = {
     "prediction": (
         "accuracy is exact match, and our_partial_credit is this project's own formula. The paper's is not published, "
@@ -48,11 +51,11 @@ def load(subset: str, source: Source) -> Rows:
 
 def our_partial_credit(score: Score) -> float | None:
     """1 for the right hole, and half for its neighbour."""
-    form, answer = (score.sample.unposed or score.sample).questions[0].form, score.readings[0].answer
-    if not isinstance(form, Choice):
+    options, answer = score.sample.form.labels, score.readings[0].answer
+    if not options:
         return None
-    numbers = (re.findall("[0-9]+", option) for option in form.options)
-    holes = {label: int(found[0]) for label, found in zip(form.answers, numbers, strict=True) if len(found) == 1}
+    numbers = {label: re.findall("[0-9]+", option) for label, option in options.items()}
+    holes = {label: int(found[0]) for label, found in numbers.items() if len(found) == 1}
     said, true = holes.get(str(answer)), holes.get(str(score.sample.truth))
     return score.value if said is None or true is None else max(1 - abs(said - true) / _HOLES_WITH_CREDIT, 0)
 
@@ -93,7 +96,7 @@ SPATIALGEN = Benchmark(
     subsets={task: _subset(task) for task in SIZES},
     overall=Subset(
         sum(SIZES.values()),
-        metrics={name: Metric(Mean(*map(pool, tasks)), human=_HUMAN[name]) for name, tasks in _AVERAGES.items()},
+        metrics={name: Metric(Mean(*map(group, tasks)), human=_HUMAN[name]) for name, tasks in _AVERAGES.items()},
     ),
     load=load,
     max_new_tokens=128,

@@ -4,29 +4,34 @@ import re
 from functools import partial
 from typing import Any
 
-from spatialtests.benchmarks.spatialgen.choices import Options, options_of, true_or_false
-from spatialtests.benchmarks.spatialgen.media import Shown, images_of, mask_of
-from spatialtests.benchmarks.spatialgen.package import Package
-from spatialtests.benchmarks.spatialgen.rows import GenRow, decoded
-from spatialtests.images import LazyImage
-from spatialtests.loading.masks import mask_pixels
-from spatialtests.reading import Count, Places
-from spatialtests.reading.respelt import TrueOrFalse
-from spatialtests.reading.syntaxes import places_in
-from spatialtests.records import Answer, AnswerForm, Point, Question, Sample
-from spatialtests.scoring.paths import TruePath
-from spatialtests.scoring.regions import Mask
-from spatialtests.scoring.targets import Target, either_of_first_two, share_inside
+from spatialtests.answers.count import Count
+from spatialtests.answers.form import Answer, AnswerForm
+from spatialtests.answers.places.form import Places
+from spatialtests.answers.places.syntaxes import places_in
+from spatialtests.answers.places.targets import Target, TruePath, either_of_first_two, share_inside
+from spatialtests.answers.sample import Question, Sample
+from spatialtests.benchmarks.loading.masks import mask_pixels
+from spatialtests.benchmarks.loading.tables import decoded
+from spatialtests.benchmarks.spatialgen.choices import Options, TrueOrFalse, options_of, true_or_false
+from spatialtests.benchmarks.spatialgen.package import Package, RowImages, images_of, mask_of
+from spatialtests.benchmarks.spatialgen.rows import GenRow
+from spatialtests.core.geometry import Point
+from spatialtests.core.images import LazyImage
+from spatialtests.core.regions import Mask
 
 _EXACT = ("accuracy", "exact_match", "exact_count", "depth_ab")
+
 _METRICS = {"grounding": ("point_in_mask",), "affordance": ("mask_precision", "point_in_mask"), "trajectory": ("dfd",)}
+
 _OWN_FORMAT = re.compile(r"\s*Your answer should be formatted.*", re.DOTALL | re.IGNORECASE)
+
 _FRACTIONS = "x and y are fractions from 0 to 1 of the image's width and height, from its top left corner."
 
 
 def sample_of(row: GenRow, task: str, package: Package) -> Sample:
     metrics = _METRICS.get(task, _EXACT)
-    if (metric := (row.evaluation.metric or metrics[0]).strip().lower()) not in metrics:
+    metric = (row.evaluation.metric or metrics[0]).strip().lower()
+    if metric not in metrics:
         raise ValueError(f"its metric is {metric!r}, and {task} is scored by {' or '.join(metrics)}")
     shown = images_of(row, package)
     truth: Answer | Target | TruePath
@@ -44,9 +49,8 @@ def _about_a_path(row: GenRow, images: tuple[LazyImage, ...]) -> tuple[Question,
     asked, form = _asked(row), Places(images[0], boxes_count=False, is_path=True)
     in_order = f"{asked} Give the path as points in order, from its start to its end."
     prompt = _prompt(in_order, f'Answer in JSON, as {{"points": [[x, y], ...]}}. {_FRACTIONS}')
-    return Question(prompt, images, form, {"question": in_order, "task": asked}, anchors={"start": path[0]}), TruePath(
-        path
-    )
+    parts = {"question": in_order, "task": asked}
+    return Question(prompt, images, form, parts, anchors={"start": path[0]}), TruePath(path)
 
 
 def _about_a_region(row: GenRow, images: tuple[LazyImage, ...], mask: LazyImage) -> tuple[Question, Target]:
@@ -60,7 +64,7 @@ def _about_a_region(row: GenRow, images: tuple[LazyImage, ...], mask: LazyImage)
     return Question(prompt, images, Places(images[0], boxes_count=False), {"question": _asked(row)}), target
 
 
-def _about_a_fact(row: GenRow, shown: Shown, options: Options | None) -> tuple[Question, Answer]:
+def _about_a_fact(row: GenRow, shown: RowImages, options: Options | None) -> tuple[Question, Answer]:
     asked, anchors = _asked(row), {}
     form: AnswerForm
     truth: Answer
@@ -68,7 +72,8 @@ def _about_a_fact(row: GenRow, shown: Shown, options: Options | None) -> tuple[Q
         options = _as_pictures(options, shown) if shown.options else options
         form = choice = options.form(asked)
         truth, lines = choice.answers[options.meant_by(_answer_among_pictures(row, shown))], _listed(options)
-        if row.task == "depth" and (written := row.evaluation.coordinates or row.metadata.coordinates):
+        written = row.evaluation.coordinates or row.metadata.coordinates
+        if row.task == "depth" and written:
             anchors = _marks(written, shown.scene[0], choice.answers)
     elif row.task == "counting":
         form, truth, lines = Count(asked), _count(row.answer), ["Answer with a number."]
@@ -80,7 +85,7 @@ def _about_a_fact(row: GenRow, shown: Shown, options: Options | None) -> tuple[Q
 
 
 def _asked(row: GenRow) -> str:
-    """With what the metadata says of it, where it does not say that itself."""
+    """The question, with what the metadata says of it where it does not say that itself."""
     asked = _OWN_FORMAT.sub("", row.question).strip() or row.question
     label, fact = {
         "orientation": ("The object", row.metadata.category),
@@ -95,19 +100,20 @@ def _prompt(*lines: str) -> str:
 
 def _listed(options: Options) -> list[str]:
     pairs = zip(options.labels, options.texts, strict=True) if options.listed else ()
-    kind = "the option's letter" if options.lettered else "the number" if options.labels[0].isdecimal() else "the label"
+    unlettered = "the number" if options.labels[0].isdecimal() else "the label"
+    kind = "the option's letter" if options.lettered else unlettered
     return [*(label if label == text else f"{label}. {text}" for label, text in pairs), f"Answer with {kind}."]
 
 
-def _as_pictures(options: Options, shown: Shown) -> Options:
-    """Each option says which image it is. A file's name might give the answer away."""
+def _as_pictures(options: Options, shown: RowImages) -> Options:
+    """The options as "image 2", "image 3" and so on. A file's name might give the answer away."""
     if len(options.labels) != len(shown.options):
         raise ValueError(f"it has {len(options.labels)} options, and pictures for {len(shown.options)}")
     numbers = range(len(shown.scene) + 1, len(shown.scene) + len(shown.options) + 1)
     return Options(options.labels, tuple(f"image {number}" for number in numbers), listed=True)
 
 
-def _answer_among_pictures(row: GenRow, shown: Shown) -> object:
+def _answer_among_pictures(row: GenRow, shown: RowImages) -> object:
     """Where the options are pictures, their own texts are gone, so an answer that is one becomes its index."""
     texts = [option.text for option in row.choices]
     return texts.index(row.answer) if shown.options and texts.count(row.answer) == 1 else row.answer
@@ -121,15 +127,17 @@ def _count(answer: object) -> int:
 
 
 def _marks(written: Any, image: LazyImage, labels: tuple[str, ...]) -> dict[str, Point]:
-    if isinstance(written := decoded(written), dict):
+    written = decoded(written)
+    if isinstance(written, dict):
         written = [written[key] for key in sorted(written, key=str.upper)]
-    if len(points := _points(written, image, "coordinates")) != len(labels):
+    points = _points(written, image, "coordinates")
+    if len(points) != len(labels):
         raise ValueError(f"its coordinates have {len(points)} points for {len(labels)} options")
     return dict(zip(labels, points, strict=True))
 
 
 def _points(written: object, image: LazyImage, name: str) -> tuple[Point, ...]:
-    """In pixels, unless no value is above 1: such pixels would all be one corner."""
+    """The points that are written. They are in pixels, unless no value is above 1: such pixels would be one corner."""
     pairs = [place.numbers for place in places_in(str(written), boxes=False)]
     if len(pairs) < 2 or any(len(pair) != 2 for pair in pairs):
         raise ValueError(f"its {name} must be two or more [x, y] pairs, not {str(written)[:80]}")

@@ -1,19 +1,20 @@
 """A row in the unified schema, genbench.v1, or in any of its older shapes."""
 
-import json
 from typing import Annotated, Any
 
 from pydantic import AliasChoices, Field, field_validator, model_validator
 
-from spatialtests.images import LazyImage
-from spatialtests.loading.tables import Id, Row, one_of
-from spatialtests.reading.literals import plain_keys
-from spatialtests.spelling import plain_name
+from spatialtests.answers.reading.literals import plain_keys
+from spatialtests.benchmarks.loading.tables import Id, Row, decoded, label_among
+from spatialtests.core.images import LazyImage
+from spatialtests.core.spelling import plain_name
 
 _MAY_BE_JSON = ("input", "choices", "options", "evaluation", "target", "metadata", "metadata_json")
 
 
 class _Part(Row):
+    """Base of a row and its nested objects, in which a blank value counts as absent."""
+
     @model_validator(mode="before")
     @classmethod
     def _without_blanks(cls, record: Any) -> Any:
@@ -24,17 +25,23 @@ class _Part(Row):
 
 
 class Media(_Part):
+    """An image file, and the part that it plays in the question."""
+
     path: str
     role: str = "primary"
     label: str | None = None
 
 
 class _Input(_Part):
-    type: Annotated[str, one_of("image", "multi_image", "video_frames")] = "image"
+    """The images that the model is shown."""
+
+    type: Annotated[str, label_among("image", "multi_image", "video_frames")] = "image"
     media: list[Media] = Field(default_factory=list)
 
 
-class Option(_Part):
+class RowOption(_Part):
+    """One option, as text or as a picture."""
+
     label: str | None = None
     text: str = ""
     media: Media | None = None
@@ -46,6 +53,8 @@ class Option(_Part):
 
 
 class _Evaluation(_Part):
+    """How the row is scored, and against what."""
+
     metric: str | None = None
     metric_config: dict[str, Any] = Field(default_factory=dict)
     mask_path: str | None = None
@@ -54,6 +63,8 @@ class _Evaluation(_Part):
 
 
 class _Metadata(_Part):
+    """Facts on the question, and the files that older rows name here."""
+
     images: list[str] = Field(default_factory=list)
     file_names: list[str] = Field(default_factory=list)
     mask: str | None = None
@@ -65,11 +76,15 @@ class _Metadata(_Part):
 
 
 class _Target(_Part):
+    """Where some older rows name their true mask."""
+
     mask_path: str | None = None
 
 
 class GenRow(_Part):
-    schema_version: Annotated[str, one_of("genbench.v1")] = "genbench.v1"
+    """One question of the benchmark, with its answer."""
+
+    schema_version: Annotated[str, label_among("genbench.v1")] = "genbench.v1"
     id: Id
     task: str
     question: str = Field(pattern=r"\S")
@@ -77,8 +92,8 @@ class GenRow(_Part):
     input: _Input = _Input()
     image_path: str | None = None
     image: LazyImage | str | None = None
-    """Embedded, as in the hub's parquet."""
-    choices: list[Option] = Field(default_factory=list, max_length=26)
+    """The image itself, as the hub's parquet embeds it, or its path."""
+    choices: list[RowOption] = Field(default_factory=list, max_length=26)
     evaluation: _Evaluation = _Evaluation()
     metadata: _Metadata = _Metadata()
     target: _Target = _Target()
@@ -104,17 +119,8 @@ class GenRow(_Part):
         return {"multi_hop": "multihop", "mental_modelling": "mental_modeling"}.get(name, name)
 
 
-def decoded(value: Any) -> Any:
-    """The list or object that a string holds, or else the value as it is."""
-    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
-        try:
-            return json.loads(value)
-        except (ValueError, RecursionError):
-            return value
-    return value
-
-
 def _table(value: object) -> dict[str, Any]:
     if isinstance(value, str) and value.lstrip().startswith("{"):
         raise ValueError("its metadata is a string that is not JSON")
-    return {key: one for key, one in plain_keys(value).items() if one is not None} if isinstance(value, dict) else {}
+    cells = plain_keys(value) if isinstance(value, dict) else {}
+    return {key: cell for key, cell in cells.items() if cell is not None}

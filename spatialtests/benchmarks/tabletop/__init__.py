@@ -9,25 +9,28 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spatialtests.answers.choice import Choice, lettered_prompt
+from spatialtests.answers.count import Count
+from spatialtests.answers.form import Answer, AnswerForm
+from spatialtests.answers.metrics import Mean, Metric, group
+from spatialtests.answers.places.prompts import point_out
+from spatialtests.answers.places.targets import Target
+from spatialtests.answers.sample import Question, Sample
 from spatialtests.benchmarks.definition import Benchmark, Pointing, Rows, Source, Subset
 from spatialtests.benchmarks.reconstruction import ask_for_scene, reconstruction
 from spatialtests.benchmarks.tabletop import puzzles, rebuilding
-from spatialtests.benchmarks.tabletop.pointing import SEEKERS, Sought, sought_places
+from spatialtests.benchmarks.tabletop.pointing import POINTING_SUBSETS, PointingTarget, sought_places
 from spatialtests.benchmarks.tabletop.puzzles import Puzzle
 from spatialtests.benchmarks.tabletop.render import RENDERER_VERSION, render
 from spatialtests.benchmarks.tabletop.scene import HEIGHT, WIDTH, Scene
-from spatialtests.depth_maps import DepthMap
-from spatialtests.hashing import digest_of
-from spatialtests.images import Header, LazyImage
-from spatialtests.prompts.choices import lettered_prompt
-from spatialtests.prompts.pointing import point_out
-from spatialtests.reading import Choice, Count
-from spatialtests.records import Answer, AnswerForm, Question, Sample, Size
-from spatialtests.scoring.metrics import Mean, Metric, pool
-from spatialtests.scoring.regions import Mask
-from spatialtests.scoring.targets import Target
+from spatialtests.core.depth_maps import DepthMap
+from spatialtests.core.geometry import Size
+from spatialtests.core.hashing import digest_of
+from spatialtests.core.images import ImageHeader, LazyImage
+from spatialtests.core.regions import Mask
 
 GENERATOR_VERSION = 1
+
 SAMPLES_PER_SUBSET = 96
 
 PUZZLES: dict[str, Callable[[Random], Puzzle]] = {
@@ -56,8 +59,10 @@ def staged_scenes(subset: str, seed: int) -> Iterator[Staged]:
         options = tuple(rng.sample(puzzle.answers, len(puzzle.answers)))
         scenes: dict[Answer, Scene] = {}
         while len(scenes) < len(options):
-            if (scene := puzzle.stage()) and (truth := puzzle.solve(scene)) in options:
-                scenes.setdefault(truth, scene)
+            scene = puzzle.stage()
+            answer = puzzle.solve(scene) if scene else None
+            if scene and answer in options:
+                scenes.setdefault(answer, scene)
         # Shuffled, so that neither a sample's id nor its place in a batch tells its answer.
         for truth in rng.sample(options, len(options)):
             yield Staged(puzzle, options, scenes[truth], truth)
@@ -65,7 +70,7 @@ def staged_scenes(subset: str, seed: int) -> Iterator[Staged]:
 
 def load(subset: str, source: Source) -> Rows:
     numbers = map(str, range(SAMPLES_PER_SUBSET))
-    if subset in SEEKERS:
+    if subset in POINTING_SUBSETS:
         samples = list(map(partial(_pointing_sample, subset), numbers, sought_places(subset, source.seed)))
     elif subset == "reconstruction":
         samples = list(map(_scene_sample, numbers, rebuilding.scenes_to_rebuild(source.seed)))
@@ -80,11 +85,11 @@ def _sample(subset: str, sample_id: str, staged: Staged) -> Sample:
     return Sample(sample_id, (Question(prompt, (image,), form),), truth, image.digest, depth=depth)
 
 
-def _pointing_sample(subset: str, sample_id: str, sought: Sought) -> Sample:
-    image, depth = _pictured(sought.scene, f"tabletop/{subset} {sample_id}")
-    question = point_out(sought.phrase, image)
-    mask = Mask(digest_of(image.digest, GENERATOR_VERSION, sought.phrase), lambda: sought.pixels(_render(sought.scene)))
-    return Sample(sample_id, (question,), Target(mask), image.digest, {"step": str(sought.steps)}, depth)
+def _pointing_sample(subset: str, sample_id: str, target: PointingTarget) -> Sample:
+    image, depth = _pictured(target.scene, f"tabletop/{subset} {sample_id}")
+    question = point_out(target.phrase, image)
+    mask = Mask(digest_of(image.digest, GENERATOR_VERSION, target.phrase), lambda: target.pixels(_render(target.scene)))
+    return Sample(sample_id, (question,), Target(mask), image.digest, {"step": str(target.steps)}, depth)
 
 
 def _scene_sample(sample_id: str, scene: Scene) -> Sample:
@@ -95,7 +100,7 @@ def _scene_sample(sample_id: str, scene: Scene) -> Sample:
 
 def _pictured(scene: Scene, name: str) -> tuple[LazyImage, DepthMap]:
     digest = digest_of("tabletop", RENDERER_VERSION, [astuple(solid) for solid in scene])
-    image = LazyImage(name, digest, lambda: _render(scene).image, Header(Size(WIDTH, HEIGHT)))
+    image = LazyImage(name, digest, lambda: _render(scene).image, ImageHeader(Size(WIDTH, HEIGHT)))
     return image, DepthMap(name, digest_of("depth", digest), "tiles", lambda: _render(scene).depth.astype(np.float32))
 
 
@@ -115,7 +120,7 @@ def _worded(staged: Staged) -> tuple[str, AnswerForm, Answer]:
 
 
 def _mean_of(level: str) -> Metric:
-    return Metric(Mean(*(pool(name) for name in PUZZLES if name.endswith(level))))
+    return Metric(Mean(*(group(name) for name in PUZZLES if name.endswith(level))))
 
 
 TABLETOP = Benchmark(
@@ -127,7 +132,7 @@ TABLETOP = Benchmark(
         },
         **{
             name: Subset(SAMPLES_PER_SUBSET, {"step": ("1", "2")}, pointing=Pointing(), can_be_mirrored=True)
-            for name in SEEKERS
+            for name in POINTING_SUBSETS
         },
         "reconstruction": reconstruction(SAMPLES_PER_SUBSET, rebuilding.CAMERA),
     },

@@ -4,17 +4,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from random import Random
 
+from spatialtests.answers.form import Answer
 from spatialtests.benchmarks.tabletop import relations
 from spatialtests.benchmarks.tabletop.scene import SHAPES, Scene, Solid
-from spatialtests.benchmarks.tabletop.staging import Figure, apart, cast, in_frame, in_plain_view, scatter
-from spatialtests.records import Answer
+from spatialtests.benchmarks.tabletop.staging import Figure, apart, in_frame, in_plain_view, random_figures, scatter
 
 SIDES = ("left", "right")
+
 COUNTS = (1, 2, 3, 4)
 
 
 @dataclass(frozen=True)
 class Puzzle:
+    """One wording of a question, with a way to draw scenes for it and to solve them."""
+
     question: str
     answers: Sequence[Answer]
     stage: Callable[[], Scene | None]
@@ -22,16 +25,16 @@ class Puzzle:
     solve: Callable[[Scene], Answer | None]
     """The answer by the scene's geometry, or None for a close call."""
     lettered: bool = False
-    """For options that are too long to string together with "or"."""
+    """Whether the options get letters, being too long to string together with "or"."""
 
 
 def counting_easy(rng: Random) -> Puzzle:
-    balls = cast(rng, max(COUNTS), shape="ball")
+    balls = random_figures(rng, max(COUNTS), shape="ball")
     return Puzzle("How many balls are there?", COUNTS, lambda: scatter(rng, balls[: rng.choice(COUNTS)], 1.6), len)
 
 
 def counting_hard(rng: Random) -> Puzzle:
-    landmark, *others = cast(rng, 6)
+    landmark, *others = random_figures(rng, 6)
     wanted = rng.choice(SIDES)
 
     def stage() -> Scene | None:
@@ -49,7 +52,7 @@ def counting_hard(rng: Random) -> Puzzle:
 
 
 def position_easy(rng: Random) -> Puzzle:
-    balls = cast(rng, 2, shape="ball")
+    balls = random_figures(rng, 2, shape="ball")
     return Puzzle(
         f"Is the {balls[0]} on the left or on the right?",
         SIDES,
@@ -59,7 +62,7 @@ def position_easy(rng: Random) -> Puzzle:
 
 
 def position_hard(rng: Random) -> Puzzle:
-    figures = cast(rng, 5)
+    figures = random_figures(rng, 5)
 
     def solve(scene: Scene) -> str | None:
         depth, side = relations.depth_order(*scene[:2]), relations.side(*scene[:2])
@@ -75,7 +78,7 @@ def position_hard(rng: Random) -> Puzzle:
 
 
 def distance_easy(rng: Random) -> Puzzle:
-    figures = cast(rng, 2)
+    figures = random_figures(rng, 2)
     return Puzzle(
         "What color is the object that is closer to the camera?",
         [figure.colour for figure in figures],
@@ -85,7 +88,7 @@ def distance_easy(rng: Random) -> Puzzle:
 
 
 def distance_hard(rng: Random) -> Puzzle:
-    figures = cast(rng, 4)
+    figures = random_figures(rng, 4)
     return Puzzle(
         f"What color is the object that stands closest to the {figures[0]}?",
         [figure.colour for figure in figures[1:]],
@@ -95,7 +98,7 @@ def distance_hard(rng: Random) -> Puzzle:
 
 
 def size_easy(rng: Random) -> Puzzle:
-    figures = cast(rng, 2)
+    figures = random_figures(rng, 2)
     return Puzzle(
         "What color is the larger object?",
         [figure.colour for figure in figures],
@@ -105,7 +108,7 @@ def size_easy(rng: Random) -> Puzzle:
 
 
 def size_hard(rng: Random) -> Puzzle:
-    figures = cast(rng, 2, shape=rng.choice(SHAPES))
+    figures = random_figures(rng, 2, shape=rng.choice(SHAPES))
     ratios = {0.5: "half as wide", 1.0: "equally wide", 2.0: "twice as wide"}
     return Puzzle(
         f"Allowing for perspective, how wide is the {figures[0]} really, compared with the {figures[1]}?",
@@ -117,7 +120,7 @@ def size_hard(rng: Random) -> Puzzle:
 
 
 def occlusion_easy(rng: Random) -> Puzzle:
-    figures = cast(rng, 2)
+    figures = random_figures(rng, 2)
 
     def stage() -> Scene | None:
         first, second = rng.sample(figures, 2)
@@ -134,7 +137,7 @@ def occlusion_easy(rng: Random) -> Puzzle:
 
 
 def occlusion_hard(rng: Random) -> Puzzle:
-    target, *others = cast(rng, 5)
+    target, *others = random_figures(rng, 5)
     edge = rng.choice(SIDES)
 
     def stage() -> Scene | None:
@@ -156,7 +159,7 @@ def occlusion_hard(rng: Random) -> Puzzle:
 
 
 def viewpoint_easy(rng: Random) -> Puzzle:
-    figures = cast(rng, 2)
+    figures = random_figures(rng, 2)
     return Puzzle(
         "Imagine standing at the far side of the table, facing the camera. From there, on which side of the "
         f"{figures[1]} would you see the {figures[0]}?",
@@ -168,7 +171,7 @@ def viewpoint_easy(rng: Random) -> Puzzle:
 
 
 def viewpoint_hard(rng: Random) -> Puzzle:
-    figures = cast(rng, 4)
+    figures = random_figures(rng, 4)
     return Puzzle(
         f"Imagine standing where the {figures[0]} is, facing the {figures[1]}. On which side of you is the "
         f"{figures[2]}?",
@@ -180,12 +183,14 @@ def viewpoint_hard(rng: Random) -> Puzzle:
 
 def _side_by_side(rng: Random, figures: Sequence[Figure], *, sizes: Sequence[float]) -> Scene | None:
     spans = rng.sample([(-2.9, -2.0), (2.0, 2.9)], 2)
-    return in_plain_view(*(one.at(rng, size, x, (-1, 1)) for one, size, x in zip(figures, sizes, spans, strict=True)))
+    placed = (figure.at(rng, size, x, (-1, 1)) for figure, size, x in zip(figures, sizes, spans, strict=True))
+    return in_plain_view(*placed)
 
 
 def _near_and_far(rng: Random, figures: Sequence[Figure], *, sizes: Sequence[float]) -> Scene | None:
     spans = rng.sample([(-3.0, -1.8), (3.2, 4.6)], 2)
-    return in_plain_view(*(one.at(rng, size, (-3, 3), y) for one, size, y in zip(figures, sizes, spans, strict=True)))
+    placed = (figure.at(rng, size, (-3, 3), y) for figure, size, y in zip(figures, sizes, spans, strict=True))
+    return in_plain_view(*placed)
 
 
 def _colour(solid: Solid | None) -> str | None:

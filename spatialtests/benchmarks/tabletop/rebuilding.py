@@ -5,17 +5,20 @@ from itertools import count
 from math import degrees
 from random import Random
 
+from spatialtests.answers.scene.measures import relations_among
+from spatialtests.answers.scene.objects import SceneObject, TrueScene
 from spatialtests.benchmarks.tabletop import scene as world
 from spatialtests.benchmarks.tabletop.scene import Scene, Solid
 from spatialtests.benchmarks.tabletop.staging import Figure, scatter
-from spatialtests.cameras import Camera
-from spatialtests.records import SceneObject, Size
-from spatialtests.scoring.scenes.relations import relations_among
-from spatialtests.scoring.scenes.truth import TrueScene
+from spatialtests.core.cameras import Camera
+from spatialtests.core.geometry import Size
 
 _X, _Y, _Z = world.CAMERA.tolist()
+
 CAMERA = Camera((_X, _Y, _Z), (90 - world.PITCH, 0, 0), (world.FOCAL_LENGTH,) * 2, Size(world.WIDTH, world.HEIGHT))
+
 _SIZES = {"large": 1.4, "small": 0.7}
+
 _COUNTS = (3, 4, 5, 6)
 
 
@@ -30,8 +33,8 @@ def scenes_to_rebuild(seed: int) -> Iterator[Scene]:
 def truth_of(scene: Scene) -> TrueScene:
     objects = tuple(map(_described, scene))
     # Rounded, so that a scene has the same hash on every platform.
-    centres = CAMERA.project([one.location for one in objects]).round(6).tolist()
-    relations = relations_among({index: one.location for index, one in enumerate(objects)}, len(objects))
+    centres = CAMERA.project([solid.location for solid in objects]).round(6).tolist()
+    relations = relations_among({index: solid.location for index, solid in enumerate(objects)}, len(objects))
     return TrueScene(objects, tuple(map(tuple, centres)), relations, lambda: CAMERA, CAMERA, CAMERA)
 
 

@@ -8,7 +8,7 @@ from spatialtests.benchmarks.tabletop.scene import CAMERA, Solid
 from spatialtests.benchmarks.tabletop.staging import outline
 
 CLEAR_GAP = 1.5
-"""In tiles."""
+"""The least distance that a person sees as a clear difference, in tiles."""
 
 
 def side(solid: Solid, landmark: Solid) -> str | None:

@@ -1,5 +1,9 @@
-"""Ray-casts a scene. One ray per pixel, so that the picture, the depth map and the masks agree exactly."""
+"""Ray-casts a scene. One ray per pixel, so that the picture, the depth map and the masks agree exactly.
 
+Arrays of points and directions have their coordinates on the last axis.
+"""
+
+import math
 from dataclasses import dataclass
 from functools import cache
 
@@ -8,23 +12,27 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from spatialtests.benchmarks.tabletop import scene as world
-from spatialtests.benchmarks.tabletop.rays import distance_to_hit, normals
-from spatialtests.benchmarks.tabletop.scene import CAMERA, HEIGHT, WIDTH, Floats, Scene, Solid
+from spatialtests.benchmarks.tabletop.scene import CAMERA, HEIGHT, WIDTH, Scene, Solid
+from spatialtests.core.cameras import Floats
 
 RENDERER_VERSION = 1
 """Part of each picture's identity in the reply cache. Raise it with any change to the pixels."""
 
 _TO_LIGHT = np.array([-0.36, -0.48, 0.8])
-_AMBIENT = 0.48
-_TABLE = np.array([0.80, 0.74, 0.64])
-_FLOOR = np.array([0.42, 0.44, 0.48])
-_FLOOR_HEIGHT = -3.0
 
-Window = tuple[slice, slice]
+_AMBIENT = 0.48
+
+_TABLE = np.array([0.80, 0.74, 0.64])
+
+_FLOOR = np.array([0.42, 0.44, 0.48])
+
+_FLOOR_HEIGHT = -3.0
 
 
 @dataclass(frozen=True)
 class Rendering:
+    """A scene's picture, with the depth and the solid at each pixel."""
+
     image: Image.Image
     depth: Floats
     """Per pixel, the distance along the camera's axis, in tiles."""
@@ -86,7 +94,7 @@ def _shade(solid: Solid, rays: Floats, depth: Floats, lit: NDArray[np.bool_]) ->
     return shaded
 
 
-def _window(points: Floats) -> Window:
+def _window(points: Floats) -> tuple[slice, slice]:
     """The rows and columns that hold all of these points."""
     pixels = world.project(points)
     left, top = np.maximum(pixels.min(axis=0), 0).astype(int)
@@ -122,3 +130,54 @@ def _empty_table() -> tuple[Floats, Floats]:
     seam = np.clip(1.1 - np.abs(spots - np.round(spots)) / per_pixel, 0, 1).max(axis=-1)
     colour = np.where(on_table[..., None], _TABLE * (1 - 0.16 * seam[..., None]), _FLOOR)
     return np.where(on_table, depth, (_FLOOR_HEIGHT - CAMERA[2]) / rays[..., 2]), colour
+
+
+def distance_to_hit(solid: Solid, origins: Floats, directions: Floats) -> Floats:
+    """How many lengths of its direction each ray travels before it enters the solid; infinity for a miss."""
+    start = (origins - solid.centre) @ _axes(solid)
+    step = directions @ _axes(solid)
+    half = solid.size / 2
+    # Each shape is the overlap of slabs and round bounds, so a ray is inside where it is inside them all.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        if solid.shape == "ball":
+            spans = [_within_radius(start, step, half)]
+        elif solid.shape == "cylinder":
+            spans = [_within_radius(start[..., :2], step[..., :2], half), _within_slab(start, step, 2, half)]
+        else:
+            spans = [_within_slab(start, step, axis, half) for axis in range(3)]
+        enters = np.maximum.reduce([span[0] for span in spans])
+        leaves = np.minimum.reduce([span[1] for span in spans])
+        return np.where((enters <= leaves) & (enters > 0), enters, np.inf)
+
+
+def normals(solid: Solid, points: Floats) -> Floats:
+    """The outward unit normals at points on the solid's surface."""
+    local = (points - solid.centre) @ _axes(solid) / (solid.size / 2)
+    on_face = np.abs(local) > 1 - 1e-6
+    if solid.shape == "cube":
+        local = local * on_face
+    elif solid.shape == "cylinder":
+        local = local * np.where(on_face[..., 2:], (0, 0, 1), (1, 1, 0))
+    outward: Floats = (local / np.linalg.norm(local, axis=-1, keepdims=True)) @ _axes(solid).T
+    return outward
+
+
+def _axes(solid: Solid) -> Floats:
+    cos, sin = math.cos(solid.turn), math.sin(solid.turn)
+    return np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
+
+
+def _within_slab(start: Floats, step: Floats, axis: int, half: float) -> tuple[Floats, Floats]:
+    one, other = ((side - start[..., axis]) / step[..., axis] for side in (-half, half))
+    return np.minimum(one, other), np.maximum(one, other)
+
+
+def _within_radius(start: Floats, step: Floats, radius: float) -> tuple[Floats, Floats]:
+    a, b, c = _dot(step, step), _dot(start, step), _dot(start, start) - radius**2
+    root = np.sqrt(b * b - a * c)  # NaN for a miss, which fails every later comparison.
+    return (-b - root) / a, (-b + root) / a
+
+
+def _dot(one: Floats, other: Floats) -> Floats:
+    product: Floats = np.einsum("...i,...i->...", one, other)
+    return product

@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
+
+from spatialtests.core.cameras import Floats
 
 Shape = Literal["ball", "cube", "cylinder"]
-Floats = NDArray[np.float64]
+
 
 SHAPES: tuple[Shape, ...] = ("ball", "cube", "cylinder")
+
 COLOURS = {
     "red": (0.86, 0.10, 0.09),
     "blue": (0.10, 0.26, 0.90),
@@ -25,18 +27,27 @@ COLOURS = {
 }
 
 WIDTH, HEIGHT = 512, 384
+
 FOCAL_LENGTH = 660.0
 """In pixels."""
+
 CAMERA = np.array([0.0, -11.0, 7.2])
+
 PITCH = 32
-"""Below the horizon, in degrees."""
+"""How far the camera looks below the horizon, in degrees."""
+
 _PITCH = math.radians(PITCH)
+
 RIGHT = np.array([1.0, 0.0, 0.0])
+
 UP = np.array([0.0, math.sin(_PITCH), math.cos(_PITCH)])
+
 FORWARD = np.array([0.0, math.cos(_PITCH), -math.sin(_PITCH)])
+
 _TO_PIXELS = FOCAL_LENGTH * np.stack([RIGHT, -UP], axis=1) + np.outer(FORWARD, (WIDTH / 2, HEIGHT / 2))
 
 TABLE_X = (-6.0, 6.0)
+
 TABLE_Y = (-5.0, 6.0)
 
 
@@ -50,7 +61,7 @@ class Solid:
     y: float
     size: float
     turn: float = 0.0
-    """About the vertical, in radians."""
+    """Its rotation about the vertical, in radians."""
 
     @property
     def centre(self) -> Floats:
@@ -62,7 +73,7 @@ class Solid:
         return self.size / 2 * (math.sqrt(2) if self.shape == "cube" else 1)
 
     def distance_to(self, other: "Solid") -> float:
-        """Between the two places on the table."""
+        """The distance between the two places on the table."""
         return math.hypot(self.x - other.x, self.y - other.y)
 
 

@@ -13,8 +13,11 @@ from spatialtests.benchmarks.tabletop.scene import Scene, Shape, Solid
 Span = tuple[float, float]
 
 ANY_X: Span = (-4.6, 4.6)
+
 ANY_Y: Span = (-3.2, 4.8)
+
 _OUTLINE_PER_SIZE = {"ball": 0.54, "cylinder": 0.72, "cube": 0.86}
+
 _TRIES = 30
 
 
@@ -41,7 +44,7 @@ class Outline(NamedTuple):
     radius: float
 
 
-def cast(rng: Random, count: int, *, shape: Shape | None = None) -> list[Figure]:
+def random_figures(rng: Random, count: int, *, shape: Shape | None = None) -> list[Figure]:
     """Figures that each have their own colour, and any shape unless one is given."""
     shapes = [shape] * count if shape else rng.choices(world.SHAPES, k=count)
     return [Figure(*pair) for pair in zip(rng.sample(list(world.COLOURS), count), shapes, strict=True)]
@@ -60,7 +63,8 @@ def scatter(rng: Random, figures: Sequence[Figure], size: float, *, beside: Scen
     for figure in figures:
         places = (figure.at(rng, size) for _ in range(_TRIES))
         free = (new for new in places if in_frame(new) and all(_clear_of(new, old) for old in scene))
-        if (solid := next(free, None)) is None:
+        solid = next(free, None)
+        if solid is None:
             return None
         scene = (*scene, solid)
     return scene

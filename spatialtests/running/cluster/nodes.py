@@ -1,24 +1,35 @@
-"""What a cluster's nodes offer. Importing this module imports Ray."""
+"""Connects to a cluster, and finds out what its nodes offer. Importing this module imports Ray."""
 
+import logging
 import math
+import signal
+import socket
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from spatialtests.errors import RunError, describe
-from spatialtests.running.cluster import Cluster
+from spatialtests.core.errors import RunError, describe
 from spatialtests.running.cluster.actor import Machine, this_machine
-from spatialtests.running.cluster.connection import connect
+from spatialtests.running.cluster.config import Cluster
+
+_CONNECT_SECONDS = 5
+
+_ours: list[str] = []
+"""The address that `connect` was last given. A link that the caller made is used as it is."""
 
 
 class Node(NamedTuple):
+    """One machine of the cluster."""
+
     id: str
     cores: int
     gpus: int
 
 
-class Seats(NamedTuple):
+class ActorResources(NamedTuple):
     """How many actors there are to be, and what each takes."""
 
     actors: int
@@ -27,38 +38,38 @@ class Seats(NamedTuple):
 
     @property
     def demands(self) -> dict[str, Any]:
-        """One with GPUs reserves no cores, so that other work on its node cannot keep it from starting."""
+        """An actor's options. One with GPUs reserves no cores, so that other work cannot keep it from starting."""
         return {"num_gpus": self.gpus, "num_cpus": 0 if self.gpus else self.threads, "scheduling_strategy": "SPREAD"}
 
 
-def seats_on(cluster: Cluster) -> Seats:
+def actor_resources_on(cluster: Cluster) -> ActorResources:
     """An actor per group of GPUs or, on a cluster that has none, per node."""
     nodes = _usable_nodes(cluster)
     if not nodes[0].gpus:
         count = cluster.actors or len(nodes)
-        return Seats(count, 0, max(min(node.cores for node in nodes) // math.ceil(count / len(nodes)), 1))
+        return ActorResources(count, 0, max(min(node.cores for node in nodes) // math.ceil(count / len(nodes)), 1))
     groups = [node.gpus // cluster.gpus_per_actor for node in nodes]
     threads = min(node.cores // count for node, count in zip(nodes, groups, strict=True))
-    return Seats(cluster.actors or sum(groups), cluster.gpus_per_actor, max(threads, 1))
+    return ActorResources(cluster.actors or sum(groups), cluster.gpus_per_actor, max(threads, 1))
 
 
 def machines_of(cluster: Cluster, libraries: list[str]) -> list[Machine]:
     """What each node that may run the model says of itself."""
-    probe = ray.remote(this_machine)
+    task = ray.remote(this_machine)
     places = [NodeAffinitySchedulingStrategy(node.id, soft=False) for node in _usable_nodes(cluster)]
     try:
-        asked = [probe.options(num_cpus=0, scheduling_strategy=place).remote(libraries) for place in places]
+        asked = [task.options(num_cpus=0, scheduling_strategy=place).remote(libraries) for place in places]
         machines: list[Machine] = ray.get(asked, timeout=cluster.timeout)
     except ray.exceptions.RayError as cause:
         raise RunError(
-            f"cannot ask the nodes of --ray={cluster.address} for their hardware: {last_words(cause)} "
+            f"cannot ask the nodes of --ray={cluster.address} for their hardware: {last_line_of(cause)} "
             "Check that spatialtests is installed on each."
         ) from cause
     return machines
 
 
-def last_words(error: Exception) -> str:
-    """Ray's messages hold a whole traceback."""
+def last_line_of(error: Exception) -> str:
+    """The last line of one of Ray's errors, which hold a whole traceback."""
     return describe(error).strip().splitlines()[-1][:500].rstrip(".") + "."
 
 
@@ -73,3 +84,41 @@ def _usable_nodes(cluster: Cluster) -> list[Node]:
     if not usable:
         raise RunError(f"--ray={cluster.address} has no node with a GPU or a core. Start its workers first.")
     return usable
+
+
+def connect(cluster: Cluster) -> None:
+    if ray.is_initialized() and _ours and _ours != [cluster.address]:
+        ray.shutdown()
+    if ray.is_initialized():
+        return
+    # Ray itself would go on trying for many minutes.
+    reason = why_unreachable(cluster.head) if cluster.head else None
+    if reason:
+        raise RunError(f"--ray={cluster.address} does not answer: {reason}. Check the address, and `ray status`.")
+    on_termination = signal.getsignal(signal.SIGTERM)
+    try:
+        ray.init(cluster.address, log_to_driver=False, logging_level=logging.ERROR)
+    except Exception as cause:  # Ray raises many types.
+        raise RunError(
+            f"cannot join --ray={cluster.address}: {describe(cause)} This machine must be one of its nodes: "
+            "ray start --address=HOST:PORT --num-gpus=0"
+        ) from cause
+    # Ray's own handler raises SystemExit, which pytest takes for the failure of one test.
+    with suppress(ValueError, TypeError):
+        signal.signal(signal.SIGTERM, on_termination)
+    _ours[:] = [cluster.address]
+
+
+def head_of(cluster: Cluster) -> tuple[str, int]:
+    """The host and port of the cluster's head. Call after `connect`."""
+    head = cluster.head or replace(cluster, address=ray.get_runtime_context().gcs_address).head
+    assert head
+    return head
+
+
+def why_unreachable(head: tuple[str, int]) -> str | None:
+    try:
+        socket.create_connection(head, _CONNECT_SECONDS).close()
+    except OSError as error:
+        return error.strerror or str(error)
+    return None

@@ -1,0 +1,1 @@
+"""Answers that are points, boxes or a path on the image."""

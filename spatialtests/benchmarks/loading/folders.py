@@ -1,0 +1,102 @@
+"""Finds a benchmark's files in the folder that `--data` names."""
+
+import os
+import re
+from collections.abc import Sequence
+from fnmatch import translate
+from functools import cached_property
+from pathlib import Path
+
+from spatialtests.benchmarks.loading.parquet import read_parquet
+from spatialtests.benchmarks.loading.tables import Table
+from spatialtests.core.errors import DataError
+from spatialtests.core.files import parse_json, parse_json_lines, read_text
+from spatialtests.core.images import LazyImage
+
+MAX_DEPTH = 5
+
+_ROW_PER_LINE = re.compile(r"\s*\{.*\}\s*\n\s*\{")
+
+
+class DataFolder:
+    """The files up to `MAX_DEPTH` folders below a root, matched in any letter case."""
+
+    def __init__(self, root: Path) -> None:
+        if not root.is_dir():
+            raise DataError(f"{root} is not a folder. Point --data at the folder that holds the benchmark.")
+        self.root = root
+
+    @cached_property
+    def _files(self) -> list[str]:
+        """Relative paths, shallowest first."""
+        found = []
+        for parent, folders, names in os.walk(self.root, followlinks=True):
+            parts = Path(parent).relative_to(self.root).parts
+            folders[:] = [name for name in folders if name[0] != "." and len(parts) < MAX_DEPTH]
+            found += ["/".join([*parts, name]) for name in names if name[0] != "."]
+        return sorted(found, key=lambda path: (path.count("/"), path))
+
+    @cached_property
+    def _by_ending(self) -> dict[str, str]:
+        endings: dict[str, str] = {}
+        for path in self._files:
+            parts = path.lower().split("/")
+            for first in range(len(parts)):
+                endings.setdefault("/".join(parts[first:]), path)
+        return endings
+
+    def file(self, ending: str) -> Path | None:
+        """The shallowest file whose path ends in these parts. No ending leads out of the folder."""
+        found = self._by_ending.get(ending.replace("\\", "/").lower().removeprefix("./"))
+        return self.root / found if found else None
+
+    def matching(self, *patterns: str) -> list[Path]:
+        """The files whose paths end in any of the patterns, shallowest first."""
+        matches = re.compile(f"(?:.*/)?(?:{'|'.join(map(translate, patterns))})", re.IGNORECASE).match
+        return [self.root / path for path in self._files if matches(path)]
+
+    def table(self, *patterns: str) -> Table:
+        """The rows of the files that match the first pattern to match any: one file, or its shards."""
+        for pattern in patterns:
+            if paths := self.matching(pattern):
+                return read_table(paths)
+        raise self.lacks(" or ".join(patterns))
+
+    def lacks(self, wanted: str) -> DataError:
+        sample = ", ".join(self._files[:8]) + (", ..." if len(self._files) > 8 else "")
+        return DataError(
+            f"{self.root} has no {wanted}. It holds: {sample or 'no files'}. "
+            "Point --data at a copy of the benchmark's repository."
+        )
+
+
+def images_from_files(names: Sequence[str], folders: Sequence[DataFolder], *, fix: str) -> list[LazyImage]:
+    """Each named image, from the first folder that has it. All that are missing make one error."""
+    paths = {name: next(filter(None, (folder.file(name) for folder in folders)), None) for name in names}
+    if missing := [name for name, path in paths.items() if path is None]:
+        listed = ", ".join(missing[:5]) + (", ..." if len(missing) > 5 else "")
+        raise DataError(f"{len(missing)} of {len(paths)} images are not under {folders[0].root}: {listed}. {fix}")
+    images = {name: LazyImage.from_file(path) for name, path in paths.items() if path}
+    return [images[name] for name in names]
+
+
+def read_table(paths: Sequence[Path]) -> Table:
+    depth = len(paths[0].parts)
+    paths = [path for path in paths if len(path.parts) == depth]
+    if len({path.parent for path in paths}) > 1:
+        raise DataError(f"found both {paths[0]} and {paths[-1]}. Point --data at the copy to use.")
+    tables = [_read_file(path) for path in paths]
+    records = [record for table in tables for record in table.records]
+    return Table(", ".join(table.origin for table in tables), None, records)
+
+
+def _read_file(path: Path) -> Table:
+    if path.suffix.lower() == ".parquet":
+        return read_parquet(path)
+    text = read_text(path, DataError)
+    if path.suffix.lower() == ".jsonl" or _ROW_PER_LINE.match(text):
+        return Table(str(path), None, [record for _, record in parse_json_lines(text, path, DataError)])
+    records = parse_json(text, path, DataError, fix="Fetch it again.")
+    if not isinstance(records, list) or not all(isinstance(record, dict) for record in records):
+        raise DataError(f"{path} must hold a JSON list of objects, one per row.")
+    return Table(str(path), None, records)

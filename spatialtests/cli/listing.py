@@ -1,0 +1,79 @@
+"""`spatialtests list`: the gates, their sizes, and what each needs. It reads no data."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from spatialtests.cli.output import say
+from spatialtests.cli.selection import thresholds_path
+from spatialtests.core.settings import DATASET_DEPTH, Settings
+from spatialtests.gating.baselines.folder import BaselineFolder
+from spatialtests.gating.gate import Gate, every_gate
+from spatialtests.gating.thresholds import load_thresholds
+from spatialtests.gating.thresholds.settings import check_options
+from spatialtests.reporting.rows import worded
+from spatialtests.reporting.terminal import table_lines
+
+
+def list_gates(named: str | None, options: Mapping[str, Any], *, everything: bool) -> int:
+    path = thresholds_path(named)
+    if everything or not (named or path.exists()):
+        gates = every_gate(Settings().overridden_by(check_options(options)))
+        rows = [[gate.name, _size(gate), "; ".join(_needs(gate)), ", ".join(gate.definition.metrics)] for gate in gates]
+        say(*table_lines(["gate", "samples", "needs", "metrics"], rows))
+        return 0
+    thresholds = load_thresholds(path, options)
+    baselines = BaselineFolder.of(thresholds.settings)
+    rows = [
+        [gate.name, _size(gate), "; ".join(_needs(gate)), _baseline(gate, baselines), _thresholds(gate)]
+        for gate in thresholds.gates.values()
+    ]
+    say(*table_lines(["gate", "samples", "needs", "baseline", "thresholds"], rows))
+    say("", f"{len(rows)} in {path}. With --all, every gate that it could name.")
+    return 0
+
+
+def _size(gate: Gate) -> str:
+    """How many samples the gate would ask, going by the published size of its data."""
+    if not (size := gate.definition.size):
+        return f"up to {gate.settings.limit}" if gate.settings.limit and len(gate.tasks) == 1 else "all"
+    drawn = sum(min(task.settings.limit or task.definition.size, task.definition.size) for task in gate.tasks)
+    limited = drawn < sum(task.definition.size for task in gate.tasks)
+    return f"{'up to ' if gate.is_overall else ''}{min(drawn, size)} of {size}" if limited else str(size)
+
+
+def _needs(gate: Gate) -> Iterator[str]:
+    if gate.is_pooled:
+        yield f"{len(gate.members)} gates"
+        return
+    if gate.benchmark.generated:
+        yield "no download"
+    else:
+        for folder in dict.fromkeys(task.source.folder for task in gate.tasks):
+            missing = "" if folder is None or folder.exists() else " (MISSING)"
+            unfetched = "--data (MISSING)" if gate.definition.size else "its own data"
+            source = f"download of {gate.benchmark.repository}" if gate.benchmark.repository else unfetched
+            yield f"data in {folder}{missing}" if folder else source
+    if len(gate.tasks) > 1:
+        yield f"{len(gate.tasks)} subsets"
+    if any(task.draws and not task.protocol for task in gate.tasks):
+        yield "a drawing protocol (MISSING)"
+    if any(task.definition.pointing and not task.draws for task in gate.tasks):
+        yield "a model that points"
+    if "judge" in gate.helpers:
+        yield from dict.fromkeys(f"the judge {task.settings.judge or '(MISSING)'}" for task in gate.tasks)
+    if gate.probes:
+        yield f"asking again: {', '.join(dict.fromkeys(str(task.probe) for task in gate.probes))}"
+    if "clip" in gate.helpers:
+        yield f"the encoder {gate.settings.clip_model}"
+    if gate.has_depth:
+        yield "depth maps" if gate.settings.depth == DATASET_DEPTH else f"depth from {gate.settings.depth}"
+
+
+def _baseline(gate: Gate, baselines: BaselineFolder) -> str:
+    if baselines.has(gate):
+        return "stored"
+    return "MISSING" if gate.needs_baseline else "none"
+
+
+def _thresholds(gate: Gate) -> str:
+    return ", ".join(map(worded, gate.thresholds)) or "none"

@@ -1,0 +1,77 @@
+"""What passes between a run and a model: a request, and its reply."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL.Image import Image
+
+from spatialtests.core.drawings import Drawing
+
+
+@dataclass(frozen=True)
+class Request:
+    """All that a model is shown. The images are upright, 8-bit RGB."""
+
+    prompt: str
+    images: Sequence[Image]
+    max_new_tokens: int
+    depths: Sequence[NDArray[np.float32]] = ()
+    """With depth input, for each photo an array of its height and width, in which larger is farther."""
+    depth_unit: str | None = None
+    thinking_budget: int = 0
+    """The part of `max_new_tokens` that is meant for reasoning."""
+    jpeg_files: Sequence[Callable[[], bytes | None]] = field(default=(), compare=False, repr=False)
+    """For each image, a way to get the JPEG that it was decoded from. Only a served model has them."""
+    interleaved: Sequence[str | Image] = ()
+    """The text and the images in order, unless all images come first."""
+
+    @property
+    def parts(self) -> Sequence[str | Image]:
+        """The text and the images, in the order in which they are to be shown."""
+        return self.interleaved or (*self.images, self.prompt)
+
+    @property
+    def depth(self) -> NDArray[np.float32] | None:
+        """The first photo's depth."""
+        return self.depths[0] if self.depths else None
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """What a back end can tell about how a reply came about."""
+
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    """Reasoning included."""
+    fingerprint: str | None = None
+    """A server's name for its own set-up."""
+    adaptations: tuple[str, ...] = ()
+    """What was changed in the request because the server refused it."""
+    plain_because: str | None = None
+    """Why a checkpoint could not take the fast path."""
+    answered_by: str | None = None
+    """The name that a server gave for the model that replied."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What a model said or drew, and whether it hit the token cap or declined."""
+
+    text: str
+    truncated: bool = False
+    refused: bool = False
+    input_size: tuple[int, int] | None = None
+    """The first image's width and height as the model saw it. The `resized` frame needs it."""
+    receipt: Receipt | None = field(default=None, compare=False)
+    picture: Drawing | None = None
+
+
+@dataclass(frozen=True)
+class NoReply:
+    """Stands where a reply should be when the run broke. It is never scored and never cached."""
+
+    reason: str
+    fatal: bool = False
+    """No other request would fare better, so none is sent."""

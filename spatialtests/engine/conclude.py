@@ -1,0 +1,83 @@
+"""From a gate's scores to its result: the verdict, and all that it rests on. Nothing is asked or written here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from spatialtests.answers.chance import with_chance
+from spatialtests.answers.metrics import Scores
+from spatialtests.answers.places.diagnosis import better_frame
+from spatialtests.core.printable import printable
+from spatialtests.engine.plan import RunPlan, require_baselines
+from spatialtests.engine.run import GateScores
+from spatialtests.gating.baselines.same_data import Conditions, ModelIdentity
+from spatialtests.gating.changes import Baseline
+from spatialtests.gating.gate import Gate
+from spatialtests.gating.pools import pooled_baseline, pooled_scores
+from spatialtests.gating.results import GateResult
+from spatialtests.gating.verdict import evaluate, evaluate_update, why_unscored
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A gate's scores as its thresholds see them, beside the baseline's."""
+
+    gate_scores: GateScores
+    scores: Scores
+    """By subset, with chance and with what the probes found."""
+    baseline: Baseline | None
+    total: int
+    """How many samples a full run has."""
+    probe_error: str | None
+
+    @property
+    def baseline_in_part(self) -> Baseline:
+        """The baseline on those samples that are still asked as they were, which may be none."""
+        stored = self.gate_scores.baseline
+        model = str(stored.snapshot.header.model) if stored.snapshot else ""
+        return Baseline(model, stored.unchanged or {subset: [] for subset in self.scores})
+
+    @classmethod
+    def of(cls, plan: RunPlan, gate_scores: GateScores) -> Self:
+        gate, parts = gate_scores.gate, gate_scores.parts
+        probe_error = why_unscored({task.part: parts[task.part] for task in gate.probes})
+        own = (replace(gate, probes=()) if probe_error else gate).with_probes(parts)
+        conditions = {task.part: Conditions.of(gate_scores.provenance[task.name]) for task in gate.tasks}
+        baseline = gate_scores.baseline.for_comparison(gate, ModelIdentity(**plan.setup.model.facts), conditions)
+        surplus = (len(plan.data[task.name].ids) - task.definition.size for task in gate.tasks)
+        total = gate.definition.size + sum(max(count, 0) for count in surplus)
+        return cls(
+            gate_scores, {subset: with_chance(part) for subset, part in own.items()}, baseline, total, probe_error
+        )
+
+
+def conclude(plan: RunPlan, gate: Gate, members: Sequence[Evidence]) -> GateResult:
+    """The gate's result. `members` has the evidence of each of its members: itself, unless it is a pool."""
+    require_baselines(plan.setup, gate, [member.gate_scores.baseline for member in members])
+    scores, baseline = members[0].scores, members[0].baseline
+    in_part: Baseline | None = members[0].baseline_in_part
+    if gate.is_pooled:
+        scores = pooled_scores(gate, [member.scores for member in members])
+        baseline = pooled_baseline(gate, [member.baseline for member in members])
+        in_part = pooled_baseline(gate, [member.baseline or member.baseline_in_part for member in members])
+    total = sum(member.total for member in members)
+    if plan.setup.baselines.updating:
+        result = evaluate_update(gate, scores, total=total, baseline=baseline, in_part=in_part)
+    else:
+        result = evaluate(gate, scores, total=total, baseline=baseline)
+    if not gate.is_pooled:
+        result = _with_remarks(result, gate, members[0])
+    used = {name: provenance for member in members for name, provenance in member.gate_scores.provenance.items()}
+    own, probes = ({task.name: used[task.name] for task in tasks} for tasks in (gate.tasks, gate.probes))
+    return result.model_copy(update={"provenance": own, "probes": probes})
+
+
+def _with_remarks(result: GateResult, gate: Gate, evidence: Evidence) -> GateResult:
+    """The result with what only a gate that is no pool has: a probe's error, a better frame, a baseline's fault."""
+    if evidence.probe_error and not why_unscored(evidence.scores):
+        result = GateResult.of_error(gate.name, evidence.probe_error, n=result.n, total=result.total)
+    hints = (better_frame(task.name, evidence.scores[task.subset]) for task in gate.tasks)
+    result = result.model_copy(update={"frame_hints": list(filter(None, hints))})
+    stored = evidence.gate_scores.baseline
+    remarks = filter(None, [stored.why_unusable, stored.why_partial])
+    return result.with_warnings(printable(f"{gate.name}: {remark}") for remark in remarks)

@@ -1,0 +1,1 @@
+"""The default back end: a transformers checkpoint, in a folder or on the hub."""

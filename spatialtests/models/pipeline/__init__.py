@@ -1,0 +1,1 @@
+"""`diffusers:PATH`: an image-editing pipeline."""

@@ -1,0 +1,1 @@
+"""`python:MODULE:FACTORY`: any object with a `generate` method."""

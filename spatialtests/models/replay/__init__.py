@@ -1,0 +1,1 @@
+"""`replay:FILE`: recorded replies."""

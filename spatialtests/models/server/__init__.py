@@ -1,0 +1,1 @@
+"""`openai:NAME` and `openai-image:NAME`: a model behind an OpenAI-compatible server."""

@@ -1,1 +1,0 @@
-"""Turns a benchmark's questions into those that one model is asked: its wording, its frame, and depth."""

@@ -1,0 +1,85 @@
+"""What one gate, or one part of an `overall` gate, asks of a model."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from spatialtests.benchmarks.definition import Benchmark, Source, Subset
+from spatialtests.core.settings import DATASET_DEPTH, NO_DEPTH, PICTURE, Settings
+from spatialtests.running.probes import definitions_of
+
+if TYPE_CHECKING:
+    from spatialtests.answers.drawn.frozen import FrozenProtocols
+    from spatialtests.answers.drawn.protocol import VisualProtocol
+
+
+@dataclass(frozen=True)
+class Task:
+    """A subset under some settings. A gate has one; an `overall` gate has several."""
+
+    benchmark: Benchmark
+    subset: str
+    variant: str = ""
+    settings: Settings = field(default_factory=Settings)
+    frozen: "FrozenProtocols | None" = field(default=None, kw_only=True)
+    """Its benchmark's protocols, if it is answered by drawing."""
+    probe: str | None = field(default=None, kw_only=True)
+    """The name of the probe by which it asks another task's samples again."""
+    fewest_rows: int | None = field(default=None, kw_only=True)
+    """The `min_samples` of its own gate, which says that its data may be shorter than the published set."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.subset}@{self.variant}" if self.variant else self.subset
+
+    @property
+    def name(self) -> str:
+        return f"{self.benchmark.name}/{self.label}{self._probe_suffix}"
+
+    @property
+    def part(self) -> str:
+        """Its key among a gate's scores, and in a snapshot."""
+        return f"{self.subset}{self._probe_suffix}"
+
+    @property
+    def _probe_suffix(self) -> str:
+        return f"+{self.probe}" if self.probe else ""
+
+    @property
+    def is_fresh(self) -> bool:
+        """Whether its questions are this run's alone, so that no baseline can have them."""
+        return self.benchmark.generated and self.settings.tabletop_seed == self.settings.fresh_seed
+
+    @property
+    def source(self) -> Source:
+        folder, with_depth = self.settings.data.get(self.benchmark.name), self.settings.depth == DATASET_DEPTH
+        return Source(folder, self.settings.tabletop_seed, with_depth)
+
+    @property
+    def max_new_tokens(self) -> int:
+        cap = self.settings.max_new_tokens or self.definition.max_new_tokens or self.benchmark.max_new_tokens
+        return cap + self.settings.thinking_budget
+
+    @property
+    def definition(self) -> Subset:
+        return definitions_of(self.benchmark)[self.subset]
+
+    @property
+    def has_depth(self) -> bool:
+        return self.settings.depth != NO_DEPTH
+
+    @property
+    def draws(self) -> bool:
+        return self.settings.interface == PICTURE
+
+    @property
+    def protocol(self) -> "VisualProtocol | None":
+        entry = self.frozen.content.tasks.get(self.subset) if self.frozen else None
+        return entry.protocol if entry else None
+
+    @property
+    def is_read_by_a_judge(self) -> bool:
+        return bool(self.protocol and self.protocol.fallback)
+
+    @property
+    def is_matched_by_clip(self) -> bool:
+        return bool(self.protocol and "clip" in self.protocol.needs)

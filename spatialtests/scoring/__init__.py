@@ -1,3 +1,0 @@
-"""Pure functions of answers and truth."""
-
-SCORER_VERSION = 1

@@ -1,1 +1,0 @@
-"""Scores a reconstructed 3D scene by geometry alone: nothing is rendered."""
