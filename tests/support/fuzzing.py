@@ -12,10 +12,10 @@ from spatialtests.answers.count import Count
 from spatialtests.answers.form import read_reply
 from spatialtests.answers.measurement.form import Measurement
 from spatialtests.answers.places.form import Places
-from spatialtests.answers.reading.declarations import Declaration
 from spatialtests.answers.sample import Question, Sample
 from spatialtests.answers.scene.form import SceneForm
 from spatialtests.answers.yes_no import YesNo
+from spatialtests.benchmarks.custom.declaration import DataDeclaration
 from spatialtests.benchmarks.custom.samples import load_rows
 from spatialtests.benchmarks.definition import Source
 from spatialtests.benchmarks.tabletop.rebuilding import CAMERA
@@ -69,7 +69,9 @@ def _file(path, content):
 
 def _rows(content, folder):
     path, refusals = _file(folder / "rows.txt", content), []
-    declared = Declaration("", folder, path, slices=("site",), unit="m", truth_coordinates="pixel", box_format="xywh")
+    declared = DataDeclaration(
+        "", folder, path, slices=("site",), unit="m", truth_coordinates="pixel", box_format="xywh"
+    )
     for form in ("choice", "yes_no", "count", "measurement", "point", "box", "text"):
         try:
             load_rows(replace(declared, form=form), Source(), benchmark="fuzz").with_targets_checked().digest  # noqa: B018
