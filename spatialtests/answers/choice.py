@@ -58,6 +58,8 @@ class Choice(AnswerForm):
         return tuple(ascii_uppercase[: len(self.options)]) if self.lettered else self.options
 
     def read(self, text: str, *, cut_short: bool = False) -> Answer | None:
+        if self.lettered and not cut_short and text in self.answers:  # The commonest reply needs none of the rules.
+            return text
         counts = all(option.isdecimal() for option in self.options)
         respell = without_working if counts else str
         return answer_in(

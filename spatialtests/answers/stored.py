@@ -29,18 +29,15 @@ class StoredReply(BaseModel):
     refused: bool = False
     input_size: tuple[PositiveInt, PositiveInt] | None = None
 
-    @classmethod
-    def record_of(cls, reading: Reading, pictures: str) -> dict[str, Any]:
+    @staticmethod
+    def record_of(reading: Reading, pictures: str) -> dict[str, Any]:
         """The keys to write for a reading that has a reply. `pictures` is the folder that holds the file's pictures."""
-        reply, verdict = reading.reply, reading.parsing and reading.parsing.judge_reply
+        reply, judge_reply = reading.reply, reading.parsing and reading.parsing.judge_reply
         assert isinstance(reply, Reply)
-        return cls.model_construct(
-            reply=StoredPicture(picture=f"{pictures}/{reply.picture.name}") if reply.picture else reply.text,
-            judge_reply=verdict.text if verdict else None,
-            truncated=reply.truncated,
-            refused=reply.refused,
-            input_size=reply.input_size and (reply.input_size[0], reply.input_size[1]),
-        ).model_dump(exclude_defaults=True)
+        said = {"picture": f"{pictures}/{reply.picture.name}"} if reply.picture else reply.text
+        judged = {"judge_reply": judge_reply.text} if judge_reply else {}
+        flags = {"truncated": reply.truncated, "refused": reply.refused, "input_size": reply.input_size}
+        return {"reply": said, **judged, **{key: value for key, value in flags.items() if value}}
 
     def restored(self, load: Callable[[str], Drawing]) -> Reply:
         """The reply as the model gave it. `load` gets a picture by its path."""

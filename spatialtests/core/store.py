@@ -27,16 +27,17 @@ class Store:
     suffix: str = ""
 
     def path(self, key: str) -> Path:
-        return self.cache / self.kind / key[:2] / f"{key}{self.suffix}"
+        return self.cache / f"{self.kind}/{key[:2]}/{key}{self.suffix}"
 
     def get(self, key: str) -> bytes | None:
         """The file's content, or None if it cannot be read."""
+        path = self.path(key)
         try:
-            content = self.path(key).read_bytes()
+            content = path.read_bytes()
         except OSError:
             return None
         with suppress(OSError):  # Pruning goes by the last use.
-            os.utime(self.path(key))
+            os.utime(path)
         return content
 
     def put(self, key: str, content: bytes, *, durable: bool = False) -> None:
