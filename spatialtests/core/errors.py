@@ -44,6 +44,17 @@ class ModelError(RunError):
     """The model could not be loaded, or did not reply."""
 
 
+class NotFiniteError(ModelError):
+    """A model computed NaN or infinity, so whatever it would write is garbage."""
+
+    def __init__(self, dtype: object) -> None:
+        fix = "pass --model-arg dtype=bfloat16 or float32" if "torch.float16" in str(dtype) else "gate an earlier one"
+        super().__init__(
+            f"the model's logits are NaN or infinite in {str(dtype).removeprefix('torch.')}. "
+            f"Check whether its training diverged, or {fix}."
+        )
+
+
 class HungError(ModelError):
     """A model took longer than `--model-timeout`. Nothing more is asked of it."""
 

@@ -18,6 +18,7 @@ from spatialtests.models.checkpoint.fast.families import obstacles
 from spatialtests.models.checkpoint.fast.memory import batch_limits_for
 from spatialtests.models.checkpoint.fast.path import FastPath
 from spatialtests.models.checkpoint.processing import Completion, Processing, TextProcessing
+from spatialtests.models.checkpoint.processor_files import load_processor, load_tokenizer
 from spatialtests.models.checkpoint.token_marks import TokenMarks
 from spatialtests.models.weights import free_memory, load_weights, pick_device, unless_out_of_memory, with_adapter
 
@@ -40,7 +41,11 @@ class TransformersModel:
     ) -> None:
         device = pick_device(arguments.device)
         self.batch_size = arguments.batch_size or _BATCH_SIZES[device.partition(":")[0]]
-        self._processing = (TextProcessing if text_only else Processing)(folder, arguments, adapter)
+        self._processing = (
+            TextProcessing(load_tokenizer(folder, arguments, adapter), arguments, folder)
+            if text_only
+            else Processing(load_processor(folder, arguments, adapter), arguments, folder)
+        )
         self._tokenizer = self._processing.tokenizer
         self._model = load_weights(
             transformers.AutoModelForCausalLM if text_only else transformers.AutoModelForImageTextToText,

@@ -1,6 +1,5 @@
 """Turns requests into a checkpoint's inputs. Importing this module imports torch."""
 
-import json
 import re
 from collections.abc import Sequence
 from itertools import accumulate
@@ -12,7 +11,6 @@ import transformers
 from PIL.Image import Image
 
 from spatialtests.core.errors import ModelError, unknown
-from spatialtests.core.files import read_text
 from spatialtests.core.geometry import Size
 from spatialtests.core.records import Request
 from spatialtests.models.arguments import CheckpointArguments
@@ -42,9 +40,8 @@ class PreparedImage(NamedTuple):
 class Processing:
     """The processor and chat template of a checkpoint that takes images."""
 
-    def __init__(self, folder: Path, arguments: CheckpointArguments, adapter: Path | None) -> None:
-        self._arguments = arguments
-        self._processor = processor = _load(folder, arguments, adapter)
+    def __init__(self, processor: Any, arguments: CheckpointArguments, folder: Path) -> None:
+        self._arguments, self._processor = arguments, processor
         if not hasattr(processor, "image_processor"):
             raise ModelError(f"{folder} has no image processor. Save the processor beside the weights.")
         self._takes_bare_text = isinstance(processor, transformers.PaliGemmaProcessor) and not processor.chat_template
@@ -179,48 +176,15 @@ def _names_in(template: str) -> set[str]:
     return {text for _, kind, text in jinja2.Environment().lex(template) if kind == "name"}
 
 
-def _load(folder: Path, arguments: CheckpointArguments, adapter: Path | None) -> Any:
-    """Load the processor. Any part of it that was saved with an adapter is the one that it was trained with."""
-    auto: Any = transformers
-    trust = {"trust_remote_code": arguments.trust_remote_code}
-
-    def in_adapter(*names: str) -> bool:
-        return adapter is not None and any((adapter / name).is_file() for name in names)
-
-    whole = in_adapter("preprocessor_config.json", "processor_config.json") and in_adapter("tokenizer_config.json")
-    processor = auto.AutoProcessor.from_pretrained(adapter if whole else folder, **trust, **arguments.for_processor)
-    if adapter is None or whole:
-        return processor
-    if in_adapter("tokenizer_config.json"):
-        processor.tokenizer = auto.AutoTokenizer.from_pretrained(adapter, **trust)
-    if in_adapter("preprocessor_config.json"):
-        processor.image_processor = auto.AutoImageProcessor.from_pretrained(adapter, **trust, **arguments.for_processor)
-    if "chat_template" not in arguments.for_processor:
-        processor.chat_template = _template_in(adapter) or processor.chat_template
-    return processor
-
-
-def _template_in(folder: Path) -> str | None:
-    """A folder's chat template. Like processors, pass over that in tokenizer_config.json: it often knows no images."""
-    path = folder / "chat_template.jinja"
-    if path.is_file():
-        return read_text(path, ModelError)
-    path = folder / "chat_template.json"
-    return json.loads(read_text(path, ModelError))["chat_template"] if path.is_file() else None
-
-
 class TextProcessing:
     """The tokenizer and chat template of a checkpoint that takes text alone."""
 
-    def __init__(self, folder: Path, arguments: CheckpointArguments, adapter: Path | None) -> None:
+    def __init__(self, tokenizer: Any, arguments: CheckpointArguments, folder: Path) -> None:
         if strays := sorted(arguments.for_processor):
             raise ModelError(f"--model-arg: {unknown('setting', strays[0], CheckpointArguments.model_fields)}")
-        source = adapter if adapter and (adapter / "tokenizer_config.json").is_file() else folder
-        auto: Any = transformers.AutoTokenizer
-        self._arguments = arguments
-        self.tokenizer = auto.from_pretrained(source, trust_remote_code=arguments.trust_remote_code)
+        self._arguments, self.tokenizer = arguments, tokenizer
         if not self.tokenizer.chat_template:
-            raise ModelError(f"{source} has no chat template. Use a model that was tuned for chat.")
+            raise ModelError(f"{folder} has no chat template. Use a model that was tuned for chat.")
         _check_template_settings(self.tokenizer.get_chat_template(), arguments)
         _pad_on_the_left(self.tokenizer)
 
