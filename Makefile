@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 INSTALL ?= $(BIN)/python -m pip install
 
-.PHONY: install demo test test-oldest lint docs
+.PHONY: install demo test test-oldest lint docs gpu-check
 
 demo: $(INSTALLED)
 	$(BIN)/pytest --model=HuggingFaceTB/SmolVLM-256M-Instruct --thresholds=fixtures/demo.toml $(ARGS)
@@ -25,6 +25,9 @@ lint: $(INSTALLED)
 
 docs: $(INSTALLED)
 	$(BIN)/mkdocs build --strict --quiet --site-dir build/site
+
+gpu-check: $(INSTALLED)
+	$(BIN)/python -m bench.gpu_check $(ARGS)
 
 install: $(INSTALLED)
 

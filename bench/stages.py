@@ -8,29 +8,28 @@ from unittest import mock
 from spatialtests.models.checkpoint.fast import path
 from spatialtests.models.checkpoint.fast.decoding import Decoder
 
+STAGES = {
+    "vision": (path, "encode"),
+    "prefixes": (Decoder, "_read_stems"),
+    "questions": (Decoder, "_read_questions"),
+    "replies": (Decoder, "_read_on"),
+}
+
 
 @contextmanager
 def timed_stages():
     seconds = defaultdict(float)
 
-    def timing(owner, name, stage):
-        real = getattr(owner, name)
-
+    def timing(stage, real):
         def timed(*arguments):
             began = time.perf_counter()
             result = real(*arguments)
-            seconds[stage(*arguments)] += time.perf_counter() - began
+            seconds[stage] += time.perf_counter() - began
             return result
 
-        return mock.patch.object(owner, name, timed)
-
-    def text_stage(decoder, rows):
-        # Only in a reply does each tip see one new token, itself.
-        is_reply = rows.sees[:, :, -rows.tokens.shape[1] :].sum(dim=2).max() == 1
-        return "replies" if is_reply else "questions"
+        return timed
 
     with ExitStack() as patches:
-        patches.enter_context(timing(path, "encode", lambda *_: "vision"))
-        patches.enter_context(timing(Decoder, "_read_stems", lambda *_: "prefixes"))
-        patches.enter_context(timing(Decoder, "_logits", text_stage))
+        for stage, (owner, name) in STAGES.items():
+            patches.enter_context(mock.patch.object(owner, name, timing(stage, getattr(owner, name))))
         yield seconds

@@ -11,7 +11,7 @@ from PIL import Image
 
 from spatialtests.cli import main
 from spatialtests.models.server import retry
-from tests.support import checkpoints
+from tests.support import architectures, checkpoints
 from tests.support.chat_server import KEY, ChatServer
 from tests.support.forks import ForkServer
 from tests.support.judges import Literal
@@ -149,11 +149,9 @@ def command(tmp_path, monkeypatch, capsys):
 
 @pytest.fixture(scope="session")
 def tiny(tmp_path_factory):
-    """Gives the folder of a tiny checkpoint, by its name in tests/support/checkpoints.py."""
-    root = tmp_path_factory.mktemp("tiny")
-    return lambda name: (
-        root / name if (root / name).exists() else getattr(checkpoints, f"save_tiny_{name}")(root / name)
-    )
+    """Gives the folder of a tiny checkpoint, by its name in tests/support/checkpoints.py or architectures.py."""
+    root, savers = tmp_path_factory.mktemp("tiny"), vars(checkpoints) | vars(architectures)
+    return lambda name: root / name if (root / name).exists() else savers[f"save_tiny_{name}"](root / name)
 
 
 @pytest.fixture

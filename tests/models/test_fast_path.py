@@ -4,19 +4,19 @@ import json
 import shutil
 from collections import defaultdict
 from dataclasses import replace
-from itertools import chain
-from types import SimpleNamespace
+from itertools import chain, pairwise
 
 import pytest
 
 from spatialtests import Request
-from spatialtests.core.errors import ModelError
+from spatialtests.core.errors import ModelError, NotFiniteError
 from spatialtests.models.checkpoint.fast.families import DECODERS, FAMILIES, LLAVA_TOWERS
+from spatialtests.models.checkpoint.fast.trees import BatchLimits
 from tests.support.checkpoints import TEMPLATE, load, noise, plain_outputs
 from tests.support.engine import run
 from tests.support.layouts import sphere_row, write_sphere
 
-NAMES = [*FAMILIES, "llava_of_qwen2"]
+NAMES = [*FAMILIES, "llava_of_qwen2", "internvl3", "internvl_of_experts", "gemma4_large"]
 WIDE, TALL, SQUARE, LARGE = (noise(size, size) for size in [(90, 60), (60, 130), (64, 64), (210, 120)])
 LONG = "Is the red cube behind the blue ball, or is it in front of it? "
 ASKED = [
@@ -73,18 +73,19 @@ def edited(folder, to, **text_config):
 def test_logits_and_replies_are_those_of_generate(tiny, monkeypatch, name, settings):
     import torch
 
-    logits, sittings = defaultdict(list), []
+    logits = defaultdict(list)
 
-    def note(rows, result):
-        for tip, row in zip(rows.tips, result, strict=True):
+    def note(tips, rows, _):
+        for tip, row in zip(tips, rows, strict=True):
             logits[tip.branch.number].append(row)
 
-    spy(monkeypatch, "_logits", note)
-    spy(monkeypatch, "replies", lambda batch, *_: sittings.extend(map(len, batch)))
+    spy(monkeypatch, "_choose", note)
+    # So that stems are padded, several groups fill one cache, and it has to grow.
+    monkeypatch.setattr(BatchLimits, "prefills", lambda _, batch: [batch[::2], batch[1::2]])
+    monkeypatch.setattr("spatialtests.models.checkpoint.fast.cache._LEAST_SPARE", 2)
     model = load(tiny(name), **settings)
     replies = model.generate(REQUESTS)
     assert reasons(replies) == {None}
-    assert len(sittings) > 1 < max(sittings), "stems must be padded, and caches joined"
     for_processor = {key: value for key, value in settings.items() if "pan_and_scan" in key}
     for number, (_, expected) in enumerate(plain_outputs(tiny(name), REQUESTS, **for_processor)):
         torch.testing.assert_close(torch.stack(logits[number]), expected, atol=2e-4, rtol=0)
@@ -101,16 +102,88 @@ def test_every_part_that_is_allowed_is_among_those_tested(tiny):
     assert {config["vision_config"]["model_type"] for config in configs} >= LLAVA_TOWERS
 
 
-def test_replies_that_end_early_leave_the_others_as_they_were(tiny, tmp_path):
+@pytest.mark.parametrize("name", ["qwen3_vl", "qwen3_5"])
+def test_replies_that_end_early_leave_the_others_as_they_were(tiny, tmp_path, name):
     import transformers
 
-    folder = shutil.copytree(tiny("qwen3_vl"), tmp_path / "model")
+    folder = shutil.copytree(tiny(name), tmp_path / "model")
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     transformers.GenerationConfig(eos_token_id=tokenizer.encode("abcdefghij0123456789")).save_pretrained(folder)
     model, requests = load(folder), [replace(request, max_new_tokens=12) for request in REQUESTS]
     replies = model.generate(requests)
     assert replies == model.generate_plainly(requests, batch_size=1)
     assert len({reply.receipt.completion_tokens for reply in replies}) > 3
+
+
+def test_the_cache_is_written_in_place_and_seldom_moves(tiny, monkeypatch):
+    from spatialtests.models.checkpoint.fast.cache import RowCache
+
+    places, update = [], RowCache.update
+
+    def noting(self, keys, values, layer, **more):
+        rows = update(self, keys, values, layer, **more)
+        places.extend([rows[0].data_ptr()] * (layer == 0))
+        return rows
+
+    monkeypatch.setattr(RowCache, "update", noting)
+    model = load(tiny("internvl"))
+    model._end_tokens.clear()
+    (reply,) = model.generate([Request("Go on.", [WIDE], 300)])
+    assert reply.receipt.completion_tokens == len(places) == 300
+    assert sum(before != after for before, after in pairwise(places)) == 2
+
+
+@pytest.mark.parametrize("name", ["llava", "qwen3_5"])
+def test_logits_that_are_not_finite_are_an_error(tiny, name):
+    model = load(tiny(name))
+    model._model.lm_head.weight.data[7, 0] = float("nan")
+    with pytest.raises(NotFiniteError, match="NaN or infinite in float32"):
+        model._fast.complete(REQUESTS[:2])
+
+
+@pytest.mark.parametrize("name", ["qwen3_5", "gemma4_large", "llava_onevision"])
+def test_text_between_images_takes_the_fast_path(tiny, name):
+    asked = [["A:", WIDE, " B:", TALL, " Which?"], ["A:", WIDE, " B:", TALL, " Why?"], ["Look: ", WIDE]]
+    requests = [
+        Request("", [part for part in parts if not isinstance(part, str)], 5, interleaved=parts) for parts in asked
+    ]
+    replies = (model := load(tiny(name))).generate(requests)
+    assert reasons(replies) == {None}
+    assert replies == load(tiny(name), fast_path=False, batch_size=1).generate(requests)
+    assert replies != model.generate([Request("A: B: Which?", one.images, 5) for one in requests])
+
+
+def test_rotary_positions_that_stretch_rule_out_only_texts_that_are_long_enough(tiny):
+    (reason,) = reasons(load(tiny("internvl3")).generate([Request(LONG * 3, [WIDE], 2)]))
+    assert "rotary positions change beyond 200 tokens" in reason
+
+
+def test_out_of_memory_on_an_image_first_answers_those_that_wait(tiny, monkeypatch):
+    import torch
+
+    from spatialtests.models.checkpoint.fast import path
+
+    model, waiting, encode = load(tiny("llava")), [], path.encode
+    expected = model.generate(REQUESTS)
+
+    def cramped(*arguments):
+        if len(waiting) == 2:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        waiting.append(arguments)
+        return encode(*arguments)
+
+    monkeypatch.setattr(path, "encode", cramped)
+    spy(monkeypatch, "replies", lambda *_: waiting.clear())
+    replies = load(tiny("llava")).generate(REQUESTS)
+    assert replies == expected
+    assert reasons(replies) == {None}
+
+
+def test_recurrent_states_count_against_the_memory_of_a_batch(tiny):
+    limits = load(tiny("qwen3_5"))._fast._limits
+    assert limits.per_branch == 3 * 2 * (4 * 8 * 8) * 4
+    assert limits.per_cached_token == 2 * 16 * 4
+    assert load(tiny("gemma4"))._fast._limits.per_cached_token == 2 * (16 + 32) * 4
 
 
 def test_a_run_decodes_and_encodes_each_photo_once_across_orders_and_subsets(tiny, tmp_path, monkeypatch):
@@ -133,23 +206,23 @@ def test_a_run_decodes_and_encodes_each_photo_once_across_orders_and_subsets(tin
 
 def test_a_stem_and_a_shared_beginning_are_read_once(tiny, monkeypatch):
     seen = []
-    spy(monkeypatch, "replies", lambda sittings, *_: seen.extend(chain(*sittings)))
+    spy(monkeypatch, "replies", lambda prefills, *_: seen.extend(chain(*prefills)))
     load(tiny("llava")).generate([Request(f"Where? {options}", [WIDE], 1) for options in ("A or B", "B or A")])
     (tree,) = seen
-    assert len(tree.nodes.tokens) == len("Where? " + "A or B>" + "B or A>")
+    assert len(tree.trie.nodes) == len("Where? " + "A or B>" + "B or A>")
 
 
 def test_very_many_questions_on_an_image_are_parted_and_answered_alike(tiny, monkeypatch):
     seen, model = [], load(tiny("llava"))
     requests = [Request(f"{number} {LONG}", [WIDE], 2) for number in range(40)]
-    spy(monkeypatch, "replies", lambda sittings, *_: seen.extend(chain(*sittings)))
+    spy(monkeypatch, "replies", lambda prefills, *_: seen.extend(chain(*prefills)))
     assert model.generate(requests) == model.generate_plainly(requests, batch_size=40)
     assert len(seen) > 1
 
 
 def test_batches_are_sized_by_memory_and_by_batch_size(tiny, monkeypatch):
     sizes, expected = [], load(tiny("llava")).generate(REQUESTS)
-    spy(monkeypatch, "replies", lambda sittings, *_: sizes.append(sum(map(len, sittings))))
+    spy(monkeypatch, "replies", lambda prefills, *_: sizes.append(sum(map(len, prefills))))
     for memory, settings, most in ((2**30, {"batch_size": 2}, 2), (1000, {}, 1)):
         sizes.clear()
         monkeypatch.setattr("spatialtests.models.checkpoint.fast.memory._CPU_MEMORY", memory)
@@ -167,15 +240,15 @@ def test_out_of_memory_halves_batches_and_then_questions(tiny, monkeypatch, room
     model = load(tiny("llava"))
     expected = model.generate(REQUESTS)
 
-    def cramped(rows, *_):
-        if len(rows.tips) > room:
+    def cramped(tips, *_):
+        if len(tips) > room:
             raise torch.OutOfMemoryError("CUDA out of memory")
 
-    spy(monkeypatch, "_logits", cramped)
+    spy(monkeypatch, "_choose", cramped)
     replies = model.generate(REQUESTS)
     assert replies == expected
     assert reasons(replies) == {None if room else "the fast path failed with MemoryError: no room for a single request"}
-    monkeypatch.setattr(LlavaModel, "forward", lambda *_, **__: cramped(SimpleNamespace(tips=range(3))))
+    monkeypatch.setattr(LlavaModel, "forward", lambda *_, **__: cramped(range(3)))
     with pytest.raises(ModelError, match="out of memory on a single request"):
         model.generate(REQUESTS)
 
@@ -197,14 +270,14 @@ def test_a_template_with_the_text_before_the_image_still_gives_the_same_replies(
 
 
 @pytest.mark.parametrize(
-    ("config", "cause"),
+    ("name", "config", "cause"),
     [
-        ({"rope_parameters": {"rope_type": "dynamic", "rope_theta": 10_000.0, "factor": 2.0}}, "rotary positions"),
-        ({"sliding_window": 200}, "llama with a sliding window"),
+        ("llava", {"sliding_window": 200}, "llama with a sliding window"),
+        ("gemma4", {"use_bidirectional_attention": "all"}, "read both ways"),
     ],
 )
-def test_a_decoder_that_is_set_up_otherwise_rules_it_out(tiny, tmp_path, config, cause):
-    (reason,) = reasons(load(edited(tiny("llava"), tmp_path / "model", **config)).generate(REQUESTS[:1]))
+def test_a_decoder_that_is_set_up_otherwise_rules_it_out(tiny, tmp_path, name, config, cause):
+    (reason,) = reasons(load(edited(tiny(name), tmp_path / "model", **config)).generate(REQUESTS[:1]))
     assert cause in reason
 
 
@@ -223,7 +296,7 @@ def test_large_photos_are_handed_over_a_few_at_a_time(tiny, tmp_path, monkeypatc
     sizes = []
     write_sphere(tmp_path, "size_only", [sphere_row(row, photo=1 + row) for row in range(5)])
     monkeypatch.setattr("spatialtests.running.asking._PIXELS_PER_CALL", 2 * 24 * 16)
-    spy(monkeypatch, "replies", lambda sittings, *_: sizes.append(sum(map(len, sittings))))
+    spy(monkeypatch, "replies", lambda prefills, *_: sizes.append(sum(map(len, prefills))))
     run(tmp_path, "[sphere.size_only]", tiny("llava"), model_arg=CPU, max_new_tokens=1)
     assert sizes == [2, 2, 1]
 

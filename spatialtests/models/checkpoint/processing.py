@@ -74,14 +74,17 @@ class Processing:
         """Whether `prepare` and `tokens` work."""
         return hasattr(self._processor, "get_text_with_replacements")
 
-    def prepare(self, image: Image) -> PreparedImage:
+    def prepare(self, image: Image, *, among_others: bool = False) -> PreparedImage:
         """Do the part of `inputs` that needs pixels. Once `tokens` has been called, several threads may call this."""
-        alone = Request("Where?", [image], 1)
-        inputs = self.inputs([alone], return_text_replacement_offsets=True)
-        ((replaced,),) = inputs.pop("text_replacement_offsets")
-        if self.tokens([alone], [replaced["replacement"]]) != inputs["input_ids"].tolist():
+        request = Request("Where?", [image] * (2 if among_others else 1), 1)
+        inputs = self.inputs([request], return_text_replacement_offsets=True)
+        placeholders = [replaced["replacement"] for replaced in inputs.pop("text_replacement_offsets")[0]]
+        if self.tokens([request], placeholders) != inputs["input_ids"].tolist():
             raise ModelError("a processor that does more to a prompt than fill in its images")
-        return PreparedImage(inputs, replaced["replacement"], self.input_sizes(inputs, [alone])[0])
+        size = self.input_sizes(inputs, [request])[0]
+        if among_others:
+            inputs.update({name: inputs[name][:1] for name in ("pixel_values", "image_sizes")})
+        return PreparedImage(inputs, placeholders[0], size)
 
     def tokens(self, requests: Sequence[Request], placeholders: Sequence[str]) -> list[list[int]]:
         """Do the text part of `inputs`, for requests that all have the images with these placeholders."""

@@ -1,19 +1,20 @@
-"""Encodes images one at a time, and decodes a batch of trees greedily. Importing this module imports torch."""
+"""Decodes a batch of trees greedily. Importing this module imports torch."""
 
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import torch
 import transformers
 from torch import Tensor
-from transformers.modeling_outputs import BaseModelOutputWithPooling
 
+from spatialtests.core.errors import NotFiniteError
 from spatialtests.core.geometry import Size
-from spatialtests.models.checkpoint.fast.families import Family
-from spatialtests.models.checkpoint.fast.rows import CacheRows, advanced, stacked, with_questions
-from spatialtests.models.checkpoint.fast.trees import Tree
-from spatialtests.models.checkpoint.processing import PreparedImage
+from spatialtests.models.checkpoint.encodings import joined
+from spatialtests.models.checkpoint.fast.cache import RowCache
+from spatialtests.models.checkpoint.fast.families import Family, recurrent_layers
+from spatialtests.models.checkpoint.fast.recurrent import RecurrentStates
+from spatialtests.models.checkpoint.fast.trees import Branch, Node, Tree
 
 
 class Encoded(NamedTuple):
@@ -22,105 +23,142 @@ class Encoded(NamedTuple):
     placeholder: str
     size: Size | None
     features: Any
-    """The model's own kind of output, with nothing in it but what the language model reads."""
     grid: Tensor | None
 
 
+@dataclass
+class Tip:
+    """How far a branch has come."""
+
+    branch: Branch
+    tree: int
+    rank: int
+    """Its place among its tree's branches."""
+    depth: int
+    """How many of its tokens the model has read, the stem's included."""
+    generated: list[int] = field(default_factory=list)
+
+    def advance(self, tokens: Sequence[int]) -> list[tuple[int, Node]]:
+        """Go on by tokens that no other branch shares."""
+        start, self.depth = self.depth, self.depth + len(tokens)
+        return [(self.tree, Node(token, depth, self.rank, self.rank)) for depth, token in enumerate(tokens, start)]
+
+
+class _Batch(NamedTuple):
+    """What the model keeps of some trees."""
+
+    cache: RowCache
+    states: RecurrentStates | None
+    shifts: list[int]
+    """For each tree, a token's position less its depth. An image with axes takes fewer positions than tokens."""
+
+
 class Decoder:
-    """Runs the language model over trees of prompts, with one row of the key-value cache for each tree."""
+    """Runs the language model over trees of prompts."""
 
     def __init__(self, model: Any, family: Family, *, pad_token: int, end_tokens: Collection[int]) -> None:
-        self._body, self._head, self._device = model.model, model.get_output_embeddings(), model.device
+        self._model, self._config, self._device = model, model.config, model.device
         self._family, self._pad_token, self._end_tokens = family, pad_token, end_tokens
-        self._config, self._dtype = model.config, model.dtype
+        self._is_recurrent = bool(recurrent_layers(model.config.get_text_config()))
 
     def replies(self, prefills: Sequence[Sequence[Tree]], encoded: Mapping[str, Encoded]) -> dict[int, list[int]]:
-        """Each branch's reply, by its number. The groups of trees are prefilled apart, and decoded as one batch."""
-        generated: dict[int, list[int]] = defaultdict(list)
-        parts: list[CacheRows] = []
-        unfinished: dict[int, int] = {}
-        for trees in prefills:
-            parts.append(self._read_stems(trees, [encoded[name] for tree in trees for name in tree.images]))
-            unfinished |= self._step(parts[-1], generated)
-        rows = stacked(parts)
+        """Each branch's reply, by its number. The groups of stems are read apart, and all the rest as one batch."""
+        trees = [tree for group in prefills for tree in group]
+        cache = RowCache(trees, self._device)
+        batch = _Batch(cache, RecurrentStates(trees, cache, self._config) if self._is_recurrent else None, [])
+        for group in prefills:
+            self._read_stems(batch, group, [encoded[name] for tree in group for name in tree.images])
+        tips = [
+            Tip(branch, number, rank, len(tree.stem))
+            for number, tree in enumerate(trees)
+            for rank, branch in enumerate(tree.branches)
+        ]
+        logits = self._read_questions_apart(batch, tips) if batch.states else self._read_questions(batch, trees, tips)
+        unfinished = self._choose(tips, logits)
         while unfinished:
-            rows = advanced(rows, unfinished)
-            unfinished = self._step(rows, generated)
-        return generated
+            cache.keep({tip.tree for tip in unfinished})
+            logits = self._read_on(batch, unfinished, [tip.generated[-1:] for tip in unfinished])
+            unfinished = self._choose(unfinished, logits)
+        return {tip.branch.number: tip.generated for tip in tips}
 
-    def _step(self, rows: CacheRows, generated: Mapping[int, list[int]]) -> dict[int, int]:
-        """Generate one more token for each tip, and return those that do not end their reply."""
-        unfinished = {}
-        for (branch, _, _), token in zip(rows.tips, self._logits(rows).argmax(dim=-1).tolist(), strict=True):
-            generated[branch.number].append(token)
-            if token not in self._end_tokens and len(generated[branch.number]) < branch.max_new_tokens:
-                unfinished[branch.number] = token
-        return unfinished
+    def _choose(self, tips: Sequence[Tip], logits: Tensor) -> list[Tip]:
+        """Add the likeliest token to each reply, and return the tips whose replies go on."""
+        tokens = torch.where(logits.amax(dim=-1).isfinite(), logits.argmax(dim=-1), -1).tolist()
+        if -1 in tokens:
+            raise NotFiniteError(self._model.dtype)
+        for tip, token in zip(tips, tokens, strict=True):
+            tip.generated.append(token)
+        going_on = (tip for tip in tips if tip.generated[-1] not in self._end_tokens)
+        return [tip for tip in going_on if len(tip.generated) < tip.branch.max_new_tokens]
 
-    def _read_stems(self, trees: Sequence[Tree], images: Sequence[Encoded]) -> CacheRows:
-        """Prefill the stems with the model's own forward pass, padded on the left."""
+    def _read_stems(self, batch: _Batch, trees: Sequence[Tree], images: Sequence[Encoded]) -> None:
+        """Read stems with the model's own attention, padded on the left."""
         width = max(len(tree.stem) for tree in trees)
         tokens = torch.tensor([[self._pad_token] * (width - len(tree.stem)) + list(tree.stem) for tree in trees])
         real = torch.arange(width) >= torch.tensor([[width - len(tree.stem)] for tree in trees])
         is_image = (tokens == self._config.image_token_id).long()
-        positions = (real.cumsum(dim=1) - 1).clamp(min=0)
+        positions, shifts = (real.cumsum(dim=1) - 1).clamp(min=0), torch.zeros(len(trees), dtype=torch.long)
         if self._family.has_axes:
             grids = torch.cat([image.grid for image in images if image.grid is not None]).cpu()
-            positions, _ = self._body.get_rope_index(tokens, is_image, image_grid_thw=grids, attention_mask=real)
+            index = self._model.model.get_rope_index
+            positions, shifts = index(tokens, is_image, image_grid_thw=grids, attention_mask=real)
         inputs = {"input_ids": tokens, "attention_mask": real.long(), "position_ids": positions}
-        if self._family.marks_images:
-            inputs["token_type_ids"] = is_image
+        if self._family.image_marks:
+            inputs[self._family.image_marks] = is_image
         inputs = {name: tensor.to(self._device) for name, tensor in inputs.items()}
-        cache = transformers.DynamicCache()  # Without the config, so that a sliding window drops nothing.
-        self._body(**inputs, mm_encoder_outputs={"image": _joined(images)}, cache=cache, use_cache=True)
-        # Text goes on from the farthest that any axis has reached.
-        farthest = positions.amax(dim=0) if self._family.has_axes else positions
-        return with_questions(trees, cache, real.to(self._device), farthest.to(self._device), self._pad_token)
+        features = {"image": joined([image.features for image in images])}
+        # With the config, a sliding window would drop keys. Recurrent layers need it, and no such model has a window.
+        prefilled = transformers.DynamicCache(config=self._config if batch.states else None)
+        self._model(**inputs, mm_encoder_outputs=features, cache=prefilled, use_cache=True, logits_to_keep=1)
+        batch.cache.add_stems(range(len(batch.shifts), len(batch.shifts) + len(trees)), prefilled)
+        batch.shifts.extend(shifts.flatten().tolist())
+        if batch.states:
+            batch.states.add_stems(trees, prefilled)
 
-    def _logits(self, rows: CacheRows) -> Tensor:
-        positions = rows.positions.expand(3, -1, -1) if self._family.has_axes else rows.positions
-        inputs = {"input_ids": rows.tokens, "attention_mask": self._masks(rows), "position_ids": positions}
-        hidden = self._body(**inputs, cache=rows.cache, use_cache=True).last_hidden_state
-        logits: Tensor = self._head(hidden[[tip.row for tip in rows.tips], [tip.column for tip in rows.tips]])
+    def _read_questions(self, batch: _Batch, trees: Sequence[Tree], tips: Sequence[Tip]) -> Tensor:
+        """Read the nodes of all trees in one pass, and return the logits at the end of each branch."""
+        nodes: list[tuple[int, Node]] = []
+        ends: list[int] = []
+        for number, tree in enumerate(trees):
+            ends += [len(nodes) + end for end in tree.trie.ends]
+            nodes += [(number, node) for node in tree.trie.nodes]
+        for tip in tips:
+            tip.depth += len(tip.branch.suffix)
+        return self._forward(batch, nodes, sequences=1, logits_at=torch.tensor(ends))[0]
+
+    def _read_questions_apart(self, batch: _Batch, tips: Sequence[Tip]) -> Tensor:
+        """The same for recurrent layers, which can take neither a tree nor padding after the stem.
+
+        So a pass takes equally many tokens of each branch in it. Powers of two make up any length in a few passes.
+        """
+        left, logits = [tip.branch.suffix for tip in tips], {}
+        for bit in reversed(range(max(map(len, left)).bit_length())):
+            length = 1 << bit
+            if chosen := [number for number, tokens in enumerate(left) if len(tokens) >= length]:
+                read = self._read_on(batch, [tips[one] for one in chosen], [left[one][:length] for one in chosen])
+                for number, row in zip(chosen, read, strict=True):
+                    left[number], logits[number] = left[number][length:], row
+        return torch.stack([logits[number] for number in range(len(tips))])
+
+    def _read_on(self, batch: _Batch, tips: Sequence[Tip], tokens: Sequence[Sequence[int]]) -> Tensor:
+        """Read equally many tokens for each tip, and return the logits after them."""
+        if batch.states:
+            batch.states.select([tip.branch.number for tip in tips])
+        nodes = [node for tip, own in zip(tips, tokens, strict=True) for node in tip.advance(own)]
+        return self._forward(batch, nodes, sequences=len(tips), logits_at=1)[:, -1]
+
+    def _forward(
+        self, batch: _Batch, nodes: Sequence[tuple[int, Node]], *, sequences: int, logits_at: Tensor | int
+    ) -> Tensor:
+        table = [[node.token for _, node in nodes], [node.depth + batch.shifts[tree] for tree, node in nodes]]
+        tokens, positions = torch.tensor(table, device=self._device).view(2, sequences, -1)
+        inputs = {
+            "input_ids": tokens,
+            "position_ids": positions.expand(3, -1, -1) if self._family.has_axes else positions,
+        }
+        with batch.cache.reading(nodes, self._config.get_text_config()):
+            output = self._model(
+                **inputs, cache=batch.cache, rows=batch.cache, use_cache=True, logits_to_keep=logits_at
+            )
+        logits: Tensor = output.logits
         return logits
-
-    def _masks(self, rows: CacheRows) -> Tensor | dict[str, Tensor]:
-        """The attention masks. A window slides over positions, since a row mixes the tokens of many questions."""
-        text = self._config.get_text_config()
-        window = getattr(text, "sliding_window", None)
-        if not window:
-            return self._additive(rows.sees)
-        near = rows.positions[:, :, None] - rows.row_positions[:, None] < window
-        if not getattr(text, "layer_types", None):
-            return self._additive(rows.sees & near)
-        return {"full_attention": self._additive(rows.sees), "sliding_attention": self._additive(rows.sees & near)}
-
-    def _additive(self, sees: Tensor) -> Tensor:
-        nothing = torch.zeros((), dtype=self._dtype, device=sees.device)
-        return torch.where(sees[:, None], nothing, torch.finfo(self._dtype).min)
-
-
-def encode(model: Any, family: Family, image: PreparedImage) -> Encoded:
-    """Encode an image alone, so that even in half precision its features do not depend on any other image."""
-    inputs = image.inputs.to(model.device, dtype=model.dtype)
-    output = model.get_image_features(**{name: inputs.get(name) for name in family.image_inputs}, return_dict=True)
-    features = _output(output, output.pooler_output, getattr(output, "deepstack_features", None))
-    return Encoded(image.placeholder, image.size, features, inputs.get("image_grid_thw"))
-
-
-def _joined(images: Sequence[Encoded]) -> Any:
-    """What `get_image_features` gives for these images in one call."""
-    outputs = [image.features for image in images]
-    depths = zip(*(getattr(output, "deepstack_features", None) or () for output in outputs), strict=True)
-    return _output(outputs[0], _chain([output.pooler_output for output in outputs]), list(map(_chain, depths)))
-
-
-def _output(like: Any, embeddings: Any, at_depths: Any) -> Any:
-    """A vision output with these features. `at_depths` is for Qwen3-VL, which feeds them to its first layers too."""
-    if at_depths:
-        return type(like)(pooler_output=embeddings, deepstack_features=at_depths)
-    return BaseModelOutputWithPooling(pooler_output=embeddings)
-
-
-def _chain(parts: Sequence[Any]) -> Any:
-    return torch.cat(list(parts)) if isinstance(parts[0], Tensor) else [item for part in parts for item in part]

@@ -1,53 +1,72 @@
 """Which checkpoints may take the fast path: those on which the tests show it to give the logits of `generate`."""
 
 import inspect
+import sys
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 _TAKE_ANY_MASK = ("sdpa", "eager")
 
-_FOLLOW_THE_LONGEST_ROW = ("dynamic", "longrope")
-
 
 class Family(NamedTuple):
     """How an architecture takes its images."""
 
-    image_inputs: tuple[str, ...] = ("pixel_values",)
-    """What the processor makes of an image, and `get_image_features` takes."""
     has_axes: bool = False
     """Whether an image token's position is its time, row and column."""
-    marks_images: bool = False
-    """Whether the tokens of an image see each other both ways, which takes `token_type_ids`."""
+    image_marks: str | None = None
+    """The input that marks the tokens of images, where those see each other both ways."""
+    tiles_only_alone: bool = False
+    """Whether an image is cut into tiles only if its request has no other."""
 
 
-_QWEN = Family(("pixel_values", "image_grid_thw"), has_axes=True)
-
-_IDEFICS = Family(("pixel_values", "pixel_attention_mask"))
+_PLAIN, _WITH_AXES, _GEMMA4 = Family(), Family(has_axes=True), Family(image_marks="mm_token_type_ids")
 
 FAMILIES = {
-    "gemma3": Family(marks_images=True),
-    "idefics3": _IDEFICS,
-    "llava": Family(),
-    "llava_next": Family(("pixel_values", "image_sizes")),
-    "qwen2_5_vl": _QWEN,
-    "qwen2_vl": _QWEN,
-    "qwen3_vl": _QWEN,
-    "qwen3_vl_moe": _QWEN,
-    "smolvlm": _IDEFICS,
+    "cosmos3_omni": _WITH_AXES,
+    "gemma3": Family(image_marks="token_type_ids"),
+    "gemma4": _GEMMA4,
+    "gemma4_unified": _GEMMA4,
+    "glm46v": _WITH_AXES,
+    "glm4v": _WITH_AXES,
+    "glm4v_moe": _WITH_AXES,
+    "idefics3": _PLAIN,
+    "internvl": _PLAIN,
+    "llava": _PLAIN,
+    "llava_next": _PLAIN,
+    "llava_onevision": Family(tiles_only_alone=True),
+    "llava_onevision1_5": _PLAIN,
+    "qwen2_5_vl": _WITH_AXES,
+    "qwen2_vl": _WITH_AXES,
+    "qwen3_5": _WITH_AXES,
+    "qwen3_5_moe": _WITH_AXES,
+    "qwen3_vl": _WITH_AXES,
+    "qwen3_vl_moe": _WITH_AXES,
+    "smolvlm": _PLAIN,
 }
+
+WITH_WINDOWS = {"gemma3_text", "gemma4_text", "gemma4_unified_text", "mistral", "qwen2"}
 
 DECODERS = {
-    "gemma3_text",
-    "llama",
-    "mistral",
-    "qwen2",
-    *(f"{name}_text" for name in FAMILIES if FAMILIES[name] is _QWEN),
+    *WITH_WINDOWS,
+    *("glm4v_moe_text", "glm4v_text", "llama", "qwen3", "qwen3_moe"),
+    *(f"{name}_text" for name in FAMILIES if name.startswith("qwen")),
 }
-"""LLaVA and Idefics3 can be built around any language model, and LLaVA around any vision tower."""
+"""LLaVA, InternVL and Idefics3 can be built around any language model, and LLaVA around any vision tower."""
 
-WITH_WINDOWS = {"gemma3_text", "mistral", "qwen2"}
+LLAVA_TOWERS = {"clip_vision_model", "llava_onevision1_5_vision", "siglip_vision_model"}
 
-LLAVA_TOWERS = {"clip_vision_model", "siglip_vision_model"}
+
+def recurrent_layers(text_config: Any) -> list[int]:
+    kinds = getattr(text_config, "layer_types", None) or ()
+    return [number for number, kind in enumerate(kinds) if kind == "linear_attention"]
+
+
+def longest_text(text_config: Any) -> int:
+    """The most tokens that the fast path can take. Beyond these, some rotary positions follow a batch's longest row."""
+    rope = getattr(text_config, "rope_parameters", None) or {}
+    if rope.get("rope_type") == "longrope":
+        return int(rope["original_max_position_embeddings"])
+    return int(text_config.max_position_embeddings) if rope.get("rope_type") == "dynamic" else sys.maxsize
 
 
 def obstacles(model: Any, tokenizer: Any, *, takes_images_apart: bool) -> Iterator[str]:
@@ -62,10 +81,10 @@ def obstacles(model: Any, tokenizer: Any, *, takes_images_apart: bool) -> Iterat
         yield _not_shown_for(f"{config.model_type} around {text.model_type}")
     if config.model_type.startswith("llava") and config.vision_config.model_type not in LLAVA_TOWERS:
         yield _not_shown_for(f"{config.model_type} with {config.vision_config.model_type}")
-    if any(kind in str(getattr(text, "rope_parameters", "")) for kind in _FOLLOW_THE_LONGEST_ROW):
-        yield _not_shown_for("rotary positions that change with the length of the text")
-    if getattr(text, "use_bidirectional_attention", False):
+    if getattr(text, "use_bidirectional_attention", False) not in (None, False, "vision"):
         yield _not_shown_for("text that is read both ways")
+    if getattr(text, "attn_logit_softcapping", None):
+        yield _not_shown_for("attention with capped logits")
     if getattr(text, "sliding_window", None) and text.model_type not in WITH_WINDOWS:
         yield _not_shown_for(f"{text.model_type} with a sliding window")
     for adapter in getattr(model, "peft_config", {}).values():

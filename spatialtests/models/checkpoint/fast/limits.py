@@ -1,0 +1,37 @@
+"""Works out what a model's tokens cost in memory. Importing this module imports torch."""
+
+import sys
+from typing import Any
+
+from spatialtests.models.checkpoint.fast.families import recurrent_layers
+from spatialtests.models.checkpoint.fast.memory import _memory
+from spatialtests.models.checkpoint.fast.trees import BatchLimits
+
+_PADDING = {"cpu": 96, "mps": 512, "cuda": 4096}
+
+_STATE_COPIES = 3
+"""A branch's recurrent state is held, lent to a pass, and computed anew there."""
+
+
+def batch_limits_for(model: Any, *, rows: int | None) -> BatchLimits:
+    """The limits follow from the model and the kind of device, not from what else runs there, so all workers agree."""
+    text, kind, item_size = model.config.get_text_config(), model.device.type, model.dtype.itemsize
+    recurrent = recurrent_layers(text)
+    with_keys = range(text.num_hidden_layers - getattr(text, "num_kv_shared_layers", 0))
+    by_layer = getattr(text, "per_layer_config", None)
+    keys = sum(_key_size(by_layer[layer] if by_layer else text) for layer in with_keys if layer not in recurrent)
+    state = text.linear_num_value_heads * text.linear_key_head_dim * text.linear_value_head_dim if recurrent else 0
+    widest = getattr(text, "intermediate_size", None) or text.moe_intermediate_size * text.num_experts_per_tok
+    return BatchLimits(
+        memory=_memory(kind, model),
+        per_cached_token=2 * keys * item_size,
+        per_working_token=(3 * widest + 6 * text.hidden_size) * item_size,
+        rows=rows or sys.maxsize,
+        padding=_PADDING[kind],
+        per_branch=_STATE_COPIES * len(recurrent) * state * 4,  # In float32, whatever the model's dtype.
+    )
+
+
+def _key_size(layer: Any) -> int:
+    head = getattr(layer, "head_dim", None) or layer.hidden_size // layer.num_attention_heads
+    return int(layer.num_key_value_heads * head)
