@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 from pathlib import Path
 
 
@@ -9,6 +10,7 @@ def pytest_configure(config):
     from spatialtests.models.checkpoint.model import TransformersModel
 
     folder, generate = Path(os.environ["GPU_CHECK_FOLDER"]), TransformersModel.generate
+    broken = threading.Event()
 
     def noting(self, requests):
         import torch
@@ -17,6 +19,8 @@ def pytest_configure(config):
         names = [str(torch.cuda.get_device_properties(one).uuid) if one.type == "cuda" else one.type for one in devices]
         (folder / f"{os.getpid()}.json").write_text(json.dumps(sorted(names)))
         if take(folder / "break"):
+            broken.set()
+        if broken.is_set():
             break_the_device(self._model.device)
         return generate(self, requests)
 
