@@ -59,6 +59,10 @@ class HungError(ModelError):
     """A model took longer than `--model-timeout`. Nothing more is asked of it."""
 
 
+class DeviceError(ModelError):
+    """A model spoilt its GPU's context, so its process can compute nothing more."""
+
+
 class ClusterError(RunError):
     """No actor is left to run the model."""
 

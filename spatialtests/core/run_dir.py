@@ -121,8 +121,9 @@ class SharedSet(SharedFiles):
 class RunDir:
     """Everything that workers share while they ask a model. `ResultStore` adds the results."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, *, max_restarts: int = 0, root: Path | None = None) -> None:
+        """`max_restarts` is how many workers xdist replaces, if this process is one. A section has the run's `root`."""
+        self.folder, self.max_restarts, self._root = folder, max_restarts, root or folder
         self.locks = SharedFiles(folder, "lock")
         self._stop, self._write_failed = SharedFlags(folder, "stop"), SharedFlags(folder, "write-failed")
 
@@ -141,7 +142,7 @@ class RunDir:
         # Units of work, by name.
         self.claimed = SharedFlags(folder, "claimed")
         self.done = SharedFlags(folder, "done")
-        self.attempts = SharedValues(folder, "attempts", int)
+        self.deaths = SharedValues(folder, "deaths", int)
 
         # Models.
         self.found_models = SharedValues(folder, "model", str)
@@ -157,6 +158,15 @@ class RunDir:
         """This and `paused_until` are times, by server."""
         self.estimated = SharedSet(folder, "estimated")
         """The depth maps that were made."""
+
+        # Spoilt GPU contexts. A process has the same for all of its models.
+        self.device_faults = SharedValues(folder, "device-faults", list[str])
+        """The errors, by the key of each request or depth map that was being worked on."""
+        self.restarts = SharedSet(self._root, "restarts")
+        """The workers that ended themselves."""
+        self.last_device_fault = SharedValues(self._root, "last-device-fault", str)
+        self.spoilt = SharedValues(self._root, "spoilt", str)
+        """Why nothing more is asked, once a process could not be replaced."""
 
         # The run as a whole.
         self.usage_error = SharedValues(folder, "usage-error", str)
@@ -180,7 +190,7 @@ class RunDir:
         """A folder of its own, for work that is counted apart."""
         with suppress(OSError):  # The run may have ended.
             (self.folder / name).mkdir(exist_ok=True)
-        return RunDir(self.folder / name)
+        return RunDir(self.folder / name, max_restarts=self.max_restarts, root=self._root)
 
     def stop(self) -> None:
         with suppress(RunDirError):

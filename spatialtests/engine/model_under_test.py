@@ -8,6 +8,7 @@ from PIL.Image import Image
 
 from spatialtests.benchmarks.definition import Rows
 from spatialtests.core.errors import ModelError, RunError, UsageError
+from spatialtests.core.hashing import digest_of
 from spatialtests.core.images import LazyImage, as_shown
 from spatialtests.core.records import Reply, Request
 from spatialtests.core.run_dir import RunDirError
@@ -21,6 +22,7 @@ from spatialtests.models.model import ask
 from spatialtests.reporting.page.gallery import GalleryBuilder
 from spatialtests.reporting.result_store import ResultStore
 from spatialtests.reporting.samples import extra_keys
+from spatialtests.running.device_faults import DeviceFaults
 from spatialtests.running.dispatcher import StoppedError
 from spatialtests.running.lazy_model import explain
 from spatialtests.running.task import Task
@@ -53,8 +55,11 @@ class ModelUnderTest:
     def generate(self, requests: Sequence[Request]) -> list[Reply]:
         """Ask the model directly, past the cache."""
         arguments = self._setup.settings.model_arg
+        key = digest_of([request.prompt for request in requests])
+        faults = DeviceFaults(self._setup.run_dir, arguments, is_remote=self._setup.model.is_remote)
         try:
-            return ask(self._run.host.with_arguments(arguments), requests)
+            with faults.guarding(key):
+                return ask(self._run.host.with_arguments(arguments), requests)
         except RunError:
             raise
         except (Exception, SystemExit) as cause:  # A model that raises has not failed the test: the run broke.

@@ -141,6 +141,7 @@ class Controller:
         name = self._gates[test_id].name if test_id in self._gates else test_id
         cause = (
             self._run_dir.hung.get()
+            or self._restarts
             or "it was skipped, or its workers died. Run it again, and if they die again, without -n to see why."
         )
         reason = f"{name} has no verdict: {'a test module cannot be imported.' if self._own.uncollectable else cause}"
@@ -172,11 +173,18 @@ class Controller:
             gates=dict(outcome.results),
             not_run=[name for name in self._thresholds.gates if name not in results],
             stopped_early=self._is_cut_short,
-            warnings=list(dict.fromkeys([*self._warnings, *outcome.warnings])),
+            warnings=list(dict.fromkeys(filter(None, [*self._warnings, self._restarts, *outcome.warnings]))),
             tests=dict(sorted(self._own.outcomes.items())),
         )
         self._report, self._stored = report, publish(report, self._report_folder, self._store)
         return report.exit_code
+
+    @property
+    def _restarts(self) -> str | None:
+        """What is to be said of the workers that ended themselves."""
+        count, cause = self._run_dir.restarts.additions(), self._run_dir.last_device_fault.get()
+        workers = "a worker" if count == 1 else f"{count} workers"
+        return printable(f"{workers} had to end, with a spoilt GPU context. The last error: {cause}") if count else None
 
     @property
     def _is_cut_short(self) -> bool:

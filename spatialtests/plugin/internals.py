@@ -65,6 +65,12 @@ def drop_empty_junit_cases(config: pytest.Config) -> None:
             cases[:] = [case for case in cases if getattr(case, "attrs", True)]
 
 
+def max_worker_restarts(config: pytest.Config) -> int:
+    """Worker: how many workers xdist replaces before it ends the run. It works the default out in the controller."""
+    given = config.option.maxworkerrestart
+    return int(4 * config.workerinput["workercount"] if given is None else given)  # type: ignore[attr-defined]
+
+
 def add_to_scheduler(config: pytest.Config, node: object) -> None:
     """xdist fails on a replacement that came up as the run wound down, if another death revives the run."""
     scheduler = config.pluginmanager.getplugin("dsession").sched

@@ -21,6 +21,7 @@ from spatialtests.plugin import command_line, fixtures, project
 from spatialtests.plugin.collection import GateCollection
 from spatialtests.plugin.controller import Controller, as_exit_codes
 from spatialtests.plugin.heartbeat import beat
+from spatialtests.plugin.internals import max_worker_restarts
 from spatialtests.plugin.reruns import Reruns
 from spatialtests.plugin.runner import Runner
 from spatialtests.plugin.workers import WORKER_INPUT, Workers
@@ -100,7 +101,8 @@ def _begin_run(config: pytest.Config, collection: GateCollection) -> None:
 def _join_run(config: pytest.Config, collection: GateCollection) -> None:
     told, thresholds = config.workerinput[WORKER_INPUT], collection.thresholds  # type: ignore[attr-defined]
     baselines = BaselineFolder.of(thresholds.settings, **_update_options(config))
-    setup = RunSetup(thresholds, from_json(told["model"]), baselines, RunDir(Path(told["run_dir"])))
+    run_dir = RunDir(Path(told["run_dir"]), max_restarts=max_worker_restarts(config))
+    setup = RunSetup(thresholds, from_json(told["model"]), baselines, run_dir)
     _add_runner(config, collection, setup)
     config.add_cleanup(beat(setup.run_dir))
 

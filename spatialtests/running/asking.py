@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
-from spatialtests.core.errors import ClusterError, DataError, HungError, ModelError, RunError
+from spatialtests.core.errors import ClusterError, DataError, DeviceError, HungError, ModelError, RunError
 from spatialtests.core.records import NoReply, Receipt, Reply, Request
 from spatialtests.core.run_dir import RunDir
 from spatialtests.models.model import Batching, Model, ask_each
-from spatialtests.running.lazy_model import explain
+from spatialtests.running.device_faults import DeviceFaults, spoilt_every_time
+from spatialtests.running.lazy_model import MAX_ATTEMPTS, explain
 from spatialtests.running.reply_cache import ReplyCache
 from spatialtests.running.requests import RequestBuilder
 from spatialtests.running.retry import ask_until_readable
@@ -22,9 +23,16 @@ class Asker:
     """Sends jobs to a loaded model. A job is settled once its reply or its failure is stored."""
 
     def __init__(
-        self, arguments: Mapping[str, Any], *, cache: ReplyCache, run_dir: RunDir, until_readable: bool
+        self,
+        arguments: Mapping[str, Any],
+        *,
+        cache: ReplyCache,
+        run_dir: RunDir,
+        faults: DeviceFaults,
+        until_readable: bool,
     ) -> None:
         self._arguments, self._cache, self._run_dir, self._until_readable = arguments, cache, run_dir, until_readable
+        self._faults = faults
         self.settled: dict[str, Reply | NoReply] = {}
 
     def unsettled(self, jobs: Iterable[Job]) -> list[Job]:
@@ -42,6 +50,10 @@ class Asker:
 
     def ask(self, model: Model, jobs: Sequence[Job], builder: RequestBuilder) -> None:
         """Ask the model and store the outcomes. An image that cannot be decoded fails only its own jobs."""
+        for part in self._suspects_apart(jobs) if self._faults.have_occurred else [jobs]:
+            self._ask_together(model, part, builder)
+
+    def _ask_together(self, model: Model, jobs: Sequence[Job], builder: RequestBuilder) -> None:
         batch: list[tuple[Job, Request]] = []
         shared = Batching.of(model).shares_images
         for job in jobs:
@@ -62,15 +74,29 @@ class Asker:
             self.settled[job.key] = NoReply(reason)
         self._run_dir.settled.add(job.key for job in jobs)
 
+    def _suspects_apart(self, jobs: Sequence[Job]) -> Sequence[Sequence[Job]]:
+        """A batch that spoilt a GPU's context is asked as it was. The last attempt is apart, to find the culprit."""
+        together, alone = [], []
+        for job in jobs:
+            causes = self._faults.causes(job.key)
+            if len(causes) >= MAX_ATTEMPTS:
+                self.fail([job], spoilt_every_time(causes[-1]))
+            elif len(causes) == MAX_ATTEMPTS - 1:
+                alone.append([job])
+            else:
+                together.append(job)
+        return [*alone, together]
+
     def _ask_batch(self, model: Model, batch: Sequence[tuple[Job, Request]]) -> None:
         jobs = [job for job, _ in batch]
         self._run_dir.asked.add(job.key for job in jobs)
         try:
-            if self._until_readable:
-                replies = ask_until_readable(model, [(job.question, request) for job, request in batch])
-            else:
-                replies = ask_each(model, [request for _, request in batch])
-        except (ClusterError, HungError):
+            with self._faults.noting([job.key for job in jobs]):
+                if self._until_readable:
+                    replies = ask_until_readable(model, [(job.question, request) for job, request in batch])
+                else:
+                    replies = ask_each(model, [request for _, request in batch])
+        except (ClusterError, DeviceError, HungError):
             raise
         except (Exception, SystemExit) as error:
             reason = f"the model failed on its batch: {explain(error, self._arguments)}"

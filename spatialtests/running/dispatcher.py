@@ -1,26 +1,34 @@
 """Works through the units of one model set-up, beside any number of processes that do the same.
 
-Each takes a unit's lock, looks again at what is missing, asks the model and stores the replies.
+Each takes a unit's lock, looks again at what is missing, asks the model and stores the replies. Other runs on
+the same cache may have other units, so they are kept off by locks on the requests themselves.
 """
 
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import Any
 
 from spatialtests.answers.sample import Question
 from spatialtests.answers.text.verdicts import VERDICT_READER_VERSION
-from spatialtests.core.errors import RunError
+from spatialtests.core.errors import DeviceError, RunError
 from spatialtests.core.hashing import digest_of
+from spatialtests.core.options import DEFAULT_MODEL_TIMEOUT
 from spatialtests.core.prefetch import prefetched
 from spatialtests.core.records import NoReply, Reply
 from spatialtests.core.run_dir import RunDir
 from spatialtests.models.model import Batching
 from spatialtests.running.asking import Asker
+from spatialtests.running.device_faults import DeviceFaults
 from spatialtests.running.lazy_model import MAX_ATTEMPTS, WORKERS_DIED, Host
 from spatialtests.running.reply_cache import ReplyCache
+from spatialtests.running.request_locks import RequestLocks
 from spatialtests.running.requests import RequestBuilder
 from spatialtests.running.retry import RETRY_VERSION
 from spatialtests.running.units import Job, WorkUnit, form_units, form_units_of_images, request_key
+
+_POLL_SECONDS = 0.1
 
 
 class StoppedError(Exception):
@@ -39,6 +47,7 @@ class Dispatcher:
         run_dir: RunDir,
         should_stop: Callable[[], bool],
         until_readable: bool = False,
+        timeout: int = DEFAULT_MODEL_TIMEOUT,
     ) -> None:
         identity = host.backend.identity(arguments)
         self._identity = identity or digest_of(dict(arguments))
@@ -51,7 +60,11 @@ class Dispatcher:
         self._host, self._arguments = host, arguments
         self._run_dir, self._should_stop = run_dir, should_stop
         self._jobs: dict[str, Job] = {}
-        self._asker = Asker(arguments, cache=self._cache, run_dir=run_dir, until_readable=until_readable)
+        self._locks = RequestLocks(self._cache.folder, timeout=timeout)
+        self._faults = DeviceFaults(run_dir, arguments, is_remote=host.backend.is_remote)
+        self._asker = Asker(
+            arguments, cache=self._cache, run_dir=run_dir, faults=self._faults, until_readable=until_readable
+        )
 
     def enter(self, task: str, question: Question, max_new_tokens: int, thinking_budget: int = 0) -> str:
         """Add a question to the plan and return its key. All must be entered before any work starts."""
@@ -97,7 +110,7 @@ class Dispatcher:
         return form_units_of_images(jobs, most=size.images) if size.images else form_units(jobs, size=size.requests)
 
     def _calls(self, units: Sequence[WorkUnit]) -> dict[str, Callable[[], object]]:
-        return {unit.name: partial(self._work, unit, wait=True) for unit in units}
+        return {unit.name: partial(self._work, unit, wait=False) for unit in units}
 
     def _work_on_free_units(self, units: Sequence[WorkUnit]) -> list[WorkUnit]:
         """Do the free units, and return those whose replies this process may have yet to wait for, or to read.
@@ -127,32 +140,60 @@ class Dispatcher:
             return True
         self._stop_if_told()
         with self._run_dir.locks.lock(unit.name, wait=wait) as held:
-            jobs = self._asker.unsettled(unit.jobs) if held else []
-            if jobs:
-                self._attempt(unit, jobs, builder or RequestBuilder(jobs))
-                self._run_dir.done.set(unit.name)
-            return held
+            if not held:
+                return False
+            while jobs := self._asker.unsettled(unit.jobs):
+                if self._locks.are_free([job.key for job in jobs]):
+                    self._attempt(unit, jobs, builder or RequestBuilder(jobs))
+                elif wait:
+                    time.sleep(_POLL_SECONDS)
+                    self._stop_if_told()
+                else:
+                    return False
+            self._run_dir.done.set(unit.name)
+            return True
 
     def _attempt(self, unit: WorkUnit, jobs: list[Job], builder: RequestBuilder) -> None:
         self._stop_if_told()
-        # An attempt that ends in an exception settles its jobs, so only a death leads to another.
-        deaths = self._run_dir.attempts.get(unit.name) or 0
+        deaths = self._run_dir.deaths.get(unit.name) or 0
         reason = WORKERS_DIED if deaths >= MAX_ATTEMPTS else self._run_dir.abandoned.get(self._identity)
-        reason = reason or self._run_dir.hung.get()
+        reason = reason or self._run_dir.hung.get() or self._run_dir.spoilt.get()
         if reason:
             self._asker.fail(jobs, reason)
             return
-        self._run_dir.attempts.put(deaths + 1, unit.name)
         try:
-            model = self._host.with_arguments(self._arguments)
-            size = Batching.of(model).batch_size or len(jobs)
-            for start in range(0, len(jobs), size):
-                self._stop_if_told()
-                self._asker.ask(model, jobs[start : start + size], builder)
+            with self._counting_a_death(unit, deaths):
+                self._ask(jobs, builder)
+        except DeviceError as error:
+            reason = self._faults.end_worker(error)
+            self._asker.fail(self._asker.unsettled(jobs), reason)
         except RunError as error:
             # The model does not load, its server is gone or the cache takes nothing: no process need try again.
             self._run_dir.abandoned.put(str(error), self._identity)
             self._asker.fail(self._asker.unsettled(jobs), str(error))
+
+    @contextmanager
+    def _counting_a_death(self, unit: WorkUnit, deaths: int) -> Iterator[None]:
+        """A process that dies cannot say so. So its death is counted first, and taken back if it lives."""
+        self._run_dir.deaths.put(deaths + 1, unit.name)
+        try:
+            yield
+        finally:
+            if deaths:
+                self._run_dir.deaths.put(deaths, unit.name)
+            else:
+                self._run_dir.deaths.clear(unit.name)
+
+    def _ask(self, jobs: list[Job], builder: RequestBuilder) -> None:
+        """Ask for the jobs, unless another run has taken some of them by the time that the model is loaded."""
+        with self._faults.noting():
+            model = self._host.with_arguments(self._arguments)  # Before locking: it may wait for that run's GPUs.
+        size = Batching.of(model).batch_size or len(jobs)
+        with self._locks.holding([job.key for job in jobs]) as held:
+            jobs = self._asker.unsettled(jobs) if held else []
+            for start in range(0, len(jobs), size):
+                self._stop_if_told()
+                self._asker.ask(model, jobs[start : start + size], builder)
 
     def _stop_if_told(self) -> None:
         if self._should_stop():

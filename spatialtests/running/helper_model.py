@@ -68,6 +68,7 @@ class HelperModel:
             run_dir=run_dir,
             should_stop=self._should_stop,
             until_readable=until_readable,
+            timeout=self._timeout,
         )
         questions = list(questions)
         keys = [dispatcher.enter(name, question, max_new_tokens) for name, question in questions]

@@ -88,7 +88,12 @@ class LiveReplies:
         name = digest_of(dict(arguments))
         if name not in self._dispatchers:
             self._dispatchers[name] = Dispatcher(
-                self._host, arguments, cache=self._cache, run_dir=self._run_dir, should_stop=self._should_stop
+                self._host,
+                arguments,
+                cache=self._cache,
+                run_dir=self._run_dir,
+                should_stop=self._should_stop,
+                timeout=task.settings.model_timeout,
             )
         return self._dispatchers[name]
 

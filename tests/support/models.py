@@ -63,6 +63,7 @@ class Scripted:
 
     def _hang(self):
         """A `deaf` one is like native code, which no signal interrupts."""
+        Path("hanging").touch()
         if "deaf" in self._script:
             signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGVTALRM])
         if "pooled" in self._script:  # It also swallows the interrupt, and goes on to reply.

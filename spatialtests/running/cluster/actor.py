@@ -19,6 +19,7 @@ from spatialtests.models.backend import Backend
 from spatialtests.models.model import Batching, ask_each
 from spatialtests.models.registry import resolve
 from spatialtests.models.runtime import Runtime, version_of
+from spatialtests.running.device_faults import why_spoilt
 from spatialtests.running.lazy_model import LazyModel, explain
 
 
@@ -65,6 +66,7 @@ class ActorFailure(NamedTuple):
 
     reason: str
     is_final: bool = False
+    spoils_the_device: bool = False
 
 
 class Machine(NamedTuple):
@@ -96,7 +98,7 @@ class Actor:
         try:
             self._model = LazyModel(backend).with_arguments(self._arguments)
         except ModelError as error:
-            return ActorFailure(str(error))
+            return self._failure(error, str(error))
         return Batching.of(self._model)
 
     def generate(self, requests: Sequence[Request]) -> list[Reply | NoReply] | ActorFailure:
@@ -105,7 +107,11 @@ class Actor:
         try:
             return ask_each(self._model, requests)
         except (Exception, SystemExit) as error:
-            return ActorFailure(explain(error, self._arguments))
+            return self._failure(error, explain(error, self._arguments))
+
+    def _failure(self, error: BaseException, reason: str) -> ActorFailure:
+        fault = why_spoilt(error, self._arguments)
+        return ActorFailure(fault or reason, spoils_the_device=bool(fault))
 
 
 def this_machine(libraries: list[str]) -> Machine:

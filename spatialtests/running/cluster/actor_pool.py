@@ -76,7 +76,10 @@ class ActorPool:
     def call(self, method: str, *arguments: Any) -> Any:
         member = self._free_member()
         try:
-            return self._outcome(member, method, *arguments)
+            outcome = self._outcome(member, method, *arguments)
+            if isinstance(outcome, ActorFailure) and outcome.spoils_the_device:
+                self._replace(member, f"an actor's GPU context was spoilt: {outcome.reason}")
+            return outcome
         finally:
             if member in self._members:
                 self._free.put(member)
@@ -129,7 +132,7 @@ class ActorPool:
                 member.is_loaded, self._batching, self._failed_starts = True, loaded, 0
                 self._on_retry(None)
                 self._free.put(member)
-            elif loaded.is_final or self._batching is None:
+            elif loaded.is_final or (self._batching is None and not loaded.spoils_the_device):
                 self.close(loaded.reason)
             else:  # It loads elsewhere. Here a dead actor may still hold the memory.
                 time.sleep(_SECONDS_TO_FREE_A_GPU)

@@ -13,6 +13,7 @@ from spatialtests.running.cluster.actor import ActorFailure, ModelDescription
 from spatialtests.running.cluster.actor_pool import ActorDiedError, ActorPool
 from spatialtests.running.cluster.config import Cluster
 from spatialtests.running.cluster.nodes import actor_resources_on
+from spatialtests.running.device_faults import spoilt_every_time
 from spatialtests.running.lazy_model import MAX_ATTEMPTS, WORKERS_DIED, CallThreads
 
 _THREADS_PER_ACTOR = 2
@@ -35,17 +36,27 @@ class RemoteModel:
         return self
 
     def generate(self, requests: Sequence[Request]) -> list[Reply | NoReply]:
-        for _ in range(MAX_ATTEMPTS):
+        return self._replies(requests, attempts=MAX_ATTEMPTS)
+
+    def _replies(self, requests: Sequence[Request], *, attempts: int) -> list[Reply | NoReply]:
+        fault = None
+        for left in range(attempts, 0, -1):
+            if fault and left == 1 and len(requests) > 1:  # The last attempt is apart, to find the culprit.
+                return [reply for request in requests for reply in self._replies([request], attempts=1)]
             with suppress(ActorDiedError):
                 outcome: list[Reply | NoReply] | ActorFailure = self.actor_pool.call("generate", requests)
+                if isinstance(outcome, ActorFailure) and outcome.spoils_the_device:
+                    fault = outcome.reason
+                    continue
                 self._deadly_batches = 0
                 if isinstance(outcome, ActorFailure):
                     raise ModelError(outcome.reason)
                 return outcome
         self._deadly_batches += 1
         if self._deadly_batches > _DEADLY_BATCHES:
-            self.actor_pool.close(f"{self._deadly_batches} batches in a row killed their actors. Ray's logs say why.")
-        return [NoReply(WORKERS_DIED)] * len(requests)
+            cause = f"The last error: {fault}" if fault else "Ray's logs say why."
+            self.actor_pool.close(f"{self._deadly_batches} batches in a row killed their actors. {cause}")
+        return [NoReply(spoilt_every_time(fault) if fault else WORKERS_DIED)] * len(requests)
 
 
 class ClusterHost:

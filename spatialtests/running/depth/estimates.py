@@ -20,6 +20,7 @@ from spatialtests.core.options import DEFAULT_MODEL_TIMEOUT
 from spatialtests.core.run_dir import RunDir
 from spatialtests.core.store import Store
 from spatialtests.running.depth.checkpoint import DepthCheckpoint
+from spatialtests.running.device_faults import DeviceFaults
 from spatialtests.running.watchdog import Watchdog
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ class Estimates:
         self._store = Store(cache, "depth", ".npz")
         self._photos: dict[str, LazyImage] = {}
         self._estimator: Estimator | None = None
-        self._watchdog = Watchdog(timeout, run_dir)
+        self._watchdog, self._faults = Watchdog(timeout, run_dir), DeviceFaults(run_dir, {})
         self._repair_lock = threading.Lock()
 
     def map_of(self, photo: LazyImage) -> DepthMap:
@@ -73,7 +74,8 @@ class Estimates:
             from spatialtests.models.weights import free_memory
 
             self._estimator = None
-            free_memory()
+            with suppress(RuntimeError):  # From a GPU whose context is spoilt.
+                free_memory()
 
     def _load(self, key: str) -> Depths:
         # A damaged entry is estimated again.
@@ -93,7 +95,7 @@ class Estimates:
         try:
             from spatialtests.running.depth.estimator import Estimator
 
-            with self._watchdog.watching("one image"):
+            with self._faults.guarding(key), self._watchdog.watching("one image"):
                 self._estimator = self._estimator or Estimator(self.checkpoint, self._device)
                 depths = self._estimator.estimate(photo)
         except Exception as cause:  # Loading and running a model raise many types.
