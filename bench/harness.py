@@ -1,17 +1,18 @@
-"""What a run costs beside its model: per sample, with ten times the samples, when all is cached, and when unused.
+"""What a run costs beside its model: per sample, with more or larger images, when all is cached, and when unused.
 
-    python -m bench.harness
+    python -m bench.harness [unrelated_run] [cached_sphere] [growth] [large_photos]
 
-Each figure is the median of several whole pytest runs.
+Each time is the median of several whole pytest runs.
 """
 
 import json
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 from statistics import median
 
-from bench.runs import SLEEPER, Cost, apart, pytest_in, write_choices, write_sphere_gates
+from bench.runs import SHARER, SLEEPER, Cost, apart, pytest_in, write_choices, write_photos, write_sphere_gates
 
 REPEATS = 3
 SIZES = (100, 1000, 10_000, 100_000)
@@ -40,6 +41,15 @@ def growth(root):
         print(line, flush=True)
 
 
+def large_photos(root):
+    """Twelve of 48 megapixels, with an instant model. Each takes 192 MB once it is decoded."""
+    for questions in (1, 3):
+        folder = write_photos(root / str(questions), questions=questions)
+        for model, name in ((SLEEPER, "its own images"), (SHARER, "shared images, as on the fast path")):
+            cost = pytest_in(folder, model)
+            print(f"12 photos, {12 * questions} questions, {name}: {cost.megabytes:.0f} MB", flush=True)
+
+
 def cached_sphere(root):
     apart(write_sphere_gates, root)
     arguments = (SLEEPER, "--model-version=1", "--answers=cache")
@@ -59,5 +69,6 @@ def unrelated_run(root):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
-        for measure in (unrelated_run, cached_sphere, growth):
-            measure(Path(name, measure.__name__))
+        for measure in (unrelated_run, cached_sphere, growth, large_photos):
+            if measure.__name__ in sys.argv[1:] or not sys.argv[1:]:
+                measure(Path(name, measure.__name__))

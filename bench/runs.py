@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 SLEEPER = "--model=python:bench.stand_ins:Sleeper"
+SHARER = "--model=python:bench.stand_ins:Sharer"
 
 
 class Cost(NamedTuple):
@@ -31,6 +32,29 @@ def _write_choices(folder, sizes):
         write_blink(folder, subset, [blink_row(f"{subset}_{row}", answer=f"({'AAB'[row % 3]})") for row in range(size)])
     tables = "".join(f"[blink.{subset}]\nmin_samples = {size}\n" for subset, size in gates.items())
     (folder / "thresholds.toml").write_text(f'[settings]\ndata = {{ blink = "." }}\n{tables}')
+
+
+def write_photos(folder, *, count=12, size=(8000, 6000), questions=1):
+    """A team's own gate on JPEGs with a camera's noise. Every other one is to be turned, as a phone stores them."""
+    apart(_write_photos, folder, count, size, questions)
+    return folder
+
+
+def _write_photos(folder, count, size, questions):
+    from PIL import ExifTags, Image
+
+    folder.mkdir(parents=True)
+    noise, lines = Image.effect_noise(size, 8), ["id,image,question,answer"]
+    shades = Image.linear_gradient("L").resize(size)
+    for number in range(count):
+        exif = Image.Exif()
+        exif[ExifTags.Base.Orientation] = 6 if number % 2 else 1
+        photo = Image.merge("RGB", (shades, noise, Image.new("L", size, number)))
+        photo.save(folder / f"{number}.jpg", quality=90, exif=exif)
+        lines += [f"{number}-{row},{number}.jpg,Where is thing {row}?,left" for row in range(questions)]
+    (folder / "photos.csv").write_text("\n".join(lines))
+    table = '[lab.photos]\nfile = "photos.csv"\nform = "choice"\noptions = ["left", "right"]\n'
+    (folder / "thresholds.toml").write_text(table)
 
 
 def write_sphere_gates(folder):

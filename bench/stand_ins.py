@@ -17,3 +17,9 @@ class Sleeper:
             with Path("calls.txt").open("a") as log:
                 log.write(f"{began} {time.time()}\n")
         return ["(A)"] * len(requests)
+
+
+class Sharer(Sleeper):
+    """Gets its images as a checkpoint on the fast path does: a whole unit's, and no copies."""
+
+    shares_images = True

@@ -39,7 +39,7 @@ class Drawing:
     def from_content(cls, content: bytes, origin: str) -> "Drawing":
         """A picture from a file's bytes. Raises unless all of it decodes, so that no broken file is ever cached."""
         _check_size(len(content), origin)
-        image = LazyImage.from_encoded(origin, sha256(content).hexdigest(), lambda: content)
+        image = LazyImage(origin, sha256(content).hexdigest(), lambda: content)
         image.decode()
         return cls(f"{image.digest}.{str(image.open().format).lower()}", content)
 
@@ -62,7 +62,7 @@ class Drawing:
     @property
     def image(self) -> LazyImage:
         origin = str(self.held) if isinstance(self.held, Path) else self.name
-        return LazyImage.from_encoded(origin, self.name.partition(".")[0], self.content)
+        return LazyImage(origin, self.name.partition(".")[0], self.content)
 
     def keep_in(self, folder: Path) -> "Drawing":
         """Copy the picture into the folder, and return the copy. Raises OSError."""

@@ -5,8 +5,8 @@ import struct
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import dataclass, field
+from functools import lru_cache
 from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
@@ -53,15 +53,40 @@ class ImageHeader(NamedTuple):
     turn: Image.Transpose | None = None
 
 
-@dataclass(frozen=True)
+_shared_header = lru_cache(maxsize=4096)(ImageHeader)
+"""Most images of a benchmark have one of a few sizes."""
+
+
+@dataclass(frozen=True, slots=True)
+class _File:
+    """Reads a file. It is smaller than a Path, and every sample has one."""
+
+    path: str
+
+    def __call__(self) -> bytes:
+        return Path(self.path).read_bytes()
+
+
+@dataclass(frozen=True, slots=True)
+class _Held:
+    """Returns what it holds. Unlike a lambda, it can be sent to another process."""
+
+    content: bytes | Image.Image = field(repr=False)
+
+    def __call__(self) -> bytes | Image.Image:
+        return self.content
+
+
+@dataclass(frozen=True, slots=True)
 class LazyImage:
     """An image that is not in memory."""
 
-    name: str
-    """Where it comes from, for messages."""
+    origin: object
+    """Where it comes from: text, or anything that prints as such."""
     digest: str
-    open: Callable[[], Image.Image]
-    known_header: ImageHeader | None = None
+    source: Callable[[], bytes | Image.Image]
+    """Returns its pixels, or the content of its file, whose SHA-256 is then the `digest`."""
+    known_header: ImageHeader | None = field(default=None, compare=False)
     """Spares opening it again for its size."""
 
     @classmethod
@@ -75,7 +100,7 @@ class LazyImage:
             digest = digest_of_file(path)
         except OSError as cause:
             raise DataError(f"cannot read the image {path}: {cause.strerror}") from cause
-        return cls.from_encoded(str(path), digest, path.read_bytes)
+        return cls(str(path), digest, _File(str(path)))
 
     @classmethod
     def from_image(cls, image: Image.Image, name: str = "made in Python") -> "LazyImage":
@@ -84,26 +109,28 @@ class LazyImage:
         return cls.from_content(name, content, lambda: content)
 
     @classmethod
-    def from_content(cls, name: str, content: bytes, fetch: Callable[[], bytes]) -> "LazyImage":
+    def from_content(cls, origin: object, content: bytes, fetch: Callable[[], bytes]) -> "LazyImage":
         """An image whose file `content` is at hand now, and is let go until `fetch` reads it again."""
-        image = cls.from_encoded(name, sha256(content).hexdigest(), fetch)
         try:
-            return replace(image, known_header=replace(image, open=partial(_open, content))._header)
+            header = cls(origin, "", lambda: _open(content))._header
         except DataError:
-            return image  # An error only if it is needed.
+            header = None  # An error only if it is needed.
+        return cls(origin, sha256(content).hexdigest(), fetch, header)
 
-    @classmethod
-    def from_encoded(cls, name: str, digest: str, fetch: Callable[[], bytes]) -> "LazyImage":
-        """An image whose file content `fetch` returns, and whose SHA-256 is `digest`."""
+    @property
+    def name(self) -> str:
+        """For messages."""
+        return str(self.origin)
 
-        def open_unchanged() -> Image.Image:
-            content = fetch()
-            # The reply is cached under the digest, so it must be a reply to these very bytes.
-            if sha256(content).hexdigest() != digest:
-                raise DataError("it changed during the run")
-            return _open(content)
+    def open(self) -> Image.Image:
+        """The image as it is stored."""
+        stored = self._stored()
+        return stored if isinstance(stored, Image.Image) else _open(stored)
 
-        return cls(name, digest, open_unchanged)
+    def packed(self) -> "LazyImage":
+        """The same image with its file in memory, or its pixels if it has no file, for another process to decode."""
+        with self._as_data_errors():
+            return LazyImage(self.name, self.digest, _Held(self._stored()))
 
     @property
     def size(self) -> Size:
@@ -111,13 +138,18 @@ class LazyImage:
 
     def decode(self) -> Image.Image:
         """The pixels: upright, 8-bit RGB, without metadata."""
+        pixels, turn = self._decode_unturned()  # The decoder's copy is gone by now, so there are never three.
+        return pixels if turn is None else pixels.transpose(turn)
+
+    def _decode_unturned(self) -> tuple[Image.Image, Image.Transpose | None]:
         with self._opened() as image:
             # Pillow keeps only the upper half of a colour image's 16 bits.
             loses_bits = image.mode in ("RGB", "RGBA") and ";16" in str(getattr(image, "tile", ""))
-            pixels = rgb(_turned(image, _turn_of(image)))
+            turn = _turn_of(image)
+            pixels = rgb(image)
             if loses_bits and image.format != "BMP" and max(pixels.tobytes()) < _DARK:
                 raise _RefusedError(f"the image {self.name} uses few of its 16 bits, and would be dark. Save it in 8.")
-            return pixels
+            return pixels, turn
 
     def jpeg_file(self) -> bytes | None:
         """Its file's content, if that is a JPEG."""
@@ -134,20 +166,34 @@ class LazyImage:
         crosswise = (layer.width - layer.height) * (size.width - size.height) < 0
         return _turned(layer, turn) if crosswise and turn in _SIDEWAYS else layer
 
-    @cached_property
+    @property
     def _header(self) -> ImageHeader:
         if self.known_header:
             return self.known_header
         with self._opened() as image:
             turn = _turn_of(image)
-            return ImageHeader(Size(image.height, image.width) if turn in _SIDEWAYS else Size(*image.size), turn)
+            header = _shared_header(Size(image.height, image.width) if turn in _SIDEWAYS else Size(*image.size), turn)
+        object.__setattr__(self, "known_header", header)
+        return header
+
+    def _stored(self) -> bytes | Image.Image:
+        stored = self.source()
+        # The reply is cached under the digest, so it must be a reply to these very bytes.
+        if not isinstance(stored, Image.Image) and sha256(stored).hexdigest() != self.digest:
+            raise DataError("it changed during the run")
+        return stored
 
     @contextmanager
     def _opened(self) -> Iterator[Image.Image]:
-        try:
+        with self._as_data_errors():
             image = self.open()
             _check(image, self.name)
             yield image
+
+    @contextmanager
+    def _as_data_errors(self) -> Iterator[None]:
+        try:
+            yield
         except _RefusedError:
             raise
         except Image.DecompressionBombError:

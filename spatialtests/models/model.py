@@ -29,11 +29,14 @@ class Batching(NamedTuple):
     batch_size: int | None
     shares_images: bool
     """Whether it takes a unit of work whole, and changes no image, so that several requests can hold the same."""
+    takes_files: bool = False
+    """Whether it runs in another process, which decodes the images itself."""
 
     @classmethod
     def of(cls, model: Model) -> "Batching":
         size, shares = getattr(model, "batch_size", None), getattr(model, "shares_images", False) is True
-        return cls(size if isinstance(size, int) and size > 0 and not shares else None, shares)
+        size = size if isinstance(size, int) and size > 0 and not shares else None
+        return cls(size, shares, getattr(model, "takes_packed_requests", False) is True)
 
 
 def ask(model: Model, requests: Sequence[Request]) -> list[Reply]:

@@ -11,12 +11,9 @@ from spatialtests.models.model import Batching, Model, ask_each
 from spatialtests.running.device_faults import DeviceFaults, spoilt_every_time
 from spatialtests.running.lazy_model import MAX_ATTEMPTS, explain
 from spatialtests.running.reply_cache import ReplyCache
-from spatialtests.running.requests import RequestBuilder
+from spatialtests.running.requests import RequestBuilder, in_calls
 from spatialtests.running.retry import ask_until_readable
 from spatialtests.running.units import Job
-
-_PIXELS_PER_CALL = 64_000_000
-"""The limit for a model that would take a whole unit, whose photos may be large."""
 
 
 class Asker:
@@ -51,17 +48,15 @@ class Asker:
     def ask(self, model: Model, jobs: Sequence[Job], builder: RequestBuilder) -> None:
         """Ask the model and store the outcomes. An image that cannot be decoded fails only its own jobs."""
         for part in self._suspects_apart(jobs) if self._faults.have_occurred else [jobs]:
-            self._ask_together(model, part, builder)
+            for call in in_calls(part, shared=Batching.of(model).shares_images):
+                self._ask_together(model, call, builder)
 
     def _ask_together(self, model: Model, jobs: Sequence[Job], builder: RequestBuilder) -> None:
         batch: list[tuple[Job, Request]] = []
-        shared = Batching.of(model).shares_images
+        _, shared, takes_files = Batching.of(model)
         for job in jobs:
-            if shared and batch and job.images != batch[-1][0].images and _pixels(batch) >= _PIXELS_PER_CALL:
-                self._ask_batch(model, batch)
-                batch = []
             try:
-                batch.append((job, builder.request(job, shared=shared)))
+                batch.append((job, builder.packed(job) if takes_files else builder.request(job, shared=shared)))
             except DataError as error:
                 self.fail([job], str(error))
         if batch:
@@ -137,10 +132,6 @@ class Asker:
         except RunError:
             self._run_dir.note_failed_write()
             raise
-
-
-def _pixels(batch: Sequence[tuple[Job, Request]]) -> int:
-    return sum({id(image): image.width * image.height for _, request in batch for image in request.images}.values())
 
 
 def _spent(key: str, receipt: Receipt) -> str:

@@ -1,69 +1,172 @@
 """Turns a unit's jobs into requests, decoding each image once and holding it only while a job needs it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Self
 
 from PIL.Image import Image
 
 from spatialtests.answers.sample import Question
 from spatialtests.core.depth_maps import Depths, depths_of
-from spatialtests.core.errors import RunError
-from spatialtests.core.records import Request
+from spatialtests.core.errors import DataError, RunError
+from spatialtests.core.images import MAX_PIXELS, LazyImage
+from spatialtests.core.records import NoReply, Request
 from spatialtests.running.units import Job
 
-_PIXELS_AHEAD = 64_000_000
+_PIXELS_PER_CALL = MAX_PIXELS
+"""At 4 bytes each. A call needs no more memory than the largest image that is allowed."""
+
+_PIXELS_AHEAD = MAX_PIXELS // 2
+
+
+@dataclass(frozen=True)
+class PackedRequest(Request):
+    """A request on its way to another process. It has the images' files, and no `images` until it is `unpacked`."""
+
+    files: Sequence[LazyImage] = ()
+    layout: Sequence[str | None] = ()
+    """The text with None for each image, unless all images come first."""
 
 
 class RequestBuilder:
-    """Builds the requests of some jobs, and holds the decoded images that they still need."""
+    """Builds the requests of some jobs, and holds the images that they still need."""
 
     def __init__(self, jobs: Sequence[Job]) -> None:
         self._jobs = jobs
-        self._uses = Counter(digest for job in jobs for digest in _digests(job.question))
-        self._images: dict[str, Image] = {}
+        self._images = _DecodedImages(image for job in jobs for image in job.question.images)
+        self._depth_uses = Counter(depth.digest for job in jobs for depth in job.question.depths)
         self._depths: dict[str, Depths] = {}
+        self._files: dict[str, LazyImage] = {}
 
     def loaded(self) -> Self:
         """Decode the first images ahead of time. One that is broken is left for `request` to raise on."""
+        pixels: dict[str, int] = {}
         for job in self._jobs:
-            if sum(image.width * image.height for image in self._images.values()) >= _PIXELS_AHEAD:
+            pixels |= _pixels(job.question)
+            if sum(pixels.values()) > _PIXELS_AHEAD:
                 break
             with suppress(RunError):
-                self._load(job.question)
+                self._images.load(job.question.images)
+                self._load_depths(job.question)
         return self
 
     def request(self, job: Job, *, shared: bool) -> Request:
-        """A job's request. Unless `shared` it holds copies, since a model may resize or draw on its images."""
+        """A job's request. Unless `shared` its images are its own, since a model may resize or draw on them."""
         question = job.question
-        self._load(question)
-        images = [self._images[image.digest] for image in question.images]
-        depths = [self._depths[depth.digest] for depth in question.depths]
-        for digest in _digests(question):
-            self._uses[digest] -= 1
-            if self._uses[digest] <= 0:
-                self._images.pop(digest, None)
-                self._depths.pop(digest, None)
-        if not shared:
-            images, depths = [image.copy() for image in images], [depth.copy() for depth in depths]
-        unit = question.depths[0].unit if depths else None
+        images = self._images.take(question.images, shared=shared)
+        depths, unit = self._take_depths(question, shared=shared)
         files = [image.jpeg_file for image in question.images] if job.is_served else ()
-        in_turn = iter(images)
-        parts = [part if isinstance(part, str) else next(in_turn) for part in question.content]
-        interleaved = parts if question.is_interleaved else ()
+        interleaved = _interleaved(_layout(question), images)
         return Request(
             question.prompt, images, job.max_new_tokens, depths, unit, job.thinking_budget, files, interleaved
         )
 
-    def _load(self, question: Question) -> None:
+    def packed(self, job: Job) -> PackedRequest:
+        """A job's request for another process. A file that several requests of a call hold is sent once."""
+        question = job.question
         for image in question.images:
-            if image.digest not in self._images:
-                self._images[image.digest] = image.decode()
+            if image.digest not in self._files:
+                self._files[image.digest] = image.packed()
+        files = [self._files[image.digest] for image in question.images]
+        depths, unit = self._take_depths(question, shared=True)
+        cap, budget = job.max_new_tokens, job.thinking_budget
+        return PackedRequest(question.prompt, (), cap, depths, unit, budget, files=files, layout=_layout(question))
+
+    def _load_depths(self, question: Question) -> None:
         for depth in question.depths:
             if depth.digest not in self._depths:
                 self._depths[depth.digest] = depths_of(depth)
 
+    def _take_depths(self, question: Question, *, shared: bool) -> tuple[list[Depths], str | None]:
+        """The question's depth maps, and their unit."""
+        self._load_depths(question)
+        depths = [self._depths[depth.digest] for depth in question.depths]
+        for depth in question.depths:
+            self._depth_uses[depth.digest] -= 1
+            if self._depth_uses[depth.digest] <= 0:
+                self._depths.pop(depth.digest, None)
+        return [depth if shared else depth.copy() for depth in depths], question.depths[0].unit if depths else None
 
-def _digests(question: Question) -> list[str]:
-    return [*(image.digest for image in question.images), *(depth.digest for depth in question.depths)]
+
+class _DecodedImages:
+    """Pixels that are kept until their last use."""
+
+    def __init__(self, uses: Iterable[LazyImage]) -> None:
+        self._uses = Counter(image.digest for image in uses)
+        self._pixels: dict[str, Image] = {}
+
+    def load(self, images: Iterable[LazyImage]) -> None:
+        for image in images:
+            if image.digest not in self._pixels:
+                self._pixels[image.digest] = image.decode()
+
+    def take(self, images: Sequence[LazyImage], *, shared: bool) -> list[Image]:
+        """Unless they are `shared`, every use but the last gets a copy."""
+        taken = []
+        for image in images:
+            self.load([image])
+            self._uses[image.digest] -= 1
+            if self._uses[image.digest] <= 0:
+                taken.append(self._pixels.pop(image.digest))
+            else:
+                taken.append(self._pixels[image.digest] if shared else self._pixels[image.digest].copy())
+        return taken
+
+
+def unpacked(requests: Sequence[Request], *, shared: bool) -> list[Request | NoReply]:
+    """Requests from another process, as its own model would get them. One whose image is broken becomes a NoReply."""
+    decoded = _DecodedImages(file for one in requests if isinstance(one, PackedRequest) for file in one.files)
+
+    def unpack(request: Request) -> Request | NoReply:
+        depths = [depth.copy() for depth in request.depths]  # Ray hands arrays over read-only.
+        if not isinstance(request, PackedRequest):
+            return replace(request, depths=depths)
+        try:
+            images = decoded.take(request.files, shared=shared)
+        except DataError as error:
+            return NoReply(str(error))
+        cap, budget, interleaved = request.max_new_tokens, request.thinking_budget, _interleaved(request.layout, images)
+        return Request(request.prompt, images, cap, depths, request.depth_unit, budget, interleaved=interleaved)
+
+    return list(map(unpack, requests))
+
+
+def in_calls(jobs: Sequence[Job], *, shared: bool) -> Iterator[list[Job]]:
+    """The jobs in order, cut where their photos would fill the memory. Those that share their images stay together.
+
+    A server's are not cut, since it would then have few requests in flight.
+    """
+    call: list[Job] = []
+    pixels: dict[object, int] = {}
+    for job in jobs:
+        own = {} if job.is_served else _pixels(job.question)
+        more = {digest if shared else (job.key, digest): count for digest, count in own.items()}
+        if call and more.keys() - pixels.keys() and sum((pixels | more).values()) > _PIXELS_PER_CALL:
+            yield call
+            call, pixels = [], {}
+        call.append(job)
+        pixels |= more
+    if call:
+        yield call
+
+
+def _pixels(question: Question) -> dict[str, int]:
+    """How many pixels each of its images has, by digest, as far as their headers can be read."""
+    photos = question.images[: len(question.images) - len(question.depths)]
+    pixels = {}
+    # A depth picture has the size of its photo, and would have to be drawn to tell it.
+    for image, photo in zip(question.images, (*photos, *photos), strict=False):
+        with suppress(DataError):
+            pixels[image.digest] = photo.size.width * photo.size.height
+    return pixels
+
+
+def _layout(question: Question) -> Sequence[str | None]:
+    return question.layout if question.is_interleaved else ()
+
+
+def _interleaved(layout: Sequence[str | None], images: Sequence[Image]) -> Sequence[str | Image]:
+    in_turn = iter(images)
+    return [next(in_turn) if part is None else part for part in layout] or ()

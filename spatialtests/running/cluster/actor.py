@@ -5,10 +5,10 @@ import socket
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+import PIL
 from pydantic import BaseModel
 
 from spatialtests.core.errors import ModelError, SpatialTestsError
@@ -21,6 +21,7 @@ from spatialtests.models.registry import resolve
 from spatialtests.models.runtime import Runtime, version_of
 from spatialtests.running.device_faults import why_spoilt
 from spatialtests.running.lazy_model import LazyModel, explain
+from spatialtests.running.requests import unpacked
 
 
 class ModelDescription(BaseModel):
@@ -32,6 +33,7 @@ class ModelDescription(BaseModel):
     checksums: dict[str, str | None]
     working_directory: Path
     code_folder: Path | None
+    pillow: str = PIL.__version__
 
     @classmethod
     def of(cls, model: Backend) -> Self:
@@ -99,13 +101,15 @@ class Actor:
             self._model = LazyModel(backend).with_arguments(self._arguments)
         except ModelError as error:
             return self._failure(error, str(error))
-        return Batching.of(self._model)
+        # Another release of Pillow might decode a file to other pixels.
+        return Batching.of(self._model)._replace(takes_files=self._expected_model.pillow == PIL.__version__)
 
     def generate(self, requests: Sequence[Request]) -> list[Reply | NoReply] | ActorFailure:
-        # Ray hands arrays over read-only.
-        requests = [replace(request, depths=[depth.copy() for depth in request.depths]) for request in requests]
         try:
-            return ask_each(self._model, requests)
+            ready = unpacked(requests, shared=Batching.of(self._model).shares_images)
+            sound = [request for request in ready if isinstance(request, Request)]
+            replies = iter(ask_each(self._model, sound) if sound else ())
+            return [next(replies) if isinstance(request, Request) else request for request in ready]
         except (Exception, SystemExit) as error:
             return self._failure(error, explain(error, self._arguments))
 

@@ -129,7 +129,10 @@ class ActorPool:
             member.is_placed = self._outcome(member, "is_alive")
             loaded = self._outcome(member, "load")
             if not isinstance(loaded, ActorFailure):
-                member.is_loaded, self._batching, self._failed_starts = True, loaded, 0
+                with self._lock:
+                    all_take_files = loaded.takes_files and (self._batching or loaded).takes_files
+                    self._batching = loaded._replace(takes_files=all_take_files)
+                    member.is_loaded, self._failed_starts = True, 0
                 self._on_retry(None)
                 self._free.put(member)
             elif loaded.is_final or (self._batching is None and not loaded.spoils_the_device):

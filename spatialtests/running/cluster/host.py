@@ -32,7 +32,7 @@ class RemoteModel:
         self._deadly_batches = 0
 
     def loaded(self) -> Self:
-        self.batch_size, self.shares_images = self.actor_pool.batching()
+        self.batch_size, self.shares_images, self.takes_packed_requests = self.actor_pool.batching()
         return self
 
     def generate(self, requests: Sequence[Request]) -> list[Reply | NoReply]:
