@@ -1,12 +1,13 @@
 """What guessing would score, which is the level that a model must beat."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from math import fsum
 
 from spatialtests.answers.metrics import Metric, Scores, accuracy
 from spatialtests.answers.sample import Sample, Score
+from spatialtests.core.sharing import shared_figures
 
 _FEWEST_OTHER_TRUTHS = 3
 """With fewer truths that differ from the commonest, not even a perfect score can be told from a blind one."""
@@ -19,8 +20,8 @@ def with_chance(scores: Sequence[Score]) -> list[Score]:
         by_kind[type(score.sample.form)].append(score.sample)
     guesses = {kind: samples[0].form.guess([sample.truth for sample in samples]) for kind, samples in by_kind.items()}
 
-    def guessed(sample: Sample) -> dict[str, float]:
-        return sample.questions[0].form.chance(sample.truth, guesses[type(sample.form)])
+    def guessed(sample: Sample) -> Mapping[str, float]:
+        return shared_figures(sample.questions[0].form.chance(sample.truth, guesses[type(sample.form)]))
 
     return [replace(score, chance=guessed(score.sample)) for score in scores]
 

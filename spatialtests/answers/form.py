@@ -44,7 +44,7 @@ class Parsing:
     """What the fallback parser said."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Reading:
     """A reply, and the answer that was read from it."""
 

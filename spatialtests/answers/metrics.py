@@ -137,27 +137,29 @@ class Metric:
 
     def terms(self, scores: Scores) -> list[Term]:
         """The terms whose weights add up to 1, and whose weighted sum is the metric."""
-        terms = []
+        terms: list[Term] = []
         for group, weight in self.average.groups():
             members = [score for selected in group.select(scores).values() for score in selected]
-            measured = ((self.value_of(score), score.sample.cluster) for score in members)
-            values = [(value, cluster) for value, cluster in measured if value is not None]
-            if self.needs and len(values) < len(members):  # Or those samples would leave the denominator.
+            values = list(map(self.value_of, members))
+            known = len(values) - values.count(None)
+            if self.needs and known < len(members):  # Or those samples would leave the denominator.
                 raise UndefinedMetricError(
-                    f"the judge gave no such score to {len(members) - len(values)} of {len(members)} samples",
+                    f"the judge gave no such score to {len(members) - known} of {len(members)} samples",
                     "Use a judge and a prompt that give one",
                 )
-            if not values:
+            if not known:
                 raise UndefinedMetricError(f"it needs samples of {group}, and there are none")
-            terms += [Term(value, weight / len(values), cluster) for value, cluster in values]
+            each, pairs = weight / known, zip(values, members, strict=True)
+            terms += (Term(value, each, score.sample.cluster) for value, score in pairs if value is not None)
         return terms
 
     def counted(self, scores: Scores) -> dict[str, list[Score]]:
         """The samples that the average takes in, each once."""
-        taken = {
-            (subset, score.sample.id)
-            for group, _ in self.average.groups()
-            for subset, selected in group.select(scores).items()
-            for score in selected
+        slices: dict[str, list[Mapping[str, str]]] = {subset: [] for subset in scores}
+        for group, _ in self.average.groups():
+            for subset in group.subsets or scores:
+                slices[subset].append(group.where)
+        return {
+            subset: [one for one in part if any(where.items() <= one.sample.slices.items() for where in slices[subset])]
+            for subset, part in scores.items()
         }
-        return {name: [score for score in part if (name, score.sample.id) in taken] for name, part in scores.items()}

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from statistics import fmean
 from typing import Any, Self
 
@@ -15,12 +14,13 @@ from spatialtests.core.geometry import Point
 from spatialtests.core.hashing import short_digest
 from spatialtests.core.images import LazyImage
 from spatialtests.core.records import NoReply, Reply
+from spatialtests.core.sharing import EMPTY, empty, shared
 from spatialtests.core.templates import filled
 
 Segment = str | LazyImage
 
 
-@dataclass(frozen=True, init=False)
+@dataclass(frozen=True, slots=True, init=False)
 class Question:
     """One way of asking a sample: text and images in order, and the form of the answer."""
 
@@ -55,17 +55,18 @@ class Question:
             images = [part for part in content if not isinstance(part, str)] if images is None else images
             prompt = "".join(part for part in content if isinstance(part, str)) if prompt is None else prompt
             content = (*images, prompt)
-        vars(self).update(content=content, form=form, parts=parts or {})
-        vars(self).update(depths=depths, anchors=anchors or {}, option_images=option_images)
+        values = content, form, parts or EMPTY, depths, anchors or EMPTY, option_images
+        for name, value in zip(Question.__dataclass_fields__, values, strict=True):
+            object.__setattr__(self, name, value)
 
-    @cached_property
+    @property
     def prompt(self) -> str:
         """All of the question's text."""
-        return "".join(part for part in self.content if isinstance(part, str))
+        return "".join([part for part in self.content if isinstance(part, str)])
 
-    @cached_property
+    @property
     def images(self) -> tuple[LazyImage, ...]:
-        return tuple(part for part in self.content if not isinstance(part, str))
+        return tuple([part for part in self.content if not isinstance(part, str)])
 
     @property
     def is_interleaved(self) -> bool:
@@ -99,7 +100,7 @@ class Question:
         return replace(self, content=tuple(filter(None, content)))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Sample:
     """One row of a benchmark, with a question for each order of its options."""
 
@@ -108,7 +109,7 @@ class Sample:
     truth: Truth
     cluster: str
     """Names the photo. Samples of one photo are not independent evidence."""
-    slices: Mapping[str, str] = field(default_factory=dict)
+    slices: Mapping[str, str] = field(default_factory=empty)
     depth: DepthMap | None = None
     """The benchmark's own map of the photo."""
     original: "Sample | None" = None
@@ -138,20 +139,20 @@ class Sample:
         return short_digest([*texts, *questions[0].anchors.items()])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Score:
     """How a sample went: a reading per question, and their mean score, which is None after an error."""
 
     sample: Sample
     readings: tuple[Reading, ...]
     value: float | None
-    measures: Mapping[str, float] = field(default_factory=dict)
+    measures: Mapping[str, float] = field(default_factory=empty)
     """Its other measures by name, each from 0 to 1."""
     judge_reply: Reply | NoReply | None = None
     """What the judge said of its answer, if one was asked."""
-    probed: Mapping[str, "Score"] = field(default_factory=dict)
+    probed: Mapping[str, "Score"] = field(default_factory=empty)
     """How the sample went when it was asked in another way, by the name of that probe."""
-    chance: Mapping[str, float] = field(default_factory=dict)
+    chance: Mapping[str, float] = field(default_factory=empty)
     """What a guess would get: its `accuracy`, and those other measures for which that is known."""
 
     @property
@@ -168,4 +169,5 @@ def score_sample(sample: Sample, readings: Sequence[Reading]) -> Score:
     if any(reading.outcome == "error" for reading in readings):
         return Score(sample, tuple(readings), None)
     measures = [sample.questions[0].form.measure(reading.answer, sample.truth) for reading in readings]
-    return Score(sample, tuple(readings), fmean(measured.pop("accuracy") for measured in measures), measures[0])
+    value = fmean([measured.pop("accuracy") for measured in measures])
+    return Score(sample, tuple(readings), shared(value), measures[0] or EMPTY)

@@ -10,7 +10,7 @@ from typing import Any
 from spatialtests.answers.metrics import Mean, Metric, group
 from spatialtests.answers.sample import Sample
 from spatialtests.core.errors import DataError
-from spatialtests.core.hashing import digest_of
+from spatialtests.core.hashing import digest_of, digest_of_items
 
 OVERALL = "overall"
 
@@ -50,11 +50,10 @@ class Rows:
     @cached_property
     def digest(self) -> str:
         """A hash of every sample's id, truth and images, whatever the order of the rows."""
-        rows = [
+        return digest_of_items(
             (sample.id, sample.stored_truth, [image.digest for image in sample.questions[0].images])
-            for sample in self.samples
-        ]
-        return digest_of(sorted(rows, key=lambda row: row[0]))
+            for sample in sorted(self.samples, key=lambda sample: sample.id)
+        )
 
     def with_targets_checked(self) -> "Rows":
         """Decodes the masks, so that a broken one shows before any inference, and notes those that look wrong."""

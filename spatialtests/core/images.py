@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import lru_cache
 from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +16,7 @@ from spatialtests.core.errors import DataError, describe
 from spatialtests.core.files import MEGABYTE
 from spatialtests.core.geometry import Size
 from spatialtests.core.hashing import digest_of_file
+from spatialtests.core.sharing import shared
 
 MAX_PIXELS = 80_000_000
 
@@ -51,10 +51,6 @@ class ImageHeader(NamedTuple):
 
     size: Size
     turn: Image.Transpose | None = None
-
-
-_shared_header = lru_cache(maxsize=4096)(ImageHeader)
-"""Most images of a benchmark have one of a few sizes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -172,7 +168,8 @@ class LazyImage:
             return self.known_header
         with self._opened() as image:
             turn = _turn_of(image)
-            header = _shared_header(Size(image.height, image.width) if turn in _SIDEWAYS else Size(*image.size), turn)
+            size = Size(image.height, image.width) if turn in _SIDEWAYS else Size(*image.size)
+        header = shared(ImageHeader(size, turn))
         object.__setattr__(self, "known_header", header)
         return header
 

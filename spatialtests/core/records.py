@@ -38,7 +38,7 @@ class Request:
         return self.depths[0] if self.depths else None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Receipt:
     """What a back end can tell about how a reply came about."""
 
@@ -55,7 +55,7 @@ class Receipt:
     """The name that a server gave for the model that replied."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Reply:
     """What a model said or drew, and whether it hit the token cap or declined."""
 

@@ -9,7 +9,8 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, Generic, Self, TypeVar, cast
 
@@ -20,6 +21,8 @@ from spatialtests.core.files import write_atomically
 from spatialtests.core.hashing import digest_of
 
 Value = TypeVar("Value")
+
+_WORDS_PER_WRITE = 1024
 
 
 class RunDirError(RunError):
@@ -101,21 +104,26 @@ class SharedSet(SharedFiles):
     """A set of words that only grows."""
 
     def add(self, words: Iterable[str]) -> None:
-        """Add the words in one appending write, so that lines never interleave."""
-        lines = "".join(f"{word}\n" for word in words).encode()
-        with _as_run_dir_error(), self.path().open("ab", buffering=0) as file:
-            if file.write(lines) < len(lines):
-                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        """Add the words in appending writes of whole lines, so that lines never interleave."""
+        in_turn = iter(words)
+        while lines := "".join(f"{word}\n" for word in islice(in_turn, _WORDS_PER_WRITE)).encode():
+            with _as_run_dir_error(), self.path().open("ab", buffering=0) as file:
+                if file.write(lines) < len(lines):
+                    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    def words(self) -> Iterator[str]:
+        """All that were added, repeats included."""
+        with suppress(FileNotFoundError), self.path().open(encoding="utf-8") as lines:
+            yield from (line[:-1] for line in lines if line.endswith("\n"))
 
     def members(self) -> set[str]:
-        return set(self._content().rpartition(b"\n")[0].decode().split())
+        return set(self.words())
 
     def additions(self) -> int:
         """How many words were added, repeats included. This is cheap enough to poll."""
-        return self._content().count(b"\n")
-
-    def _content(self) -> bytes:
-        return self.path().read_bytes() if self.path().exists() else b""
+        with suppress(FileNotFoundError), self.path().open("rb") as file:
+            return sum(block.count(b"\n") for block in iter(partial(file.read, 2**16), b""))
+        return 0
 
 
 class RunDir:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from spatialtests.answers.chance import with_chance
 from spatialtests.answers.metrics import Scores
 from spatialtests.answers.places.diagnosis import better_frame
 from spatialtests.core.printable import printable
@@ -46,9 +45,7 @@ class Evidence:
         baseline = gate_scores.baseline.for_comparison(gate, ModelIdentity(**plan.setup.model.facts), conditions)
         surplus = (len(plan.data[task.name].ids) - task.definition.size for task in gate.tasks)
         total = gate.definition.size + sum(max(count, 0) for count in surplus)
-        return cls(
-            gate_scores, {subset: with_chance(part) for subset, part in own.items()}, baseline, total, probe_error
-        )
+        return cls(gate_scores, own, baseline, total, probe_error)
 
 
 def conclude(plan: RunPlan, gate: Gate, members: Sequence[Evidence]) -> GateResult:

@@ -33,7 +33,7 @@ class TaskData:
     """The rows within the limit."""
     samples: list[Sample]
     """Their samples, as they are put to this model."""
-    ids: frozenset[str]
+    ids: Sequence[str]
     """The ids of all rows, those beyond the limit too."""
     asking: AskSettings
     labels: Mapping[str, object]
@@ -120,7 +120,7 @@ def _load(task: Task, prompts: PromptBuilder, plan: RunPlan) -> TaskData:
         rows, ids = replace(plain.rows, samples=list(map(PROBES[task.probe].apply, plain.rows.samples))), plain.ids
     else:
         whole = task.benchmark.load(task.subset, task.source)
-        rows, ids = whole.limited(task.settings.limit), frozenset(sample.id for sample in whole.samples)
+        rows, ids = whole.limited(task.settings.limit), [sample.id for sample in whole.samples]
         rows = rows if task.benchmark.generated else rows.with_targets_checked()
     asking = ask_settings_of(task, model=plan.setup.model, depth_weights=prompts.depth.weights(task))
     return TaskData(rows, prompts.build(task, rows.samples), ids, asking, prompts.labels(task))

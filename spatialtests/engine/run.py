@@ -1,12 +1,14 @@
 """Carries a plan out: gets each reply from the cache or the model, reads it, scores it, and has it graded."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import islice
 
-from spatialtests.answers.form import read_reply
+from spatialtests.answers.chance import with_chance
+from spatialtests.answers.form import Reading, read_reply
 from spatialtests.answers.metrics import Scores
-from spatialtests.answers.sample import Score, score_sample
+from spatialtests.answers.sample import Sample, Score, score_sample
 from spatialtests.engine.plan import RunPlan, TaskData, make_plan
 from spatialtests.engine.setup import RunSetup
 from spatialtests.gating.baselines.folder import StoredBaseline
@@ -18,10 +20,12 @@ from spatialtests.running.dispatcher import StoppedError
 from spatialtests.running.hosting import host_for
 from spatialtests.running.judging.graders import Graders
 from spatialtests.running.provenance import Provenance
-from spatialtests.running.replies import LiveReplies, RecordedReplies, ReplySource
+from spatialtests.running.replies import LiveReplies, RecordedReplies, Replies, ReplySource
 from spatialtests.running.reply_cache import ReplyCache
 from spatialtests.running.task import Task
 from spatialtests.running.task_provenance import provenance_of
+
+_READINGS_REMEMBERED = 1024
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,7 @@ class GateScores:
 
     gate: Gate
     parts: Scores
-    """Each task's scores, and each probe's."""
+    """Each task's scores with their chance, and each probe's."""
     provenance: Mapping[str, Provenance]
     """By task name."""
     baseline: StoredBaseline
@@ -73,6 +77,7 @@ class Run:
         if gate.name in self._kept:
             return self._kept[gate.name]
         parts = self._graded(gate, self._ask_judges_once().get(gate.name) or self._ungraded(gate))
+        parts = {**parts, **{task.part: with_chance(parts[task.part]) for task in gate.tasks}}
         baseline = self.plan.baselines[gate.name]
         if gate.helpers and not why_unscored(parts):
             baseline = baseline.regraded(partial(self._graded, gate, from_baseline=True))
@@ -98,13 +103,7 @@ class Run:
 
     def _ungraded(self, gate: Gate) -> Scores:
         data, replies = self.plan.data, self._replies.collect(gate.all_tasks)
-        scores: dict[str, list[Score]] = {task.part: [] for task in gate.all_tasks}
-        for task in gate.all_tasks:
-            for sample, orders in zip(data[task.name].samples, replies[task.name], strict=True):
-                pairs = zip(orders, sample.questions, strict=True)
-                readings = [read_reply(reply, question.form) for reply, question in pairs]
-                scores[task.part].append(score_sample(sample, readings))
-        return scores
+        return {task.part: list(_scored(data[task.name].samples, replies[task.name])) for task in gate.all_tasks}
 
     def _ask_judges_once(self) -> Mapping[str, Scores]:
         """Have the judges reply, the first time. Returns the scores that they are to grade, by gate.
@@ -140,3 +139,18 @@ class Run:
         data = self.plan.data[task.name]
         provenance = provenance_of(task, data.rows, scores, model=self._setup.model, asking=data.asking)
         return self._graders.noted_in(provenance, task, gate.helpers_of(task), scores[0])
+
+
+def _scored(samples: Sequence[Sample], replies: Replies) -> Iterator[Score]:
+    """Each sample's score. Samples that have the very same replies and forms share their readings."""
+    in_turn = iter(replies)
+    recent: dict[tuple[tuple[int, int], ...], tuple[Reading, ...]] = {}
+    for sample in samples:
+        forms = [question.form for question in sample.questions]
+        pairs = list(zip(islice(in_turn, len(forms)), forms, strict=True))
+        alike = tuple((id(reply), id(form)) for reply, form in pairs)
+        if alike not in recent:
+            if len(recent) >= _READINGS_REMEMBERED:
+                recent.clear()
+            recent[alike] = tuple(read_reply(reply, form) for reply, form in pairs)
+        yield score_sample(sample, recent[alike])

@@ -1,10 +1,11 @@
 """Measures a gate's samples, as a whole and by slice."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from spatialtests.answers.chance import chance_level
 from spatialtests.answers.metrics import Group, Metric, Scores, Term, UndefinedMetricError
+from spatialtests.answers.sample import Score
 from spatialtests.benchmarks.definition import slice_values
 from spatialtests.gating.gate import SHARES, Gate, slice_name
 from spatialtests.gating.paired import Drop
@@ -14,17 +15,19 @@ from spatialtests.gating.statistics import estimate
 
 def figures_of(metrics: Mapping[str, Metric], scores: Scores) -> Figures:
     samples = [score for part in scores.values() for score in part]
-    readings = [(reading, score.sample.cluster) for score in samples for reading in score.readings]
-    figures = Figures(n=len(samples))
-    for share in SHARES:
-        terms = [Term(reading.counts_as(share), 1 / len(readings), cluster) for reading, cluster in readings]
-        figures.shares[share] = estimate(terms)
+    figures = Figures(n=len(samples), shares={share: estimate(_terms_of(share, samples)) for share in SHARES})
     for name, metric in metrics.items():
         with suppress(UndefinedMetricError):  # An error only where it is gated.
             figures.metrics[name] = estimate_of(metric, scores)
             if (chance := chance_level(metric, scores)) is not None:
                 figures.chance[name] = chance
     return figures
+
+
+def _terms_of(share: str, scores: Sequence[Score]) -> list[Term]:
+    """A term for each reply, which is 1 if it counts towards the share."""
+    weight = 1 / max(sum(len(score.readings) for score in scores), 1)
+    return [Term(one.counts_as(share), weight, score.sample.cluster) for score in scores for one in score.readings]
 
 
 def estimate_of(metric: Metric, scores: Scores) -> Estimate:

@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import groupby
 from math import ceil, floor, fsum
+from operator import attrgetter
 
 from spatialtests.answers.metrics import Term
 from spatialtests.gating.results import Estimate
@@ -11,6 +13,8 @@ TAIL = 0.025
 
 ROUNDING = 1e-12
 """The tolerance of a comparison, so that 11 of 20 clears 0.55, whatever the last bit of a sum."""
+
+_CLUSTER = attrgetter("cluster")
 
 
 def rounded_up(value: float, decimals: int = 2) -> float:
@@ -47,8 +51,9 @@ def _effective_size(terms: Sequence[Term], mean: float) -> float:
     """How many independent samples would tell as much."""
     from scipy.special import stdtrit
 
-    clusters = by_cluster(terms)
-    count = len(clusters)
+    # Sorted, and not `by_cluster`, whose lists would be a large run's peak of memory. No `fsum` depends on the order.
+    terms = sorted(terms, key=_CLUSTER)
+    count, clusters = sum(1 for _ in groupby(terms, _CLUSTER)), (cluster for _, cluster in groupby(terms, _CLUSTER))
     if count == 1:
         return 1.0
     if mean in (0, 1):

@@ -9,7 +9,7 @@ import pytest
 
 from spatialtests import __version__
 from spatialtests.benchmarks.definition import Rows
-from spatialtests.core.hashing import digest_of, digest_of_file
+from spatialtests.core.hashing import digest_of, digest_of_file, digest_of_items
 from spatialtests.core.settings import DATASET_DEPTH, NO_DEPTH, Settings
 from spatialtests.gating.baselines.folder import BaselineFolder
 from spatialtests.gating.gate import Gate
@@ -112,8 +112,9 @@ def _load(task: Task) -> Rows:
 
 
 def _data(rows: Rows) -> str:
-    rest = [([one.prompt for one in sample.questions], sample.cluster, dict(sample.slices)) for sample in rows.samples]
-    return digest_of(rows.digest, rest, [sample.depth.digest for sample in rows.samples if sample.depth])
+    rest = (([one.prompt for one in sample.questions], sample.cluster, dict(sample.slices)) for sample in rows.samples)
+    depths = (sample.depth.digest for sample in rows.samples if sample.depth)
+    return digest_of(rows.digest, digest_of_items(rest), digest_of_items(depths))
 
 
 def _settings(settings: Settings) -> str:

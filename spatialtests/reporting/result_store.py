@@ -71,6 +71,9 @@ class ResultStore:
 
 def _usage(run_dir: RunDir) -> Usage:
     """Distinct requests that were sent, those whose replies came from an earlier run, and what the former cost."""
-    asked, entries = run_dir.asked.members(), (entry.split(":") for entry in run_dir.tokens.members())
+    entries = (entry.split(":") for entry in run_dir.tokens.members())
     tokens = Tokens.sum_of(Receipt(int(prompt), int(completion)) for _, prompt, completion in entries)
-    return Usage(asked=len(asked), reused=len(run_dir.used.members() - asked), tokens=tokens)
+    keys = run_dir.asked.members()
+    asked = len(keys)
+    keys.update(run_dir.used.words())
+    return Usage(asked=asked, reused=len(keys) - asked, tokens=tokens)

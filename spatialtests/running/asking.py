@@ -7,6 +7,7 @@ from typing import Any
 from spatialtests.core.errors import ClusterError, DataError, DeviceError, HungError, ModelError, RunError
 from spatialtests.core.records import NoReply, Receipt, Reply, Request
 from spatialtests.core.run_dir import RunDir
+from spatialtests.core.sharing import shared
 from spatialtests.models.model import Batching, Model, ask_each
 from spatialtests.running.device_faults import DeviceFaults, spoilt_every_time
 from spatialtests.running.lazy_model import MAX_ATTEMPTS, explain
@@ -14,6 +15,8 @@ from spatialtests.running.reply_cache import ReplyCache
 from spatialtests.running.requests import RequestBuilder, in_calls
 from spatialtests.running.retry import ask_until_readable
 from spatialtests.running.units import Job
+
+_SHORT_REPLY = 100
 
 
 class Asker:
@@ -38,7 +41,7 @@ class Asker:
         any_failed = bool(unknown) and self._run_dir.any_failed.is_set()
         for job in unknown:
             if reply := self._cache.get(job.key):
-                self.settled[job.key] = reply
+                self.settled[job.key] = _shared(reply)
             elif any_failed and (reason := self._run_dir.failures.get(job.key)):
                 self.settled[job.key] = NoReply(reason)
             else:
@@ -53,10 +56,10 @@ class Asker:
 
     def _ask_together(self, model: Model, jobs: Sequence[Job], builder: RequestBuilder) -> None:
         batch: list[tuple[Job, Request]] = []
-        _, shared, takes_files = Batching.of(model)
+        _, shares, takes_files = Batching.of(model)
         for job in jobs:
             try:
-                batch.append((job, builder.packed(job) if takes_files else builder.request(job, shared=shared)))
+                batch.append((job, builder.packed(job) if takes_files else builder.request(job, shared=shares)))
             except DataError as error:
                 self.fail([job], str(error))
         if batch:
@@ -106,7 +109,7 @@ class Asker:
         by_images = Batching.of(model).shares_images and len({job.images for job in jobs}) > 1
         parts: dict[Hashable, list[Job]] = defaultdict(list)
         for job in jobs:
-            parts[job.images if by_images else frozenset(job.tasks)].append(job)
+            parts[job.images if by_images else job.tasks].append(job)
         if len(parts) == 1:
             self.fail(jobs, reason)
         else:
@@ -119,7 +122,7 @@ class Asker:
             if isinstance(reply, NoReply):
                 self.fail([job], reply.reason)
             else:
-                self.settled[job.key] = self._cached(job, reply)
+                self.settled[job.key] = _shared(self._cached(job, reply))
                 receipts[job.key] = reply.receipt
         self._run_dir.settled.add(receipts)
         self._run_dir.tokens.add(_spent(key, receipt) for key, receipt in receipts.items() if receipt)
@@ -132,6 +135,11 @@ class Asker:
         except RunError:
             self._run_dir.note_failed_write()
             raise
+
+
+def _shared(reply: Reply) -> Reply:
+    """One object for all short replies that are alike. Replies are equal whatever their receipts."""
+    return shared((reply, reply.receipt))[0] if len(reply.text) <= _SHORT_REPLY and not reply.picture else reply
 
 
 def _spent(key: str, receipt: Receipt) -> str:

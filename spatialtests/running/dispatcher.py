@@ -18,6 +18,7 @@ from spatialtests.core.options import DEFAULT_MODEL_TIMEOUT
 from spatialtests.core.prefetch import prefetched
 from spatialtests.core.records import NoReply, Reply
 from spatialtests.core.run_dir import RunDir
+from spatialtests.core.sharing import shared
 from spatialtests.models.model import Batching
 from spatialtests.running.asking import Asker
 from spatialtests.running.device_faults import DeviceFaults
@@ -69,7 +70,8 @@ class Dispatcher:
     def enter(self, task: str, question: Question, max_new_tokens: int, thinking_budget: int = 0) -> str:
         """Add a question to the plan and return its key. All must be entered before any work starts."""
         job = self._job(question, max_new_tokens, thinking_budget)
-        self._jobs.setdefault(job.key, job).tasks.add(task)
+        job = self._jobs.setdefault(job.key, job)
+        job.tasks = shared(job.tasks | {task})
         return job.key
 
     def is_cached(self, question: Question, max_new_tokens: int, thinking_budget: int = 0) -> bool:

@@ -60,6 +60,8 @@ class PromptBuilder:
                 question = question.reworded(template)
             return self.depth.added_to(question, sample, task)
 
+        if not (task.draws or convention or task.settings.prompt or task.has_depth):
+            return list(samples)
         return [
             replace(sample, questions=tuple(built(question, sample) for question in sample.questions), original=sample)
             for sample in samples

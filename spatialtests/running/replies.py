@@ -14,8 +14,8 @@ from spatialtests.running.lazy_model import Host
 from spatialtests.running.reply_cache import ReplyCache
 from spatialtests.running.task import Task
 
-Replies = Sequence[Sequence[Reply | NoReply]]
-"""For each sample, the reply to each of its questions."""
+Replies = Sequence[Reply | NoReply]
+"""The reply to each question of each of a task's samples, in their order."""
 
 
 class ReplySource(Protocol):
@@ -46,7 +46,9 @@ class LiveReplies:
     def __init__(self, host: Host, *, cache: ReplyCache, run_dir: RunDir, should_stop: Callable[[], bool]) -> None:
         self._host, self._cache, self._run_dir, self._should_stop = host, cache, run_dir, should_stop
         self._dispatchers: dict[str, Dispatcher] = {}
-        self._keys: dict[str, list[list[str]]] = {}
+        self._keys: dict[str, list[str]] = {}
+        """The requests of each task that has yet to be collected."""
+        self._collected: dict[str, Replies] = {}
 
     def unanswered(self, task: Task, samples: Sequence[Sample]) -> list[Question]:
         is_cached, caps = self._dispatcher(task).is_cached, (task.max_new_tokens, task.settings.thinking_budget)
@@ -55,21 +57,23 @@ class LiveReplies:
     def plan(self, task: Task, samples: Sequence[Sample], ids: Collection[str]) -> None:
         enter = partial(self._dispatcher(task).enter, task.name)
         caps = task.max_new_tokens, task.settings.thinking_budget
-        self._keys[task.name] = [[enter(question, *caps) for question in sample.questions] for sample in samples]
+        self._keys[task.name] = [enter(question, *caps) for sample in samples for question in sample.questions]
 
     def count_cached(self) -> tuple[int, int]:
         counts = [dispatcher.count_cached() for dispatcher in self._dispatchers.values()]
         return sum(cached for cached, _ in counts), sum(missing for _, missing in counts)
 
     def collect(self, tasks: Sequence[Task]) -> Mapping[str, Replies]:
+        waiting = {task.name: task for task in tasks if task.name not in self._collected}
         for dispatcher in self._dispatchers.values():
-            dispatcher.complete({task.name for task in tasks})
-        replies = {}
-        for task in tasks:
-            reply, keys = self._dispatcher(task).reply, self._keys[task.name]
-            replies[task.name] = [list(map(reply, orders)) for orders in keys]
-            self._run_dir.used.add(key for orders in keys for key in orders if isinstance(reply(key), Reply))
-        return replies
+            dispatcher.complete(set(waiting))
+        for name, task in waiting.items():
+            reply, keys = self._dispatcher(task).reply, self._keys[name]
+            self._run_dir.used.add(key for key in keys if isinstance(reply(key), Reply))
+            self._collected[name] = list(map(reply, self._keys.pop(name)))
+        if not self._keys:
+            self._dispatchers.clear()  # Scoring can use the memory of their jobs.
+        return {task.name: self._collected[task.name] for task in tasks}
 
     def do_spare_work(self) -> None:
         for dispatcher in self._dispatchers.values():
@@ -122,7 +126,9 @@ class RecordedReplies:
             look_up = partial(self._recording.replies, task.name, depth=task.settings.depth)
             protocol = task.protocol.name if task.protocol else None
             replies[task.name] = [
-                look_up(sample, protocol=protocol, prompt_version=task.benchmark.prompt_version) for sample in samples
+                reply
+                for sample in samples
+                for reply in look_up(sample, protocol=protocol, prompt_version=task.benchmark.prompt_version)
             ]
             requests = sum(len(sample.questions) for sample in samples)
             self._run_dir.asked.add(f"{task.name}:{number}" for number in range(requests))

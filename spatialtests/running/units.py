@@ -2,13 +2,15 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from typing import NamedTuple
 
 from spatialtests.answers.sample import Question
 from spatialtests.core.hashing import digest_of
+from spatialtests.core.sharing import shared
 
 MAX_UNIT = 32
 
@@ -29,14 +31,14 @@ class _Limits(NamedTuple):
     images: int = sys.maxsize
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Job:
     """One distinct request, with the names of the tasks that wait for it."""
 
     key: str
     question: Question
     max_new_tokens: int
-    tasks: set[str] = field(default_factory=set)
+    tasks: frozenset[str] = frozenset()
     thinking_budget: int = 0
     is_served: bool = False
 
@@ -56,8 +58,8 @@ class WorkUnit:
         return digest_of([job.key for job in self.jobs])
 
     @cached_property
-    def tasks(self) -> set[str]:
-        return {task for job in self.jobs for task in job.tasks}
+    def tasks(self) -> frozenset[str]:
+        return _tasks_of(self.jobs)
 
 
 def request_key(model: str, question: Question, max_new_tokens: int, thinking_budget: int = 0) -> str:
@@ -72,7 +74,7 @@ def form_units(jobs: Sequence[Job], *, size: int | None = None) -> list[WorkUnit
     target = _Limits(size or min(max(len(jobs) // _WANTED_UNITS, _MIN_UNIT), MAX_UNIT))
     by_tasks = defaultdict(list)
     for group in _sharing_images(jobs, _Limits(MAX_UNIT)):
-        by_tasks[frozenset(task for job in group for task in job.tasks)].append(group)
+        by_tasks[_tasks_of(group)].append(tuple(group))
     return [WorkUnit(tuple(unit)) for groups in by_tasks.values() for unit in _packed(groups, target)]
 
 
@@ -83,6 +85,10 @@ def form_units_of_images(jobs: Sequence[Job], *, most: int) -> list[WorkUnit]:
     groups = _sharing_images([job for job in jobs if job.images], _Limits(_MOST_SHARING, most))
     without_images = form_units([job for job in jobs if not job.images])
     return [*(WorkUnit(tuple(unit)) for unit in _packed(groups, target)), *without_images]
+
+
+def _tasks_of(jobs: Iterable[Job]) -> frozenset[str]:
+    return shared(frozenset(task for job in jobs for task in job.tasks))
 
 
 def _packed(groups: Iterable[Sequence[Job]], limits: _Limits) -> list[list[Job]]:
@@ -101,26 +107,30 @@ def _packed(groups: Iterable[Sequence[Job]], limits: _Limits) -> list[list[Job]]
 
 def _sharing_images(jobs: Sequence[Job], limits: _Limits) -> Iterator[list[Job]]:
     for linked in _linked_by_images(jobs):
-        yield from _packed([[job] for job in linked], limits)
+        yield from _packed([[job] for job in linked], limits) if len(linked) > 1 else [linked]
 
 
 def _linked_by_images(jobs: Sequence[Job]) -> Iterator[list[Job]]:
     """Jobs that have an image in common, or are linked through others that do. Equal images come in a row."""
-    by_images = defaultdict(list)
     leaders: dict[str, str] = {}
 
     def leader(image: str) -> str:
-        while leaders.setdefault(image, image) != image:
-            leaders[image] = leaders[leaders[image]]
+        while image in leaders:
+            leaders[image] = leaders.get(leaders[image], leaders[image])
             image = leaders[image]
         return image
 
-    for job in jobs:
-        by_images[job.images or ("",)].append(job)
-    for first, *others in by_images:
+    for first, *others in filter(None, (job.images for job in jobs)):
         for other in others:
-            leaders[leader(other)] = leader(first)
-    linked: dict[str, list[Job]] = defaultdict(list)
-    for images, group in by_images.items():
-        linked[leader(images[0])] += group
-    yield from linked.values()
+            if leader(other) != leader(first):
+                leaders[leader(other)] = leader(first)
+    for linked in _grouped(jobs, lambda job: leader((job.images or ("",))[0])):
+        yield [job for alike in _grouped(linked, lambda job: job.images) for job in alike] if linked[2:] else linked
+
+
+def _grouped(jobs: Sequence[Job], key: Callable[[Job], Hashable]) -> Iterator[list[Job]]:
+    """The jobs with equal keys, in the order in which the keys first come. It holds only one group at a time."""
+    ranks: dict[Hashable, int] = {}
+    in_order = sorted(jobs, key=lambda job: ranks.setdefault(key(job), len(ranks)))
+    ranks.clear()
+    return (list(group) for _, group in groupby(in_order, key))

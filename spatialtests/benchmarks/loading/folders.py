@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from spatialtests.benchmarks.loading.parquet import read_parquet
-from spatialtests.benchmarks.loading.tables import Table
+from spatialtests.benchmarks.loading.tables import Records, Table
 from spatialtests.core.errors import DataError
 from spatialtests.core.files import parse_json, parse_json_lines, read_text
 from spatialtests.core.images import LazyImage
@@ -86,7 +86,9 @@ def read_table(paths: Sequence[Path]) -> Table:
     if len({path.parent for path in paths}) > 1:
         raise DataError(f"found both {paths[0]} and {paths[-1]}. Point --data at the copy to use.")
     tables = [_read_file(path) for path in paths]
-    records = [record for table in tables for record in table.records]
+    if len(tables) == 1:
+        return Table(tables[0].origin, None, tables[0].records)
+    records = Records(record for table in tables for record in table.records)
     return Table(", ".join(table.origin for table in tables), None, records)
 
 

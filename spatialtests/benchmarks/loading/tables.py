@@ -2,12 +2,12 @@
 
 import json
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
+from itertools import count
 from string import ascii_uppercase
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, NamedTuple, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -23,6 +23,7 @@ from pydantic import (
 from spatialtests.answers.choice import Choice
 from spatialtests.core.errors import DataError
 from spatialtests.core.images import LazyImage
+from spatialtests.core.sharing import shared
 from spatialtests.core.spelling import plain_id
 
 
@@ -80,6 +81,22 @@ def label_among(*labels: str) -> AfterValidator:
 RowType = TypeVar("RowType", bound=Row)
 
 
+class Records(Collection[dict[str, Any]]):
+    """Records that are kept as tuples, in a third of the memory that their dicts would take."""
+
+    def __init__(self, records: Iterable[dict[str, Any]]) -> None:
+        self._rows = [(shared(tuple(record)), *record.values()) for record in records]
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return (dict(zip(names, cells, strict=True)) for names, *cells in self._rows)
+
+    def __contains__(self, record: object) -> bool:
+        return record in iter(self)
+
+
 @dataclass(frozen=True)
 class Table:
     """The records of one file or hub split, not yet checked."""
@@ -87,7 +104,7 @@ class Table:
     origin: str
     """The file or hub repository."""
     revision: str | None
-    records: Sequence[dict[str, Any]]
+    records: Collection[dict[str, Any]]
     lines: Sequence[int] = ()
     """Where each record starts, in a text file."""
     delimiter: str | None = None
@@ -118,13 +135,35 @@ class Table:
                 ) from None
 
 
-def _embedded_image(name: str, cell: dict[str, Any] | None, fetch: Callable[[], bytes]) -> LazyImage | None:
-    """The image in a hub table's `{bytes, path}` cell. `fetch` reads its bytes again when they are needed."""
+class _ImageColumn(NamedTuple):
+    """A table's column of images."""
+
+    origin: str
+    name: str
+    fetch: Callable[[str, int], bytes]
+
+
+@dataclass(frozen=True, slots=True)
+class _ImageCell:
+    """Where an image lies in a table. It prints as that place, and reads the image's bytes when it is called."""
+
+    column: _ImageColumn
+    row: int
+
+    def __str__(self) -> str:
+        return f"{self.column.origin}, row {self.row + 1}, column {self.column.name}"
+
+    def __call__(self) -> bytes:
+        return self.column.fetch(self.column.name, self.row)
+
+
+def _embedded_image(place: _ImageCell, cell: dict[str, Any] | None) -> LazyImage | None:
+    """The image in a hub table's `{bytes, path}` cell."""
     if cell is None or (not cell.get("bytes") and not cell.get("path")):
         return None
     if not cell.get("bytes"):
-        raise DataError(f"the image {name} holds no bytes, only the path {cell['path']!r}. Embed the images.")
-    return LazyImage.from_content(name, cell["bytes"], fetch)
+        raise DataError(f"the image {place} holds no bytes, only the path {cell['path']!r}. Embed the images.")
+    return LazyImage.from_content(place, cell["bytes"], place)
 
 
 def _image_columns(schema: Any) -> list[str]:
@@ -147,25 +186,30 @@ def class_names_in(schema: Any) -> dict[str, list[str]]:
     return {}
 
 
-def records_of(
-    batches: Any, origin: str, fetch: Callable[[str, int], bytes], *, keep_paths: bool = False
-) -> list[dict[str, Any]]:
+def records_of(batches: Any, origin: str, fetch: Callable[[str, int], bytes], *, keep_paths: bool = False) -> Records:
     """The rows of Arrow batches, with each image's bytes swapped for a way to `fetch(column, row)` them.
 
     An image that is only a path is an error, unless the caller asks to `keep_paths`.
     """
-    records: list[dict[str, Any]] = []
-    for batch in batches:
-        columns = _image_columns(batch.schema)
-        for record in batch.to_pylist():
-            row = len(records)
-            for column in columns:
-                if keep_paths and not (record[column] or {}).get("bytes"):
-                    continue
-                name = f"{origin}, row {row + 1}, column {column}"
-                record[column] = _embedded_image(name, record[column], partial(fetch, column, row))
-            records.append(record)
-    return records
+
+    def records() -> Iterator[dict[str, Any]]:
+        rows, above = count(), {}
+        columns: list[_ImageColumn] = []
+        for batch in batches:
+            columns = columns or [_ImageColumn(origin, name, fetch) for name in _image_columns(batch.schema)]
+            for cells, row in zip(batch.to_pylist(), rows, strict=False):
+                for column in columns:
+                    if not keep_paths or (cells[column.name] or {}).get("bytes"):
+                        cells[column.name] = _embedded_image(_ImageCell(column, row), cells[column.name])
+                above = {name: _or_the_same(cell, above.get(name)) for name, cell in cells.items()}
+                yield above
+
+    return Records(records())
+
+
+def _or_the_same(cell: object, above: object) -> object:
+    """A cell that repeats the one above it need not be kept twice."""
+    return above if isinstance(cell, str | list) and cell == above else cell
 
 
 class LetteredRow(Row):
@@ -189,4 +233,4 @@ class LetteredRow(Row):
 
     @property
     def form(self) -> Choice:
-        return Choice(self.choices, lettered=True, question=self.question or self.prompt.partition("\n")[0])
+        return shared(Choice(self.choices, lettered=True, question=self.question or self.prompt.partition("\n")[0]))

@@ -224,7 +224,7 @@ def _rescored(snapshot: Snapshot, gate: Gate, asked: Mapping[str, PlannedSamples
             {sample.id: SampleData.of(sample) for sample in part},
             conditions=snapshot.header.subsets[subset],
             prompt_version=gate.benchmark.prompt_version,
-            in_the_data=asked[subset].ids,
+            in_the_data=set(asked[subset].ids),
         )
     return {subset: [snapshot.rescored(subset, sample, drawn) for sample in part] for subset, part in samples.items()}
 

@@ -120,17 +120,18 @@ class GalleryBuilder:
         """The task's gallery, or None after an error or if another gate shows the task."""
         if result.error or self._shown_by[task.name] != result.name:
             return None
-        pairs = [(before[number] if before else None, score) for number, score in enumerate(scores)]
-        kinds = [_kind(*pair) for pair in pairs]
-        counts: Counter[str] = Counter()
-        places = []
-        for kind in kinds:
-            places.append((counts[kind] / INTEREST[kind], -INTEREST[kind]))
-            counts[kind] += 1
+        earlier: Sequence[Score | None] = before or [None] * len(scores)
+        kinds = list(map(_kind, earlier, scores))
         quota = min(self._share * (_IF_NOT_PASSED if result.verdict in ("fail", "inconclusive") else 1), MAX_CARDS)
-        chosen = sorted(range(len(pairs)), key=places.__getitem__)[:quota]
+        counts: Counter[str] = Counter()
+        places = {}
+        for number, kind in enumerate(kinds):
+            if counts[kind] < quota:
+                places[number] = counts[kind] / INTEREST[kind], -INTEREST[kind]
+            counts[kind] += 1
+        chosen = sorted(places, key=places.__getitem__)[:quota]
         # Made in the order of the rows, since parquet is read forwards.
-        cards = {number: self._card(kinds[number], *pairs[number]) for number in sorted(chosen)}
+        cards = {number: self._card(kinds[number], earlier[number], scores[number]) for number in sorted(chosen)}
         return Gallery(task=task.name, counts=counts, cards=[cards[number] for number in chosen])
 
     def _card(self, kind: str, before: Score | None, score: Score) -> Card:
