@@ -9,7 +9,8 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, Generic, Self, TypeVar, cast
 
@@ -20,6 +21,8 @@ from spatialtests.core.files import write_atomically
 from spatialtests.core.hashing import digest_of
 
 Value = TypeVar("Value")
+
+_WORDS_PER_WRITE = 1024
 
 
 class RunDirError(RunError):
@@ -101,28 +104,34 @@ class SharedSet(SharedFiles):
     """A set of words that only grows."""
 
     def add(self, words: Iterable[str]) -> None:
-        """Add the words in one appending write, so that lines never interleave."""
-        lines = "".join(f"{word}\n" for word in words).encode()
-        with _as_run_dir_error(), self.path().open("ab", buffering=0) as file:
-            if file.write(lines) < len(lines):
-                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        """Add the words in appending writes of whole lines, so that lines never interleave."""
+        in_turn = iter(words)
+        while lines := "".join(f"{word}\n" for word in islice(in_turn, _WORDS_PER_WRITE)).encode():
+            with _as_run_dir_error(), self.path().open("ab", buffering=0) as file:
+                if file.write(lines) < len(lines):
+                    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    def words(self) -> Iterator[str]:
+        """All that were added, repeats included."""
+        with suppress(FileNotFoundError), self.path().open(encoding="utf-8") as lines:
+            yield from (line[:-1] for line in lines if line.endswith("\n"))
 
     def members(self) -> set[str]:
-        return set(self._content().rpartition(b"\n")[0].decode().split())
+        return set(self.words())
 
     def additions(self) -> int:
         """How many words were added, repeats included. This is cheap enough to poll."""
-        return self._content().count(b"\n")
-
-    def _content(self) -> bytes:
-        return self.path().read_bytes() if self.path().exists() else b""
+        with suppress(FileNotFoundError), self.path().open("rb") as file:
+            return sum(block.count(b"\n") for block in iter(partial(file.read, 2**16), b""))
+        return 0
 
 
 class RunDir:
     """Everything that workers share while they ask a model. `ResultStore` adds the results."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, *, max_restarts: int = 0, root: Path | None = None) -> None:
+        """`max_restarts` is how many workers xdist replaces, if this process is one. A section has the run's `root`."""
+        self.folder, self.max_restarts, self._root = folder, max_restarts, root or folder
         self.locks = SharedFiles(folder, "lock")
         self._stop, self._write_failed = SharedFlags(folder, "stop"), SharedFlags(folder, "write-failed")
 
@@ -141,7 +150,7 @@ class RunDir:
         # Units of work, by name.
         self.claimed = SharedFlags(folder, "claimed")
         self.done = SharedFlags(folder, "done")
-        self.attempts = SharedValues(folder, "attempts", int)
+        self.deaths = SharedValues(folder, "deaths", int)
 
         # Models.
         self.found_models = SharedValues(folder, "model", str)
@@ -157,6 +166,15 @@ class RunDir:
         """This and `paused_until` are times, by server."""
         self.estimated = SharedSet(folder, "estimated")
         """The depth maps that were made."""
+
+        # Spoilt GPU contexts. A process has the same for all of its models.
+        self.device_faults = SharedValues(folder, "device-faults", list[str])
+        """The errors, by the key of each request or depth map that was being worked on."""
+        self.restarts = SharedSet(self._root, "restarts")
+        """The workers that ended themselves."""
+        self.last_device_fault = SharedValues(self._root, "last-device-fault", str)
+        self.spoilt = SharedValues(self._root, "spoilt", str)
+        """Why nothing more is asked, once a process could not be replaced."""
 
         # The run as a whole.
         self.usage_error = SharedValues(folder, "usage-error", str)
@@ -180,7 +198,7 @@ class RunDir:
         """A folder of its own, for work that is counted apart."""
         with suppress(OSError):  # The run may have ended.
             (self.folder / name).mkdir(exist_ok=True)
-        return RunDir(self.folder / name)
+        return RunDir(self.folder / name, max_restarts=self.max_restarts, root=self._root)
 
     def stop(self) -> None:
         with suppress(RunDirError):

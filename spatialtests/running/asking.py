@@ -4,27 +4,35 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
-from spatialtests.core.errors import ClusterError, DataError, HungError, ModelError, RunError
+from spatialtests.core.errors import ClusterError, DataError, DeviceError, HungError, ModelError, RunError
 from spatialtests.core.records import NoReply, Receipt, Reply, Request
 from spatialtests.core.run_dir import RunDir
+from spatialtests.core.sharing import shared
 from spatialtests.models.model import Batching, Model, ask_each
-from spatialtests.running.lazy_model import explain
+from spatialtests.running.device_faults import DeviceFaults, spoilt_every_time
+from spatialtests.running.lazy_model import MAX_ATTEMPTS, explain
 from spatialtests.running.reply_cache import ReplyCache
-from spatialtests.running.requests import RequestBuilder
+from spatialtests.running.requests import RequestBuilder, in_calls
 from spatialtests.running.retry import ask_until_readable
 from spatialtests.running.units import Job
 
-_PIXELS_PER_CALL = 64_000_000
-"""The limit for a model that would take a whole unit, whose photos may be large."""
+_SHORT_REPLY = 100
 
 
 class Asker:
     """Sends jobs to a loaded model. A job is settled once its reply or its failure is stored."""
 
     def __init__(
-        self, arguments: Mapping[str, Any], *, cache: ReplyCache, run_dir: RunDir, until_readable: bool
+        self,
+        arguments: Mapping[str, Any],
+        *,
+        cache: ReplyCache,
+        run_dir: RunDir,
+        faults: DeviceFaults,
+        until_readable: bool,
     ) -> None:
         self._arguments, self._cache, self._run_dir, self._until_readable = arguments, cache, run_dir, until_readable
+        self._faults = faults
         self.settled: dict[str, Reply | NoReply] = {}
 
     def unsettled(self, jobs: Iterable[Job]) -> list[Job]:
@@ -33,7 +41,7 @@ class Asker:
         any_failed = bool(unknown) and self._run_dir.any_failed.is_set()
         for job in unknown:
             if reply := self._cache.get(job.key):
-                self.settled[job.key] = reply
+                self.settled[job.key] = _shared(reply)
             elif any_failed and (reason := self._run_dir.failures.get(job.key)):
                 self.settled[job.key] = NoReply(reason)
             else:
@@ -42,14 +50,16 @@ class Asker:
 
     def ask(self, model: Model, jobs: Sequence[Job], builder: RequestBuilder) -> None:
         """Ask the model and store the outcomes. An image that cannot be decoded fails only its own jobs."""
+        for part in self._suspects_apart(jobs) if self._faults.have_occurred else [jobs]:
+            for call in in_calls(part, shared=Batching.of(model).shares_images):
+                self._ask_together(model, call, builder)
+
+    def _ask_together(self, model: Model, jobs: Sequence[Job], builder: RequestBuilder) -> None:
         batch: list[tuple[Job, Request]] = []
-        shared = Batching.of(model).shares_images
+        _, shares, takes_files = Batching.of(model)
         for job in jobs:
-            if shared and batch and job.images != batch[-1][0].images and _pixels(batch) >= _PIXELS_PER_CALL:
-                self._ask_batch(model, batch)
-                batch = []
             try:
-                batch.append((job, builder.request(job, shared=shared)))
+                batch.append((job, builder.packed(job) if takes_files else builder.request(job, shared=shares)))
             except DataError as error:
                 self.fail([job], str(error))
         if batch:
@@ -62,15 +72,29 @@ class Asker:
             self.settled[job.key] = NoReply(reason)
         self._run_dir.settled.add(job.key for job in jobs)
 
+    def _suspects_apart(self, jobs: Sequence[Job]) -> Sequence[Sequence[Job]]:
+        """A batch that spoilt a GPU's context is asked as it was. The last attempt is apart, to find the culprit."""
+        together, alone = [], []
+        for job in jobs:
+            causes = self._faults.causes(job.key)
+            if len(causes) >= MAX_ATTEMPTS:
+                self.fail([job], spoilt_every_time(causes[-1]))
+            elif len(causes) == MAX_ATTEMPTS - 1:
+                alone.append([job])
+            else:
+                together.append(job)
+        return [*alone, together]
+
     def _ask_batch(self, model: Model, batch: Sequence[tuple[Job, Request]]) -> None:
         jobs = [job for job, _ in batch]
         self._run_dir.asked.add(job.key for job in jobs)
         try:
-            if self._until_readable:
-                replies = ask_until_readable(model, [(job.question, request) for job, request in batch])
-            else:
-                replies = ask_each(model, [request for _, request in batch])
-        except (ClusterError, HungError):
+            with self._faults.noting([job.key for job in jobs]):
+                if self._until_readable:
+                    replies = ask_until_readable(model, [(job.question, request) for job, request in batch])
+                else:
+                    replies = ask_each(model, [request for _, request in batch])
+        except (ClusterError, DeviceError, HungError):
             raise
         except (Exception, SystemExit) as error:
             reason = f"the model failed on its batch: {explain(error, self._arguments)}"
@@ -85,7 +109,7 @@ class Asker:
         by_images = Batching.of(model).shares_images and len({job.images for job in jobs}) > 1
         parts: dict[Hashable, list[Job]] = defaultdict(list)
         for job in jobs:
-            parts[job.images if by_images else frozenset(job.tasks)].append(job)
+            parts[job.images if by_images else job.tasks].append(job)
         if len(parts) == 1:
             self.fail(jobs, reason)
         else:
@@ -98,7 +122,7 @@ class Asker:
             if isinstance(reply, NoReply):
                 self.fail([job], reply.reason)
             else:
-                self.settled[job.key] = self._cached(job, reply)
+                self.settled[job.key] = _shared(self._cached(job, reply))
                 receipts[job.key] = reply.receipt
         self._run_dir.settled.add(receipts)
         self._run_dir.tokens.add(_spent(key, receipt) for key, receipt in receipts.items() if receipt)
@@ -113,8 +137,9 @@ class Asker:
             raise
 
 
-def _pixels(batch: Sequence[tuple[Job, Request]]) -> int:
-    return sum({id(image): image.width * image.height for _, request in batch for image in request.images}.values())
+def _shared(reply: Reply) -> Reply:
+    """One object for all short replies that are alike. Replies are equal whatever their receipts."""
+    return shared((reply, reply.receipt))[0] if len(reply.text) <= _SHORT_REPLY and not reply.picture else reply
 
 
 def _spent(key: str, receipt: Receipt) -> str:
