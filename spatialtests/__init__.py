@@ -15,22 +15,23 @@ if TYPE_CHECKING:
     from spatialtests.answers.text.form import FreeText
     from spatialtests.answers.yes_no import YesNo
     from spatialtests.benchmarks.definition import Benchmark, Pointing, Rows, Source, Subset
+    from spatialtests.core.clips import LazyClip
     from spatialtests.core.images import LazyImage
-    from spatialtests.core.records import Reply, Request
+    from spatialtests.core.records import Clip, Reply, Request
     from spatialtests.core.regions import Mask, Shape
 
 __version__ = "0.1.0"
 
 __all__ = [
-    "Benchmark", "Choice", "Count", "FreeText", "LazyImage", "Mask", "Measurement", "Metric", "Places", "Pointing",
-    "Question", "Reply", "Request", "Rows", "Sample", "Shape", "Source", "Subset", "Target", "TrueQuantity", "YesNo",
-    "__version__",
+    "Benchmark", "Choice", "Clip", "Count", "FreeText", "LazyClip", "LazyImage", "Mask", "Measurement", "Metric",
+    "Places", "Pointing", "Question", "Reply", "Request", "Rows", "Sample", "Shape", "Source", "Subset", "Target",
+    "TrueQuantity", "YesNo", "__version__",
 ]  # fmt: skip
 
 _HOMES = (
     *("core.records", "core.images", "core.regions", "answers.sample", "answers.metrics", "answers.choice"),
     *("answers.count", "answers.yes_no", "answers.text.form", "answers.places.form", "answers.places.targets"),
-    *("answers.measurement.form", "answers.measurement.quantities", "benchmarks.definition"),
+    *("answers.measurement.form", "answers.measurement.quantities", "core.clips", "benchmarks.definition"),
 )
 
 

@@ -7,6 +7,7 @@ from statistics import fmean
 from typing import Any, Self
 
 from spatialtests.answers.form import AnswerForm, Reading, Truth
+from spatialtests.core.clips import LazyClip
 from spatialtests.core.depth_maps import DepthMap
 from spatialtests.core.drawings import Drawing
 from spatialtests.core.errors import DataError
@@ -17,12 +18,14 @@ from spatialtests.core.records import NoReply, Reply
 from spatialtests.core.sharing import EMPTY, empty, shared
 from spatialtests.core.templates import filled
 
-Segment = str | LazyImage
+Medium = LazyImage | LazyClip
+
+Segment = str | Medium
 
 
 @dataclass(frozen=True, slots=True, init=False)
 class Question:
-    """One way of asking a sample: text and images in order, and the form of the answer."""
+    """One way of asking a sample: text, images and clips in order, and the form of the answer."""
 
     content: tuple[Segment, ...]
     form: AnswerForm
@@ -38,7 +41,7 @@ class Question:
     def __init__(
         self,
         prompt: str | None = None,
-        images: Sequence[LazyImage] | None = None,
+        images: Sequence[Medium] | None = None,
         form: AnswerForm | None = None,
         parts: Mapping[str, str] | None = None,
         *,
@@ -47,7 +50,7 @@ class Question:
         anchors: Mapping[str, Point] | None = None,
         option_images: tuple[LazyImage, ...] = (),
     ) -> None:
-        """The images come first, and then the prompt. For any other order, give `content` in their place."""
+        """The images and clips come first, and then the prompt. For any other order, give `content` in their place."""
         if not isinstance(images, tuple | list | None) or any(isinstance(image, str) for image in images or ()):
             raise DataError("a Question's images must be a tuple, such as (LazyImage.from_file(path),).")
         content = tuple(content or ())
@@ -65,37 +68,56 @@ class Question:
         return "".join([part for part in self.content if isinstance(part, str)])
 
     @property
-    def images(self) -> tuple[LazyImage, ...]:
+    def media(self) -> tuple[Medium, ...]:
         return tuple([part for part in self.content if not isinstance(part, str)])
 
     @property
-    def is_interleaved(self) -> bool:
-        """Whether some text comes before an image."""
-        return any(isinstance(part, str) for part in self.content[: len(self.images)])
+    def clips(self) -> list[LazyClip]:
+        return [part for part in self.content if isinstance(part, LazyClip)]
 
     @property
-    def layout(self) -> list[str | None]:
-        """The content with None for each image."""
-        return [part if isinstance(part, str) else None for part in self.content]
+    def images(self) -> tuple[LazyImage, ...]:
+        """Its images, with each clip's frames in the clip's place."""
+        return tuple([one for part in self.media for one in (part.frames if isinstance(part, LazyClip) else [part])])
+
+    @property
+    def is_interleaved(self) -> bool:
+        """Whether some text comes before an image or a clip."""
+        return any(isinstance(part, str) for part in self.content[: len(self.media)])
+
+    @property
+    def layout(self) -> list[str | tuple[str] | None]:
+        """The content with None for each image, and for each clip its hash in a tuple."""
+        return [
+            part if isinstance(part, str) else (part.digest,) if isinstance(part, LazyClip) else None
+            for part in self.content
+        ]
 
     def map_text(self, change: Callable[[str], str]) -> Self:
         return replace(self, content=tuple(change(part) if isinstance(part, str) else part for part in self.content))
 
     def map_images(self, change: Callable[[LazyImage], LazyImage]) -> Self:
-        return replace(self, content=tuple(part if isinstance(part, str) else change(part) for part in self.content))
+        """The question with each image and each frame changed."""
+        changed = (part.map_frames(change) if isinstance(part, LazyClip) else change(part) for part in self.media)
+        return replace(self, content=tuple(part if isinstance(part, str) else next(changed) for part in self.content))
+
+    def with_frames(self, count: int) -> Self:
+        """The question with that many frames of each clip."""
+        content = tuple(part.sampled(count) if isinstance(part, LazyClip) else part for part in self.content)
+        return self if content == self.content else replace(self, content=content)
 
     def with_images_added(self, images: Sequence[LazyImage], legend: str) -> Self:
         """The question with these images after its own, and the legend before its text."""
         if self.is_interleaved:
             return replace(self, content=(legend, *self.content, *images))
-        return replace(self, content=(*self.images, *images, legend + self.prompt))
+        return replace(self, content=(*self.media, *images, legend + self.prompt))
 
     def reworded(self, template: str) -> Self:
         """The question in the template's words. Interleaved images keep their places within its `{prompt}`."""
         values = {**self.parts, "prompt": self.prompt}
         before, *after = re.split(r"(?i)\{\s*prompt\s*\}", template, maxsplit=1)
         if not (self.is_interleaved and after):
-            return replace(self, content=(*self.images, filled(template, values)))
+            return replace(self, content=(*self.media, filled(template, values)))
         content = filled(before, values), *self.content, filled(after[0], values)
         return replace(self, content=tuple(filter(None, content)))
 
@@ -108,7 +130,7 @@ class Sample:
     questions: tuple[Question, ...]
     truth: Truth
     cluster: str
-    """Names the photo. Samples of one photo are not independent evidence."""
+    """Names the photo or video. Samples of one are not independent evidence."""
     slices: Mapping[str, str] = field(default_factory=empty)
     depth: DepthMap | None = None
     """The benchmark's own map of the photo."""
@@ -130,7 +152,7 @@ class Sample:
 
     @property
     def images_hash(self) -> str:
-        return short_digest([image.digest for image in self.original_questions[0].images])
+        return short_digest([medium.digest for medium in self.original_questions[0].media])
 
     @property
     def question_hash(self) -> str:

@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from spatialtests.core.errors import DataError
+from spatialtests.core.errors import VideoError
 from spatialtests.core.files import MEGABYTE
 from spatialtests.core.hashing import digest_of
 from spatialtests.core.images import LazyImage
@@ -47,7 +47,7 @@ class FrameSource(Protocol):
     def timing(self, count: int) -> Timing: ...
 
     def check(self, count: int) -> None:
-        """Raise a DataError if it cannot give that many frames."""
+        """Raise a VideoError if it cannot give that many frames."""
 
 
 @dataclass(frozen=True)
@@ -68,12 +68,12 @@ class LazyClip:
         path = Path(path)
         try:
             if not path.is_file():  # Reading a pipe would never end.
-                raise DataError(f"the video {path} is missing, or not a plain file. Correct the path.")
+                raise VideoError(f"the video {path} is missing, or not a plain file. Correct the path.")
             status = path.stat()
             check_size(str(path), status.st_size)
             return _clip_in(path.absolute(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
         except OSError as cause:
-            raise DataError(f"cannot read the video {path}: {cause.strerror}") from cause
+            raise VideoError(f"cannot read the video {path}: {cause.strerror}") from cause
 
     @classmethod
     def from_content(cls, name: str, content: bytes, fetch: Callable[[], bytes]) -> "LazyClip":
@@ -88,7 +88,7 @@ class LazyClip:
     def from_frames(cls, frames: Sequence[LazyImage], *, fps: float = 1, name: str = "made in Python") -> "LazyClip":
         """A video of these images. If they are fewer than a run asks for, all are shown."""
         if not frames or not 0 < fps < 10_000:
-            raise DataError(f"the video {name} needs at least one frame, and an fps above 0.")
+            raise VideoError(f"the video {name} needs at least one frame, and an fps above 0.")
         return cls(name, digest_of([frame.digest for frame in frames], float(fps)), _Images(name, tuple(frames), fps))
 
     @classmethod
@@ -97,7 +97,7 @@ class LazyClip:
         try:
             paths = [path for path in Path(folder).iterdir() if path.suffix.lower() in _FRAME_SUFFIXES]
         except OSError as cause:
-            raise DataError(f"cannot read the folder of frames {folder}: {cause.strerror}") from cause
+            raise VideoError(f"cannot read the folder of frames {folder}: {cause.strerror}") from cause
         paths = sorted((path for path in paths if not path.name.startswith(".")), key=_in_natural_order)
         return cls.from_frames(list(map(LazyImage.from_file, paths)), fps=fps, name=str(folder))
 
@@ -112,7 +112,7 @@ class LazyClip:
         return self.source.timing(self.count)
 
     def sampled(self, count: int) -> "LazyClip":
-        """The same video with that many frames, or a DataError if it cannot give them."""
+        """The same video with that many frames, or a VideoError if it cannot give them."""
         self.source.check(count)
         return self if count == self.count else replace(self, count=count)
 
@@ -138,7 +138,7 @@ class _Images:
     def check(self, count: int) -> None:
         first, *others = frames = self.frames(count)
         if unlike := next((frame for frame in others if frame.size != first.size), None):
-            raise DataError(f"the frames {first.name} and {unlike.name} of one video differ in size. Resize them.")
+            raise VideoError(f"the frames {first.name} and {unlike.name} of one video differ in size. Resize them.")
         check_pixels(self.name, first, len(frames))
 
     def _chosen(self, count: int) -> list[int]:
@@ -147,13 +147,13 @@ class _Images:
 
 def check_size(name: str, size: int) -> None:
     if size > MAX_MEGABYTES * MEGABYTE:
-        raise DataError(f"the video {name} is larger than the limit of {MAX_MEGABYTES} MB. Shorten or shrink it.")
+        raise VideoError(f"the video {name} is larger than the limit of {MAX_MEGABYTES} MB. Shorten or shrink it.")
 
 
 def check_pixels(name: str, frame: LazyImage, count: int) -> None:
     width, height = frame.size
     if width * height * count > MAX_PIXELS:
-        raise DataError(
+        raise VideoError(
             f"{count} frames of {width} x {height} from the video {name} are more than the limit of {MAX_PIXELS:,} "
             "pixels. Shrink it, or lower --frames."
         )

@@ -36,6 +36,10 @@ class DataError(RunError):
     """A benchmark's rows or images are missing or malformed."""
 
 
+class VideoError(DataError):
+    """A video is broken, too short or too large."""
+
+
 class BaselineError(RunError):
     """A baseline cannot be read, compared with this run, or replaced by it."""
 

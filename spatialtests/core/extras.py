@@ -14,6 +14,7 @@ _MODULES = {
     "ray": ("ray",),
     "siglip": ("sentencepiece", "google.protobuf"),
     "spatialgen": ("yaml",),
+    "video": ("av",),
 }
 
 

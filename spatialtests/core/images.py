@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from spatialtests.core.errors import DataError, describe
+from spatialtests.core.errors import DataError, VideoError, describe
 from spatialtests.core.files import MEGABYTE
 from spatialtests.core.geometry import Size
 from spatialtests.core.hashing import digest_of_file
@@ -191,7 +191,7 @@ class LazyImage:
     def _as_data_errors(self) -> Iterator[None]:
         try:
             yield
-        except _RefusedError:
+        except (_RefusedError, VideoError):
             raise
         except Image.DecompressionBombError:
             raise _too_large(self.name) from None

@@ -12,7 +12,7 @@ from typing import Any
 from PIL import Image
 
 from spatialtests.core.clips import Timing, check_pixels, chosen
-from spatialtests.core.errors import DataError, describe
+from spatialtests.core.errors import VideoError, describe
 from spatialtests.core.extras import require
 from spatialtests.core.geometry import Size
 from spatialtests.core.hashing import digest_of
@@ -49,7 +49,7 @@ class VideoFile:
         require("video", f"the video {name}")
         with _opened(name, content) as (container, stream):
             if (container.duration or 0) / 1e6 > MAX_SECONDS:
-                raise DataError(f"the video {name} is longer than the limit of {MAX_SECONDS // 3600} hours. Cut it.")
+                raise VideoError(f"the video {name} is longer than the limit of {MAX_SECONDS // 3600} hours. Cut it.")
             first = next(container.decode(stream), None)
             if first is None:
                 raise _cut_short(name)
@@ -95,13 +95,13 @@ class VideoFile:
             stream.thread_type = "AUTO"
             for number, frame in enumerate(container.decode(stream)):
                 if frame.is_corrupt:
-                    raise DataError(f"the video {self.name} is damaged at frame {number + 1}. Replace it.")
+                    raise VideoError(f"the video {self.name} is damaged at frame {number + 1}. Replace it.")
                 if number in wanted:
                     frames.append(frame.to_image().rotate(90 * _quarter_turns(frame), expand=True))
         if number + 1 != total:
-            raise DataError(f"only {number + 1} of the {total} frames of the video {self.name} decode. Replace it.")
+            raise VideoError(f"only {number + 1} of the {total} frames of the video {self.name} decode. Replace it.")
         if any(frame.size != self.size for frame in frames):
-            raise DataError(f"the frames of the video {self.name} change in size. Save it in one.")
+            raise VideoError(f"the frames of the video {self.name} change in size. Save it in one.")
         return frames
 
     def _index(self, content: bytes, count: int) -> int:
@@ -133,13 +133,13 @@ class VideoFile:
         try:
             content = self.fetch()
         except OSError as cause:
-            raise DataError(f"cannot read the video {self.name}: {cause.strerror}") from cause
+            raise VideoError(f"cannot read the video {self.name}: {cause.strerror}") from cause
         if sha256(content).hexdigest() != self.digest:  # The reply is cached under the digest.
-            raise DataError(f"the video {self.name} changed during the run.")
+            raise VideoError(f"the video {self.name} changed during the run.")
         return content
 
-    def _too_few(self, total: int, count: int) -> DataError:
-        return DataError(
+    def _too_few(self, total: int, count: int) -> VideoError:
+        return VideoError(
             f"the video {self.name} has only {total} frames, and {count} are asked for. Replace it, or pass "
             f"--frames={total} or fewer."
         )
@@ -154,11 +154,13 @@ def _opened(name: str, content: bytes) -> Iterator[tuple[Any, Any]]:
         with av.open(io.BytesIO(content), "r", container_options={"format_whitelist": _FORMATS}) as container:
             stream = container.streams.best("video")
             if stream is None:
-                raise DataError(f"the video {name} has no picture. Replace it.")
+                raise VideoError(f"the video {name} has no picture. Replace it.")
             yield container, stream
     except (av.FFmpegError, OSError, ValueError) as cause:
         problem = getattr(cause, "strerror", None) or describe(cause)
-        raise DataError(f"cannot decode the video {name}: {problem}. Give a whole MP4, MOV, MKV, WebM or AVI.") from cause
+        raise VideoError(
+            f"cannot decode the video {name}: {problem}. Give a whole MP4, MOV, MKV, WebM or AVI."
+        ) from cause
 
 
 def _quarter_turns(frame: Any) -> int:
@@ -166,5 +168,5 @@ def _quarter_turns(frame: Any) -> int:
     return int(round(frame.rotation / 90) % 4)
 
 
-def _cut_short(name: str) -> DataError:
-    return DataError(f"the video {name} ends before its header says, so it was cut short. Fetch it again.")
+def _cut_short(name: str) -> VideoError:
+    return VideoError(f"the video {name} ends before its header says, so it was cut short. Fetch it again.")

@@ -1,7 +1,7 @@
 """Turns a unit's jobs into requests, decoding each image once and holding it only while a job needs it."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self
@@ -9,10 +9,11 @@ from typing import Self
 from PIL.Image import Image
 
 from spatialtests.answers.sample import Question
+from spatialtests.core.clips import LazyClip, Timing
 from spatialtests.core.depth_maps import Depths, depths_of
 from spatialtests.core.errors import DataError, RunError
 from spatialtests.core.images import MAX_PIXELS, LazyImage
-from spatialtests.core.records import NoReply, Request
+from spatialtests.core.records import Clip, NoReply, Request
 from spatialtests.running.units import Job
 
 _PIXELS_PER_CALL = MAX_PIXELS
@@ -20,14 +21,16 @@ _PIXELS_PER_CALL = MAX_PIXELS
 
 _PIXELS_AHEAD = MAX_PIXELS // 2
 
+Layout = Sequence[str | Timing | None]
+"""A request's parts, with None for each image and its timing for each clip. Empty for images and then a prompt."""
+
 
 @dataclass(frozen=True)
 class PackedRequest(Request):
     """A request on its way to another process. It has the images' files, and no `images` until it is `unpacked`."""
 
     files: Sequence[LazyImage] = ()
-    layout: Sequence[str | None] = ()
-    """The text with None for each image, unless all images come first."""
+    layout: Layout = ()
 
 
 class RequestBuilder:
@@ -55,9 +58,9 @@ class RequestBuilder:
     def request(self, job: Job, *, shared: bool) -> Request:
         """A job's request. Unless `shared` its images are its own, since a model may resize or draw on them."""
         question = job.question
-        images = self._images.take(question.images, shared=shared)
+        images = self._images.take(question.images, shared=shared or job.is_served)  # A client changes none.
         depths, unit = self._take_depths(question, shared=shared)
-        files = [image.jpeg_file for image in question.images] if job.is_served else ()
+        files = _jpeg_files(question) if job.is_served else ()
         interleaved = _interleaved(_layout(question), images)
         return Request(
             question.prompt, images, job.max_new_tokens, depths, unit, job.thinking_budget, files, interleaved
@@ -163,10 +166,30 @@ def _pixels(question: Question) -> dict[str, int]:
     return pixels
 
 
-def _layout(question: Question) -> Sequence[str | None]:
-    return question.layout if question.is_interleaved else ()
+def _jpeg_files(question: Question) -> list[Callable[[], bytes | None]]:
+    """Frames get none: looking for their files would decode the video again."""
+    by_medium = (
+        [lambda: None] * len(medium.frames) if isinstance(medium, LazyClip) else [medium.jpeg_file]
+        for medium in question.media
+    )
+    return [file for files in by_medium for file in files]
 
 
-def _interleaved(layout: Sequence[str | None], images: Sequence[Image]) -> Sequence[str | Image]:
+def _layout(question: Question) -> Layout:
+    if not (question.is_interleaved or question.clips):
+        return ()
+    return [
+        part if isinstance(part, str) else part.timing() if isinstance(part, LazyClip) else None
+        for part in question.content
+    ]
+
+
+def _interleaved(layout: Layout, images: Sequence[Image]) -> Sequence[str | Image | Clip]:
     in_turn = iter(images)
-    return [next(in_turn) if part is None else part for part in layout] or ()
+
+    def filled(part: str | Timing | None) -> str | Image | Clip:
+        if isinstance(part, Timing):
+            return Clip([next(in_turn) for _ in part.times], *part)
+        return next(in_turn) if part is None else part
+
+    return list(map(filled, layout)) or ()

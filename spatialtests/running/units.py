@@ -65,7 +65,7 @@ class WorkUnit:
 def request_key(model: str, question: Question, max_new_tokens: int, thinking_budget: int = 0) -> str:
     """The cache key: all that decides a reply, and nothing else."""
     cap = [max_new_tokens, thinking_budget] if thinking_budget else max_new_tokens
-    order = [question.layout] if question.is_interleaved else []
+    order = [question.layout] if question.is_interleaved or question.clips else []
     return digest_of(model, question.prompt, [image.digest for image in question.images], cap, *order)
 
 
@@ -97,7 +97,8 @@ def _packed(groups: Iterable[Sequence[Job]], limits: _Limits) -> list[list[Job]]
     images: set[str] = set()
     for group in groups:
         own = {image for job in group for image in job.images}
-        if not packs or len(packs[-1]) + len(group) > limits.jobs or len(images | own) > limits.images:
+        adds_too_many = len(images | own) > max(limits.images, len(images))
+        if not packs or len(packs[-1]) + len(group) > limits.jobs or adds_too_many:
             packs.append([])
             images = set()
         packs[-1] += group
@@ -107,7 +108,9 @@ def _packed(groups: Iterable[Sequence[Job]], limits: _Limits) -> list[list[Job]]
 
 def _sharing_images(jobs: Sequence[Job], limits: _Limits) -> Iterator[list[Job]]:
     for linked in _linked_by_images(jobs):
-        yield from _packed([[job] for job in linked], limits) if len(linked) > 1 else [linked]
+        # A clip costs too much to decode twice.
+        own = limits._replace(jobs=_MOST_SHARING) if linked[0].question.clips else limits
+        yield from _packed([[job] for job in linked], own) if len(linked) > 1 else [linked]
 
 
 def _linked_by_images(jobs: Sequence[Job]) -> Iterator[list[Job]]:

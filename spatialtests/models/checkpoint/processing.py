@@ -134,7 +134,7 @@ class Processing:
             {"type": "text", "text": self._text_of(part, request)}
             if isinstance(part, str)
             else {"type": "image", "image": part}
-            for part in request.parts
+            for part in request.flat_parts
         ]
         turns = [{"role": "user", "content": content}]
         if system := self._arguments.system_prompt:

@@ -30,7 +30,7 @@ def as_messages(request: Request, arguments: ServerArguments) -> tuple[list[dict
         {"type": "text", "text": part}
         if isinstance(part, str)
         else {"type": "image_url", "image_url": {"url": next(urls)}}
-        for part in request.parts
+        for part in request.flat_parts
     ]
     # Some servers of text-only models take no list of parts.
     content = parts if images else request.prompt
