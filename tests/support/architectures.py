@@ -58,7 +58,8 @@ def save_tiny_internvl(folder, *, decoder="qwen3", **more):
     named = {"start_image": "<img>", "end_image": "</img>", "context_image": "<IMG_CONTEXT>", "video": "<video>"}
     tokenizer = _tokenizer(*named.values(), extra_special_tokens={f"{name}_token": one for name, one in named.items()})
     size = {"size": {"height": 16, "width": 16}}
-    images, videos = transformers.GotOcr2ImageProcessor(**size, max_patches=4), transformers.InternVLVideoProcessor()
+    images = transformers.GotOcr2ImageProcessor(**size, max_patches=4)
+    videos = transformers.InternVLVideoProcessor(**size)
     processor = transformers.InternVLProcessor(images, tokenizer, videos, 4, _template_with_roles("<IMG_CONTEXT>"))
     config = transformers.InternVLConfig(
         vision_config={**_SIZES, "image_size": 16, "patch_size": 4, "initializer_range": 0.2},
@@ -123,7 +124,7 @@ def _gemma4(folder, family, vision, *, patch_size, **more):
         getattr(transformers, f"{family}AudioFeatureExtractor")(),
         getattr(transformers, f"{family}ImageProcessor")(patch_size=patch_size, max_soft_tokens=70),
         tokenizer,
-        getattr(transformers, f"{family}VideoProcessor")(),
+        getattr(transformers, f"{family}VideoProcessor")(patch_size=patch_size, max_soft_tokens=70),
         _template_with_roles("<|image|>"),
     )
     layers = {"num_hidden_layers": 4, "layer_types": ["sliding_attention", "full_attention"] * 2, "sliding_window": 40}
@@ -165,7 +166,7 @@ def save_tiny_llava_onevision(folder):
 
     tokenizer, tiles = _tokenizer("<image>", "<video>"), {"image_grid_pinpoints": [[16, 32], [32, 16], [32, 32]]}
     images = transformers.LlavaOnevisionImageProcessor(size={"height": 16, "width": 16}, **tiles)
-    videos = transformers.LlavaOnevisionVideoProcessor()
+    videos = transformers.LlavaOnevisionVideoProcessor(size={"height": 16, "width": 16})
     processor = transformers.LlavaOnevisionProcessor(images, tokenizer, videos, 4, "full", TEMPLATE)
     config = transformers.LlavaOnevisionConfig(
         vision_config=transformers.SiglipVisionConfig(**_SIZES, image_size=16, patch_size=8),
@@ -182,7 +183,9 @@ def save_tiny_llava_onevision1_5(folder):
 
     parts, text, vision, ids = _qwen_parts(14)
     parts["image_processor"].temporal_patch_size = 1
-    processor = transformers.Exaone4_5_Processor(**parts, video_processor=transformers.Qwen2VLVideoProcessor())
+    processor = transformers.Exaone4_5_Processor(
+        **parts, video_processor=transformers.Qwen2VLVideoProcessor(temporal_patch_size=1)
+    )
     del text["rope_parameters"]
     text |= {"model_type": "qwen3", "head_dim": 16}
     config = transformers.LlavaOnevision15Config(text_config=text, vision_config=vision, **ids)

@@ -10,7 +10,8 @@ from PIL.Image import Image
 from torch import Tensor
 
 from spatialtests.core.errors import ModelError
-from spatialtests.core.records import Request
+from spatialtests.core.hashing import digest_of
+from spatialtests.core.records import Clip, Request
 from spatialtests.models.checkpoint.processing import Processing
 from spatialtests.models.devices import spoils_the_device
 
@@ -19,7 +20,12 @@ _FOR_THE_LANGUAGE_MODEL = {"pooler_output", "deepstack_features"}
 
 _NOT_NEEDED = {"last_hidden_state", "hidden_states", "attentions"}
 
+_PIXELS = {"image": "pixel_values", "video": "pixel_values_videos"}
+
 _LINES_AT_ONCE = 256
+
+Features = dict[str, Any]
+"""The vision encoder's output for images and for videos, each of the model's own type."""
 
 
 class SharedEncodings:
@@ -27,7 +33,7 @@ class SharedEncodings:
 
     def __init__(self, model: Any, processing: Processing) -> None:
         self._model, self._processing = model, processing
-        self._latest: dict[tuple[str, ...], Any] = {}
+        self._latest: dict[tuple[str, ...], Features] = {}
         """The last batch's encodings. Requests on the same images come in a row."""
 
     @staticmethod
@@ -48,22 +54,31 @@ class SharedEncodings:
         return generate(**inputs)
 
     def _replacing_pixels(self, inputs: Mapping[str, Any], batch: Sequence[Request]) -> Mapping[str, Any]:
-        shown = [(tuple(map(pixel_digest, request.images)), request) for request in batch if request.images]
+        shown = [(tuple(map(pixel_digest, media_of(request))), request) for request in batch if request.images]
         self._latest = {names: self._latest[names] for names, _ in shown if names in self._latest}
         all_differ = 1 < len(shown) == len(dict(shown)) and not self._latest
-        if all_differ or "pixel_values" not in inputs:  # Then the model's own batch of images is quicker.
+        if all_differ or inputs.keys().isdisjoint(_PIXELS.values()):  # Then the model's own batch of images is quicker.
             return inputs
         for names, request in shown:
             if names not in self._latest:
                 self._latest[names] = encode(self._model, self._processing.inputs([request]))
         features = joined([self._latest[names] for names, _ in shown])
-        others = {name: value for name, value in inputs.items() if name != "pixel_values"}
-        return {**others, "mm_encoder_outputs": {"image": features}}
+        others = {name: value for name, value in inputs.items() if name not in _PIXELS.values()}
+        return {**others, "mm_encoder_outputs": features}
 
 
-def encode(model: Any, inputs: Any) -> Any:
-    """The model's own kind of output for the images in a processor's, with only what the language model reads."""
-    encoder, inputs = model.base_model.get_image_features, inputs.to(model.device, dtype=model.dtype)
+def media_of(request: Request) -> list[Image | Clip]:
+    return [part for part in request.parts if not isinstance(part, str)]
+
+
+def encode(model: Any, inputs: Any) -> Features:
+    """Encode the pixels in a processor's output, and keep only what the language model reads."""
+    inputs = inputs.to(model.device, dtype=model.dtype)
+    kinds = (kind for kind, pixels in _PIXELS.items() if pixels in inputs)
+    return {kind: _encoded(getattr(model.base_model, f"get_{kind}_features"), inputs) for kind in kinds}
+
+
+def _encoded(encoder: Callable[..., Any], inputs: Any) -> Any:
     output = encoder(
         **{name: inputs[name] for name in inspect.signature(encoder).parameters if name in inputs}, return_dict=True
     )
@@ -72,8 +87,13 @@ def encode(model: Any, inputs: Any) -> Any:
     return type(output)(**{name: output[name] for name in _FOR_THE_LANGUAGE_MODEL & output.keys()})
 
 
-def joined(outputs: Sequence[Any]) -> Any:
-    """What `encode` gives for all these images in one call."""
+def joined(features: Sequence[Features]) -> Features:
+    """What `encode` gives for all of these in one call."""
+    outputs = {kind: [one[kind] for one in features if kind in one] for kind in _PIXELS}
+    return {kind: _joined(own) for kind, own in outputs.items() if own}
+
+
+def _joined(outputs: Sequence[Any]) -> Any:
     parts = {"pooler_output": _chain([output.pooler_output for output in outputs])}
     if "deepstack_features" in outputs[0]:
         depths = zip(*(output.deepstack_features for output in outputs), strict=True)
@@ -85,8 +105,10 @@ def _chain(parts: Sequence[Any]) -> Any:
     return torch.cat(list(parts)) if isinstance(parts[0], Tensor) else [item for part in parts for item in part]
 
 
-def pixel_digest(image: Image) -> str:
+def pixel_digest(image: Image | Clip) -> str:
     """A hash of an image's size and pixels, read in strips so that a large photo is never copied whole."""
+    if isinstance(image, Clip):
+        return digest_of(list(map(pixel_digest, image.frames)), list(image.times), image.fps, image.duration)
     digest = sha256(str(image.size).encode())
     for top in range(0, image.height, _LINES_AT_ONCE):
         strip = image.crop((0, top, image.width, min(top + _LINES_AT_ONCE, image.height)))

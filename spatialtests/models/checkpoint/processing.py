@@ -12,8 +12,9 @@ from PIL.Image import Image
 
 from spatialtests.core.errors import ModelError, unknown
 from spatialtests.core.geometry import Size
-from spatialtests.core.records import Request
+from spatialtests.core.records import Clip, Request
 from spatialtests.models.arguments import CheckpointArguments
+from spatialtests.models.checkpoint import video
 
 _PADDING = {"padding": True, "padding_side": "left"}
 
@@ -28,12 +29,19 @@ class Completion(NamedTuple):
     input_size: Size | None
 
 
-class PreparedImage(NamedTuple):
-    """One image as the processor hands it to the model."""
+class Placeholder(NamedTuple):
+    """The text that stands in a prompt for an image or a video, as its `kind` says."""
+
+    kind: str
+    text: str
+
+
+class Prepared(NamedTuple):
+    """One image or clip as the processor hands it to the model."""
 
     inputs: Any
-    placeholder: str
-    """The text that stands for it in a prompt."""
+    placeholders: list[Placeholder]
+    """There are several for a clip whose frames go as images."""
     size: Size | None
 
 
@@ -51,8 +59,20 @@ class Processing:
         self._check_chat_settings()
         self.tokenizer = processor.tokenizer
         _pad_on_the_left(self.tokenizer)
+        self.takes_video = video.takes_video(processor) and not arguments.frames_as_images
 
     def inputs(self, batch: Sequence[Request], **settings: Any) -> Any:
+        """The model's inputs. A request with a clip must be alone in its batch."""
+        clips = batch[0].clips
+        if clips and self.takes_video:
+            inputs = self._inputs(batch, settings | video.as_video(clips))
+            inputs.pop("video_metadata", None)
+            video.check_frames(self._processor, inputs, clips)
+            return inputs
+        whole = video.as_whole_images(self._processor, self._arguments.for_processor) if clips else {}
+        return self._inputs(batch, settings | whole)
+
+    def _inputs(self, batch: Sequence[Request], settings: dict[str, Any]) -> Any:
         if self._takes_bare_text:
             texts = ["<image>" * len(request.images) + self._text_of(request.prompt, request) for request in batch]
             images = [list(request.images) for request in batch]
@@ -74,27 +94,32 @@ class Processing:
         """Whether `prepare` and `tokens` work."""
         return hasattr(self._processor, "get_text_with_replacements")
 
-    def prepare(self, image: Image, *, among_others: bool = False) -> PreparedImage:
+    def prepare(self, medium: Image | Clip, *, among_others: bool = False) -> Prepared:
         """Do the part of `inputs` that needs pixels. Once `tokens` has been called, several threads may call this."""
-        request = Request("Where?", [image] * (2 if among_others else 1), 1)
+        if isinstance(medium, Clip):
+            request = Request("Where?", medium.frames, 1, interleaved=[medium, "Where?"])
+        else:
+            request = Request("Where?", [medium] * (2 if among_others else 1), 1)
         inputs = self.inputs([request], return_text_replacement_offsets=True)
-        placeholders = [replaced["replacement"] for replaced in inputs.pop("text_replacement_offsets")[0]]
+        (replaced,) = inputs.pop("text_replacement_offsets")
+        placeholders = [Placeholder(one["type"], one["replacement"]) for one in replaced]
         if self.tokens([request], placeholders) != inputs["input_ids"].tolist():
             raise ModelError("a processor that does more to a prompt than fill in its images")
         size = self.input_sizes(inputs, [request])[0]
         if among_others:
             inputs.update({name: inputs[name][:1] for name in ("pixel_values", "image_sizes")})
-        return PreparedImage(inputs, placeholders[0], size)
+        return Prepared(inputs, placeholders[:1] if among_others else placeholders, size)
 
-    def tokens(self, requests: Sequence[Request], placeholders: Sequence[str]) -> list[list[int]]:
-        """Do the text part of `inputs`, for requests that all have the images with these placeholders."""
+    def tokens(self, requests: Sequence[Request], placeholders: Sequence[Placeholder]) -> list[list[int]]:
+        """Do the text part of `inputs`, for requests that all have the images and clips with these placeholders."""
         texts = self._processor.apply_chat_template(
             [self._conversation(request) for request in requests],
             add_generation_prompt=True,
             **self._arguments.chat_template_kwargs,
         )
         has_begun = self.tokenizer.bos_token is not None and texts[0].startswith(self.tokenizer.bos_token)
-        texts, _ = self._processor.get_text_with_replacements(texts, list(placeholders) * len(texts))
+        images, videos = ([text for kind, text in placeholders if kind == wanted] for wanted in ("image", "video"))
+        texts, _ = self._processor.get_text_with_replacements(texts, images * len(texts), videos * len(texts))
         # With the padding of `inputs`: a change of settings fails while another thread uses the tokenizer.
         padded = self.tokenizer(texts, add_special_tokens=not has_begun, return_attention_mask=True, **_PADDING)
         return [row[mask.index(1) :] for row, mask in zip(padded["input_ids"], padded["attention_mask"], strict=True)]
@@ -130,16 +155,21 @@ class Processing:
         return re.sub(rf"{re.escape(placeholder)}\s?", "", text).strip()
 
     def _conversation(self, request: Request) -> list[dict[str, Any]]:
-        content = [
-            {"type": "text", "text": self._text_of(part, request)}
-            if isinstance(part, str)
-            else {"type": "image", "image": part}
-            for part in request.flat_parts
-        ]
+        parts = request.parts if request.clips and self.takes_video else request.flat_parts
+        content = [self._content_of(part, request) for part in parts]
         turns = [{"role": "user", "content": content}]
         if system := self._arguments.system_prompt:
             turns.insert(0, {"role": "system", "content": [{"type": "text", "text": system}]})
         return turns
+
+    def _content_of(self, part: str | Image | Clip, request: Request) -> dict[str, Any]:
+        if isinstance(part, str):
+            return {"type": "text", "text": self._text_of(part, request)}
+        return (
+            {"type": "video", "video": list(part.frames)}
+            if isinstance(part, Clip)
+            else {"type": "image", "image": part}
+        )
 
     def _check_processor_settings(self) -> None:
         """Refuse an unknown setting. transformers passes over it, which would hide a typing mistake."""
@@ -181,6 +211,8 @@ def _names_in(template: str) -> set[str]:
 
 class TextProcessing:
     """The tokenizer and chat template of a checkpoint that takes text alone."""
+
+    takes_video = False
 
     def __init__(self, tokenizer: Any, arguments: CheckpointArguments, folder: Path) -> None:
         if strays := sorted(arguments.for_processor):

@@ -10,20 +10,25 @@ from torch import Tensor
 
 from spatialtests.core.errors import NotFiniteError
 from spatialtests.core.geometry import Size
-from spatialtests.models.checkpoint.encodings import joined
+from spatialtests.models.checkpoint.encodings import Features, joined
 from spatialtests.models.checkpoint.fast.cache import RowCache
-from spatialtests.models.checkpoint.fast.families import Family, recurrent_layers
+from spatialtests.models.checkpoint.fast.families import Family, media_tokens, recurrent_layers
 from spatialtests.models.checkpoint.fast.recurrent import RecurrentStates
 from spatialtests.models.checkpoint.fast.trees import Branch, Node, Tree
+from spatialtests.models.checkpoint.processing import Placeholder
+
+
+ROPE_INPUTS = ("image_grid_thw", "video_grid_thw", "second_per_grid_ts")
 
 
 class Encoded(NamedTuple):
-    """All that a prompt needs of an image."""
+    """All that a prompt needs of an image or a clip."""
 
-    placeholder: str
+    placeholders: list[Placeholder]
     size: Size | None
-    features: Any
-    grid: Tensor | None
+    features: Features
+    for_positions: dict[str, Tensor]
+    """Those of `ROPE_INPUTS` that the processor gave."""
 
 
 @dataclass
@@ -92,21 +97,20 @@ class Decoder:
         return [tip for tip in going_on if len(tip.generated) < tip.branch.max_new_tokens]
 
     def _read_stems(self, batch: _Batch, trees: Sequence[Tree], images: Sequence[Encoded]) -> None:
-        """Read stems with the model's own attention, padded on the left."""
+        """Read stems with the model's own attention, padded on the left. A clip's stem comes alone."""
         width = max(len(tree.stem) for tree in trees)
         tokens = torch.tensor([[self._pad_token] * (width - len(tree.stem)) + list(tree.stem) for tree in trees])
         real = torch.arange(width) >= torch.tensor([[width - len(tree.stem)] for tree in trees])
-        is_image = (tokens == self._config.image_token_id).long()
+        features = joined([image.features for image in images])
+        marks = torch.isin(tokens, torch.tensor(media_tokens(self._config))) * (2 if "video" in features else 1)
         positions, shifts = (real.cumsum(dim=1) - 1).clamp(min=0), torch.zeros(len(trees), dtype=torch.long)
         if self._family.has_axes:
-            grids = torch.cat([image.grid for image in images if image.grid is not None]).cpu()
-            index = self._model.model.get_rope_index
-            positions, shifts = index(tokens, is_image, image_grid_thw=grids, attention_mask=real)
+            grids = {name: torch.cat([one.for_positions[name] for one in images]) for name in images[0].for_positions}
+            positions, shifts = self._model.model.get_rope_index(tokens, marks, **grids, attention_mask=real)
         inputs = {"input_ids": tokens, "attention_mask": real.long(), "position_ids": positions}
         if self._family.image_marks:
-            inputs[self._family.image_marks] = is_image
+            inputs[self._family.image_marks] = marks
         inputs = {name: tensor.to(self._device) for name, tensor in inputs.items()}
-        features = {"image": joined([image.features for image in images])}
         # With the config, a sliding window would drop keys. Recurrent layers need it, and no such model has a window.
         prefilled = transformers.DynamicCache(config=self._config if batch.states else None)
         self._model(**inputs, mm_encoder_outputs=features, cache=prefilled, use_cache=True, logits_to_keep=1)

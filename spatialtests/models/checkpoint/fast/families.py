@@ -61,6 +61,12 @@ def recurrent_layers(text_config: Any) -> list[int]:
     return [number for number, kind in enumerate(kinds) if kind == "linear_attention"]
 
 
+def media_tokens(config: Any) -> list[int]:
+    """The tokens in whose place the model puts features of an image or a video."""
+    tokens = (getattr(config, name, None) for name in ("image_token_id", "video_token_id"))
+    return [token for token in tokens if token is not None]
+
+
 def longest_text(text_config: Any) -> int:
     """The most tokens that the fast path can take. Beyond these, some rotary positions follow a batch's longest row."""
     rope = getattr(text_config, "rope_parameters", None) or {}

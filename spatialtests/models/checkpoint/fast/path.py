@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,21 +10,22 @@ import torch
 from PIL.Image import Image
 
 from spatialtests.core.prefetch import prefetched
-from spatialtests.core.records import Request
-from spatialtests.models.checkpoint.encodings import encode, pixel_digest
-from spatialtests.models.checkpoint.fast.decoding import Decoder, Encoded
-from spatialtests.models.checkpoint.fast.families import FAMILIES, longest_text
+from spatialtests.core.records import Clip, Request
+from spatialtests.models.checkpoint.context import check_fits_the_context
+from spatialtests.models.checkpoint.encodings import encode, media_of, pixel_digest
+from spatialtests.models.checkpoint.fast.decoding import ROPE_INPUTS, Decoder, Encoded
+from spatialtests.models.checkpoint.fast.families import FAMILIES, longest_text, media_tokens
 from spatialtests.models.checkpoint.fast.trees import BatchLimits, Branch, Tree
-from spatialtests.models.checkpoint.processing import Completion, PreparedImage, Processing
+from spatialtests.models.checkpoint.processing import Completion, Prepared, Processing
 from spatialtests.models.weights import unless_out_of_memory
 
 _MOST_LOADERS = 4
 
 
 class _Shown(NamedTuple):
-    """An image, as a request shows it."""
+    """An image or a clip, as a request shows it."""
 
-    image: Image
+    medium: Image | Clip
     untiled: bool
     """Whether it is left whole because the request has others."""
 
@@ -38,15 +39,16 @@ class FastPath:
         self._limits, self._longest = limits, longest_text(model.config.get_text_config())
         self._latest: dict[str, Encoded] = {}
         """The last encoded images, kept for an image with more questions than one call holds."""
-        added = processing.tokenizer.added_tokens_decoder
-        special = (token for index, token in added.items() if token.special or index == model.config.image_token_id)
+        self._media_tokens, added = media_tokens(model.config), processing.tokenizer.added_tokens_decoder
+        special = (token for index, token in added.items() if token.special or index in self._media_tokens)
         self._special_token = re.compile("|".join(re.escape(token.content) for token in special))
         processing.tokens([Request("", [], 1)], [])  # Settles the tokenizer before threads share it.
 
     def takes(self, request: Request) -> bool:
-        """Whether the request has an image, and no special token in its text that could pass for one."""
+        """Whether the request has images or else one clip, and no special token in its text that could pass for one."""
         texts = (part for part in request.parts if isinstance(part, str))
-        return bool(request.images) and not any(map(self._special_token.search, texts))
+        has_fit_media = len(media_of(request)) == 1 if request.clips else bool(request.images)
+        return has_fit_media and not any(map(self._special_token.search, texts))
 
     @torch.inference_mode()
     def complete(self, requests: Sequence[Request]) -> list[Completion]:
@@ -91,24 +93,25 @@ class FastPath:
         self, requests: Sequence[Request]
     ) -> tuple[dict[str, _Shown], dict[tuple[str, ...], dict[int, Request]]]:
         """The distinct images by name, and the numbered requests by the names of theirs."""
-        objects = {id(image): image for request in requests for image in request.images}
-        digests = {place: pixel_digest(image) for place, image in objects.items()}
+        objects = {_place(medium): medium for request in requests for medium in media_of(request)}
+        digests = {place: pixel_digest(medium) for place, medium in objects.items()}
         images: dict[str, _Shown] = {}
         groups: dict[tuple[str, ...], dict[int, Request]] = defaultdict(dict)
         for number, request in enumerate(requests):
-            untiled = self._family.tiles_only_alone and len(request.images) > 1
-            names = tuple(f"{digests[id(image)]} {untiled}" for image in request.images)
-            images |= {name: _Shown(image, untiled) for name, image in zip(names, request.images, strict=True)}
+            media = media_of(request)
+            untiled = self._family.tiles_only_alone and len(media) > 1
+            names = tuple(f"{digests[_place(medium)]} {untiled}" for medium in media)
+            images |= {name: _Shown(medium, untiled) for name, medium in zip(names, media, strict=True)}
             groups[names][number] = request
         return images, groups
 
-    def _prepare(self, shown: _Shown) -> PreparedImage:
-        return self._processing.prepare(shown.image, among_others=shown.untiled)
+    def _prepare(self, shown: _Shown) -> Prepared:
+        return self._processing.prepare(shown.medium, among_others=shown.untiled)
 
-    def _encode(self, image: PreparedImage) -> Encoded:
+    def _encode(self, image: Prepared) -> Encoded:
         """Encode an image alone, so that even in half precision its features do not depend on any other image."""
-        features = encode(self._model, image.inputs)
-        return Encoded(image.placeholder, image.size, features, image.inputs.get("image_grid_thw"))
+        for_positions = {name: image.inputs[name].cpu() for name in ROPE_INPUTS if name in image.inputs}
+        return Encoded(image.placeholders, image.size, encode(self._model, image.inputs), for_positions)
 
     @property
     def _loaders(self) -> int:
@@ -117,16 +120,18 @@ class FastPath:
     def _trees(
         self, names: tuple[str, ...], members: Mapping[int, Request], encoded: Mapping[str, Encoded]
     ) -> list[Tree]:
-        placeholders, by_stem = [encoded[name].placeholder for name in names], defaultdict(list)
+        placeholders, by_stem = [one for name in names for one in encoded[name].placeholders], defaultdict(list)
         prompts = self._processing.tokens(list(members.values()), placeholders)
         for (number, request), tokens in zip(members.items(), prompts, strict=True):
-            end = len(tokens) - tokens[::-1].index(self._model.config.image_token_id)
+            end = next(end for end in range(len(tokens), 0, -1) if tokens[end - 1] in self._media_tokens)
             if end == len(tokens):
                 raise ValueError("the chat template ends in an image")
+            check_fits_the_context(self._model.config, len(tokens))
             if len(tokens) + request.max_new_tokens > self._longest:
                 raise ValueError(f"the model's rotary positions change beyond {self._longest} tokens")
             by_stem[tuple(tokens[:end])].append(Branch(tuple(tokens[end:]), number, request.max_new_tokens))
-        trees = (Tree(names, stem, tuple(sorted(branches))) for stem, branches in by_stem.items())
+        has_clip = any(request.clips for request in members.values())
+        trees = (Tree(names, stem, tuple(sorted(branches)), has_clip) for stem, branches in by_stem.items())
         return [part for tree in trees for part in tree.in_parts()]
 
     def _decode(self, batch: list[Tree], encoded: Mapping[str, Encoded]) -> dict[int, list[int]]:
@@ -140,6 +145,11 @@ class FastPath:
         parts = batch if len(batch) > 1 else batch[0].halves()
         middle = len(parts) // 2
         return self._decode(parts[:middle], encoded) | self._decode(parts[middle:], encoded)
+
+
+def _place(medium: Image | Clip) -> Hashable:
+    """Tells the objects that several requests hold, which need hashing only once."""
+    return (*map(id, medium.frames), *medium.times, medium.duration) if isinstance(medium, Clip) else id(medium)
 
 
 def _forget_unused(encoded: dict[str, Encoded], uses: Mapping[str, int]) -> None:

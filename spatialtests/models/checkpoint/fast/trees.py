@@ -43,6 +43,7 @@ class Tree:
     images: tuple[str, ...]
     stem: tuple[int, ...]
     branches: tuple[Branch, ...]
+    has_clip: bool = False
 
     @cached_property
     def trie(self) -> Trie:
@@ -101,7 +102,9 @@ class BatchLimits(NamedTuple):
 
     def prefills(self, batch: Sequence[Tree]) -> list[list[Tree]]:
         """Group the stems that are read together. That is bound by arithmetic, so padding costs what words do."""
-        return _grouped(sorted(batch, key=lambda tree: len(tree.stem)), lambda trees: _padding(trees) <= self.padding)
+        stills = sorted((tree for tree in batch if not tree.has_clip), key=lambda tree: len(tree.stem))
+        clips = ([tree] for tree in batch if tree.has_clip)
+        return [*_grouped(stills, lambda trees: _padding(trees) <= self.padding), *clips]
 
     def _question_tokens(self, tree: Tree) -> int:
         return sum(len(branch.suffix) for branch in tree.branches) if self.per_branch else len(tree.trie.nodes)
