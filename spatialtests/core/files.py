@@ -20,6 +20,8 @@ _ENCODINGS = (
     *("cp874", "cp932", "gb18030", "cp949", "big5hkscs"),
 )
 
+_PLAIN_ASCII = re.compile(rb"[ -~\t\r\n]*")
+
 _CLEAR_LEAD = 1.6
 """How many times likelier than cp1252 another code page must be. By less, chardet takes Italian for Cyrillic."""
 
@@ -43,6 +45,8 @@ def read_text(
 
 def _encoding_of(raw: bytes, path: Path, error: type[SpatialTestsError]) -> str:
     """The encoding that chardet detects. Raises where cp1252 fits nearly as well, and gives other letters."""
+    if _PLAIN_ASCII.fullmatch(raw):  # As most thresholds files are, and chardet is slow to load.
+        return "utf-8"
     import chardet
 
     best, *others = chardet.detect_all(
@@ -112,7 +116,8 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
 
     A `durable` one also outlasts a power cut, which is too slow for files that can be made again.
     """
-    path.parent.mkdir(parents=True, exist_ok=True)
+    if not path.parent.is_dir():  # Quicker than a mkdir that fails.
+        path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
     try:
         yield draft
@@ -120,9 +125,10 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
             with draft.open("rb") as written:
                 os.fsync(written.fileno())
         draft.replace(path)
-    finally:
+    except BaseException:
         with suppress(OSError):
             draft.unlink()
+        raise
 
 
 def write_atomically(path: Path, parts: Iterable[str], *, durable: bool = True) -> None:

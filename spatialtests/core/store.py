@@ -27,13 +27,17 @@ class Store:
     suffix: str = ""
 
     def path(self, key: str) -> Path:
-        return self.cache / f"{self.kind}/{key[:2]}/{key}{self.suffix}"
+        return Path(self._path(key))
+
+    def _path(self, key: str) -> str:
+        return f"{self.cache}/{self.kind}/{key[:2]}/{key}{self.suffix}"
 
     def get(self, key: str) -> bytes | None:
         """The file's content, or None if it cannot be read."""
-        path = self.path(key)
+        path = self._path(key)  # Making a Path would take longer than finding that the file is absent.
         try:
-            content = path.read_bytes()
+            with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+                content = file.read()
         except OSError:
             return None
         with suppress(OSError):  # Pruning goes by the last use.

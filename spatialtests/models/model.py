@@ -63,7 +63,7 @@ def ask_each(model: Model, requests: Sequence[Request]) -> list[Reply | NoReply]
 def as_size(value: object) -> Size | None:
     """The value as a size, or None unless it is two whole numbers above 0, however they are written."""
     try:
-        return Size(*_SIZE.validate_python(value))
+        return None if value is None else Size(*_SIZE.validate_python(value))
     except ValidationError:
         return None
 

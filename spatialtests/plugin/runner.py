@@ -1,5 +1,6 @@
 """Owns the model in each process that runs gates: every worker, or the only process."""
 
+import gc
 import os
 from collections.abc import Generator
 from functools import cached_property
@@ -69,6 +70,8 @@ class Runner:
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         known = self._collection.by_test_id
         self._gates = [known[item.nodeid] for item in session.items if item.nodeid in known]
+        if self._controller_pid:
+            gc.freeze()  # All that is imported lasts as long as the worker, which is slow to end if it is searched.
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(

@@ -85,7 +85,7 @@ class Dispatcher:
         return Job(key, question, max_new_tokens, thinking_budget=budget, is_served=is_served)
 
     def count_cached(self) -> tuple[int, int]:
-        """How many of the planned requests have a reply already, and how many do not."""
+        """How many of the planned requests have a reply already, and how many do not. Call before any work starts."""
         missing = len(self._asker.unsettled(self._jobs.values()))
         return len(self._jobs) - missing, missing
 
@@ -109,6 +109,7 @@ class Dispatcher:
     @cached_property
     def _units(self) -> list[WorkUnit]:
         size, jobs = self._host.backend.unit_size(self._arguments), list(self._jobs.values())
+        self._jobs.clear()  # From now on, the units have them.
         return form_units_of_images(jobs, most=size.images) if size.images else form_units(jobs, size=size.requests)
 
     def _calls(self, units: Sequence[WorkUnit]) -> dict[str, Callable[[], object]]:

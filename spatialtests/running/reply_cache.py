@@ -26,8 +26,9 @@ class ReplyCache:
 
     def get(self, key: str) -> Reply | None:
         """The stored reply, or None if its entry is absent or damaged: asking again mends it."""
+        content = self._replies.get(key)
         try:
-            return self.reply_in(json.loads(self._replies.get(key) or "null"), key)
+            return self.reply_in(json.loads(content), key) if content else None
         except (ValueError, RecursionError):
             return None
 
@@ -50,7 +51,7 @@ class ReplyCache:
             case {"format": 1, "text": str(text), "truncated": bool(cut), "refused": bool(refused), **rest}:
                 size, receipt = as_size(rest.get("input_size")), _RECEIPT.validate_python(rest.get("receipt"))
                 name = str(rest.get("picture"))
-                picture = Drawing.kept_in(self._pictures.path(name).parent, name)
+                picture = Drawing.kept_in(self._pictures.path(name).parent, name) if "picture" in rest else None
                 if rest.get("key") == key and (size or "input_size" not in rest) and (picture or "picture" not in rest):
                     return Reply(text, cut, refused, size, receipt, picture)
         return None

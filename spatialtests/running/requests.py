@@ -142,7 +142,7 @@ def in_calls(jobs: Sequence[Job], *, shared: bool) -> Iterator[list[Job]]:
     pixels: dict[object, int] = {}
     for job in jobs:
         own = {} if job.is_served else _pixels(job.question)
-        more = {digest if shared else (job.key, digest): count for digest, count in own.items()}
+        more: dict[object, int] = {digest if shared else (job.key, digest): count for digest, count in own.items()}
         if call and more.keys() - pixels.keys() and sum((pixels | more).values()) > _PIXELS_PER_CALL:
             yield call
             call, pixels = [], {}

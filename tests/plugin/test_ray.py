@@ -8,6 +8,7 @@ from collections import Counter
 import pytest
 
 from tests.support.cluster import loopback_cluster
+from tests.support.gpus import FRAGILE, ILLEGAL_ACCESS
 from tests.support.judges import LITERAL, YES, ssr_row, write_ssrbench
 from tests.support.layouts import sphere_row, write_sphere
 from tests.support.models import wait_for
@@ -88,6 +89,13 @@ def test_a_killed_actor_costs_one_batch_and_a_deadly_batch_only_its_gate(project
     result.stdout.fnmatch_lines(["*3 workers in turn died*"])
     times = Counter(Counter(map(tuple, (call["prompts"] for call in project.calls))).values())
     assert times == {1: 15, 2: 1, 3: 1}
+
+
+def test_a_spoilt_actor_is_replaced_and_only_the_culprit_is_an_error(project, ray):
+    result = project.run(ray, f"--model={FRAGILE}", "-k", "jigsaw", spoilt_by="jigsaw_1")
+    assert result.ret == 3
+    assert [ILLEGAL_ACCESS in line.get("error", "") for line in project.samples] == [False, True, False]
+    assert not (project.path / "used when spoilt").exists()
 
 
 def test_a_replacement_that_cannot_load_leaves_the_work_to_the_others(project, ray):

@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from spatialtests.answers.sample import Question
-from spatialtests.core.images import LazyImage
+from spatialtests.core.geometry import Size
+from spatialtests.core.images import ImageHeader, LazyImage
 from spatialtests.core.records import Reply
 from spatialtests.running.reply_cache import ReplyCache
 from spatialtests.running.requests import RequestBuilder
@@ -66,7 +67,7 @@ def test_requests_without_images_are_still_shared_out():
 
 def test_an_image_is_decoded_once_and_copied_for_a_model_that_may_change_it():
     opened = []
-    image = LazyImage("", "photo", lambda: opened.append(1) or Image.new("RGB", (2, 2)))
+    image = LazyImage("", "photo", lambda: opened.append(1) or Image.new("RGB", (2, 2)), ImageHeader(Size(2, 2)))
     jobs = [Job(str(number), Question("Where?", (image,), None), 1) for number in range(4)]
     supplies = RequestBuilder(jobs).loaded()
     supplies.request(jobs[0], shared=False).images[0].putpixel((0, 0), (9, 9, 9))

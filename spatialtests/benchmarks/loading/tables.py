@@ -30,7 +30,7 @@ from spatialtests.core.spelling import plain_id
 class Row(BaseModel):
     """Base of each benchmark's description of its columns."""
 
-    model_config = ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True, frozen=True)
+    model_config = ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True, frozen=True, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod
@@ -94,7 +94,7 @@ class Records(Collection[dict[str, Any]]):
         return (dict(zip(names, cells, strict=True)) for names, *cells in self._rows)
 
     def __contains__(self, record: object) -> bool:
-        return record in iter(self)
+        return any(record == one for one in self)
 
 
 @dataclass(frozen=True)
@@ -193,7 +193,8 @@ def records_of(batches: Any, origin: str, fetch: Callable[[str, int], bytes], *,
     """
 
     def records() -> Iterator[dict[str, Any]]:
-        rows, above = count(), {}
+        rows = count()
+        above: dict[str, Any] = {}
         columns: list[_ImageColumn] = []
         for batch in batches:
             columns = columns or [_ImageColumn(origin, name, fetch) for name in _image_columns(batch.schema)]
