@@ -71,10 +71,9 @@ def _layout_of(table: Table, declared: DataDeclaration) -> Layout:
     if len(set(places)) < len(places) or not places:
         places = [f"row {index + 1}" for index in range(len(table.records))]
     used = {name for names in _wanted_columns(declared) for name in names}
-    stored = list(table.records)
-    records = keyed_by_id(stored, declared) or [
+    records = keyed_by_id(table.records, declared) or [
         Record(place, _plain_cells(record, table, place, used))
-        for place, record in zip(places, stored, strict=True)
+        for place, record in zip(places, table.records, strict=True)
         if not all(map(is_empty, record.values()))
     ]
     roles = ["image", *(role for roles in FORMS[declared.form].needs for role in roles)]

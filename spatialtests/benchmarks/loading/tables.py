@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import count
@@ -81,7 +81,7 @@ def label_among(*labels: str) -> AfterValidator:
 RowType = TypeVar("RowType", bound=Row)
 
 
-class Records(Collection[dict[str, Any]]):
+class Records(Sequence[dict[str, Any]]):
     """Records that are kept as tuples, in a third of the memory that their dicts would take."""
 
     def __init__(self, records: Iterable[dict[str, Any]]) -> None:
@@ -90,11 +90,11 @@ class Records(Collection[dict[str, Any]]):
     def __len__(self) -> int:
         return len(self._rows)
 
-    def __iter__(self) -> Iterator[dict[str, Any]]:
-        return (dict(zip(names, cells, strict=True)) for names, *cells in self._rows)
-
-    def __contains__(self, record: object) -> bool:
-        return any(record == one for one in self)
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            return [self[number] for number in range(len(self))[index]]
+        names, *cells = self._rows[index]
+        return dict(zip(names, cells, strict=True))
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ class Table:
     origin: str
     """The file or hub repository."""
     revision: str | None
-    records: Collection[dict[str, Any]]
+    records: Sequence[dict[str, Any]]
     lines: Sequence[int] = ()
     """Where each record starts, in a text file."""
     delimiter: str | None = None
