@@ -6,7 +6,11 @@ import io
 import numpy as np
 import pytest
 from PIL import Image
+from PIL.JpegImagePlugin import JpegImageFile
 
+from spatialtests import Request
+from spatialtests.core.images import LazyImage
+from spatialtests.models.server.messages import uploads_of
 from tests.support.chat_server import Response, completion, error
 from tests.support.engine import accuracy, run
 from tests.support.layouts import encoded
@@ -165,3 +169,25 @@ def test_a_jpeg_that_must_be_turned_stays_small(asked, server, tmp_path, photo):
         asked()
         assert sent(server)[0] == kind
         assert Image.open(io.BytesIO(sent(server)[1])).size == size[::-1]
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+def test_sending_a_jpeg_decodes_nothing(photo, monkeypatch, options):
+    small = photo.resize((200, 150))
+    file = encoded(small, "JPEG", **options)
+    monkeypatch.setattr(JpegImageFile, "load", lambda _: pytest.fail("it was decoded"))
+    request = Request("Where?", [small], 1, jpeg_files=[lambda: file + b"a second picture"])
+    assert uploads_of(request, [small]) == [("image/jpeg", file)]
+
+
+@pytest.mark.parametrize(("mode", "orientation"), [("RGB", 2), ("RGB", 3), ("RGB", 6), ("CMYK", 1)])
+def test_a_jpeg_that_is_changed_but_keeps_its_size_goes_as_it_is_shown(
+    asked, server, tmp_path, photo, mode, orientation
+):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    (tmp_path / "a.jpg").write_bytes(encoded(photo.resize((60, 60)).convert(mode), "JPEG", exif=exif))
+    asked()
+    assert (
+        Image.open(io.BytesIO(sent(server)[1])).tobytes() == LazyImage.from_file(tmp_path / "a.jpg").decode().tobytes()
+    )

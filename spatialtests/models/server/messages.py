@@ -3,10 +3,12 @@
 import base64
 import io
 import math
+import re
 import struct
+import warnings
 from typing import Any
 
-from PIL import Image
+from PIL import ExifTags, Image
 
 from spatialtests.core.geometry import Size
 from spatialtests.core.records import Request
@@ -18,7 +20,10 @@ _MOST_AS_PNG = 3_500_000
 _METADATA = {*range(0xE1, 0xEE), 0xEF, 0xFE}
 """JPEG's segments for EXIF, other applications and comments. JFIF's and Adobe's say how to decode it."""
 
-_SCAN = 0xDA
+_SCAN, _END = 0xDA, b"\xff\xd9"
+
+_MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")
+"""What ends a scan. Within one, 0xFF is followed by 0 or by the number of a restart."""
 
 
 def as_messages(request: Request, arguments: ServerArguments) -> tuple[list[dict[str, Any]], Size | None]:
@@ -65,8 +70,7 @@ def uploads_of(request: Request, images: list[Image.Image]) -> list[tuple[str, b
 
 def _upload(image: Image.Image, file: bytes | None) -> tuple[str, bytes]:
     """An image's media type and content. `file` is the JPEG that the image comes from, if it does."""
-    bare = _without_metadata(file) if file else None
-    if bare and _shows(bare, image):
+    if file and _shows(file, image) and (bare := _without_metadata(file)):
         return "image/jpeg", bare
     png = _encoded(image, "PNG", compress_level=3)
     if file and len(png) > _MOST_AS_PNG:  # A photo that had to be turned or resized.
@@ -83,23 +87,25 @@ def _encoded(image: Image.Image, kind: str, **settings: Any) -> bytes:
 def _without_metadata(jpeg: bytes) -> bytes | None:
     """A JPEG without its metadata, which may say where it was taken. None if its segments cannot be followed."""
     kept, position = [jpeg[:2]], 2
-    while position + 4 <= len(jpeg):
-        start, kind, length = struct.unpack_from(">BBH", jpeg, position)
-        if start != 0xFF:
-            break
-        if kind == _SCAN:  # Phones append further pictures after the end mark.
-            return b"".join([*kept, *jpeg[position:].partition(b"\xff\xd9")[:2]])
+    while not jpeg.startswith(_END, position):  # Phones append further pictures after the end mark.
+        if position + 4 > len(jpeg) or not _MARKER.match(jpeg, position):
+            return None
+        kind, length = struct.unpack_from(">xBH", jpeg, position)
+        end = position + 2 + length
+        if kind == _SCAN:
+            following = _MARKER.search(jpeg, end)
+            end = following.start() if following else len(jpeg)
         if kind not in _METADATA:
-            kept.append(jpeg[position : position + 2 + length])
-        position += 2 + length
-    return None
+            kept.append(jpeg[position:end])
+        position = end
+    return b"".join([*kept, _END])
 
 
 def _shows(jpeg: bytes, image: Image.Image) -> bool:
-    """Whether a server that decodes the file gets these very pixels."""
+    """Whether the image that was decoded from this file was neither turned, resized nor converted. Decodes nothing."""
     try:
-        with Image.open(io.BytesIO(jpeg)) as decoded:
-            is_alike = decoded.mode in ("RGB", "L") and decoded.size == image.size
-            return is_alike and decoded.convert("RGB").tobytes() == image.tobytes()
-    except OSError:
+        with warnings.catch_warnings(action="ignore"), Image.open(io.BytesIO(jpeg)) as stored:
+            is_upright = stored.getexif().get(ExifTags.Base.Orientation) not in range(2, 9)
+            return is_upright and stored.mode in ("RGB", "L") and stored.size == image.size
+    except (OSError, SyntaxError, ValueError, TypeError, struct.error):  # Pillow's, for a damaged EXIF block.
         return False
