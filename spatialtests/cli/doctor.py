@@ -4,6 +4,7 @@ import random
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -22,6 +23,7 @@ from spatialtests.gating.gate import Gate
 from spatialtests.models.backend import Backend, InferencePath
 from spatialtests.models.registry import resolve
 from spatialtests.reporting.terminal import table_lines
+from spatialtests.running.hosting import with_gpus
 from spatialtests.running.lazy_model import LazyModel, explain
 from spatialtests.running.prompts import PromptBuilder
 from spatialtests.running.requests import RequestBuilder
@@ -34,7 +36,8 @@ _REQUESTS = 48
 
 _LISTED = 5
 
-_ONE_AT_A_TIME = "To avoid that, gate with --model-arg fast_path=false --model-arg batch_size=1."
+_ONE_AT_A_TIME = {"fast_path": "false", "batch_size": "1", "concurrency": "1"}
+"""The arguments that turn batching off. A back end has some of them."""
 
 
 class Trial(NamedTuple):
@@ -99,19 +102,24 @@ def doctor(
     gates, settings = gates_and_settings(names or ["tabletop/overall"], named, options)
     if settings.model is None:
         raise UsageError("no model to examine. Pass --model=PATH.")
-    checkpoint = resolve(settings.model, version=settings.model_version, cache=settings.answers)
+    arguments = _arguments_of(gates)
+    checkpoint = resolve(
+        settings.model, version=settings.model_version, cache=settings.answers, argument_sets=[arguments]
+    )
     if not checkpoint.has_several_paths:
         raise UsageError(f"{checkpoint.spec} has one path only. The doctor takes a transformers folder or hub id.")
-    arguments = _arguments_of(gates)
     used = checkpoint.settings(arguments)
     trial = trial_of(gates, checkpoint, cache=settings.answers, count=count)
     say(f"{checkpoint.spec} in {used['dtype']}: {len(trial.requests)} requests on {trial.images} images", "")
-    paths, obstacle = checkpoint.inference_paths(LazyModel(checkpoint).with_arguments(arguments))
-    if obstacle:
-        say(f"Runs take the batched path: {obstacle}.", "")
-    findings = _examine(paths, trial, arguments)
+    with RunDir.create() as run_dir, ExitStack() as loaded:
+        host = LazyModel(with_gpus(checkpoint, settings.gpus_per_worker).with_run_dir(run_dir.folder))
+        loaded.callback(host.unload)
+        paths, obstacle = checkpoint.inference_paths(host.with_arguments(arguments))
+        if obstacle:
+            say(f"Runs take the batched path: {obstacle}.", "")
+        findings = _examine(paths, trial, arguments)
     say(*_table(findings), "", *_differences(findings, trial), *_cautions(findings))
-    return _conclusion(findings, dtype=used["dtype"], most=most)
+    return _conclusion(findings, checkpoint, dtype=used["dtype"], most=most)
 
 
 def _arguments_of(gates: Sequence[Gate]) -> Mapping[str, Any]:
@@ -170,15 +178,17 @@ def _cautions(findings: Sequence[PathResult]) -> list[str]:
     return lines
 
 
-def _conclusion(findings: Sequence[PathResult], *, dtype: str, most: float | None) -> int:
+def _conclusion(findings: Sequence[PathResult], model: Backend, *, dtype: str, most: float | None) -> int:
     """Print the verdict on the last path, which is the one that runs take, and return the exit code."""
     taken = findings[-1]
     share = len(taken.flipped) / len(taken.replies)
     said = f"{share:.1%} of the answers flip on the {taken.path} path"
+    unbatched = (f"--model-arg {name}={to}" for name, to in _ONE_AT_A_TIME.items() if name in model.engine_arguments)
+    fix = f"To avoid that, gate with {' '.join(unbatched)}."
     if most is None and dtype == "float32" and taken.reworded:
-        say(f"FAILED: {said}, and in float32 not even a word should change. {_ONE_AT_A_TIME}")
+        say(f"FAILED: {said}, and in float32 not even a word should change. {fix}")
     elif most is not None and share > most:
-        say(f"FAILED: {said}, and {most:.1%} may. {_ONE_AT_A_TIME}")
+        say(f"FAILED: {said}, and {most:.1%} may. {fix}")
     else:
         say(f"{said}.")
         return ExitCode.PASSED

@@ -14,9 +14,10 @@ from spatialtests.models.pipeline.backend import Pipeline
 from spatialtests.models.python.backend import PythonFactory
 from spatialtests.models.replay.backend import Replay
 from spatialtests.models.server.backend import ImageServer, Server
+from spatialtests.models.vllm.backend import Vllm
 
 BACKENDS: dict[str, type[Backend]] = {
-    backend.name: backend for backend in (Checkpoint, Server, PythonFactory, Replay, Pipeline, ImageServer)
+    backend.name: backend for backend in (Checkpoint, Vllm, Server, PythonFactory, Replay, Pipeline, ImageServer)
 }
 """A new back end is added here."""
 DEFAULT_BACKEND = Checkpoint

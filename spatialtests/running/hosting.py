@@ -22,10 +22,17 @@ def host_for(model: Backend, run_dir: RunDir, cluster: Cluster | None, *, timeou
     return ClusterHost(model, cluster, run_dir)
 
 
+def with_gpus(model: Backend, gpus_per_worker: int) -> Backend:
+    """The model with its number of GPUs, if that is in its cache key."""
+    return model.updated(gpus_per_worker=gpus_per_worker) if "gpus_per_worker" in model.chosen_by_the_run else model
+
+
 def on_cluster(model: Backend, cluster: Cluster | None, argument_sets: Iterable[ModelArguments]) -> Backend:
     """The model with the dtype, device and libraries of the cluster's nodes, since those are in the cache key."""
     if cluster is None or model.runtime is None:
         return model
+    if model.is_remote:
+        raise UsageError(f"{model.spec} is served on this machine alone. Leave out --ray, and use -n for more GPUs.")
     from spatialtests.running.cluster.nodes import machines_of
 
     machines = machines_of(cluster, list(model.runtime.versions))

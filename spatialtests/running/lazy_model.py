@@ -5,7 +5,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from spatialtests.core.errors import ModelError, SpatialTestsError, describe
 from spatialtests.core.printable import scrubbed
@@ -55,6 +55,13 @@ class Host(Protocol):
     def unload(self) -> None: ...
 
 
+@runtime_checkable
+class _HoldsAServer(Protocol):
+    """A loaded model that keeps a server up."""
+
+    def release_server(self) -> None: ...
+
+
 class _Watched:
     """The same model, with a time limit on each call."""
 
@@ -79,11 +86,16 @@ class LazyModel:
 
     def with_arguments(self, arguments: Mapping[str, Any]) -> Model:
         if self._loaded is None or self._loaded[0] != arguments:
-            self.unload()  # Two variants of a large model may not fit at once.
+            # A server may suit the new arguments too, and makes way by itself if it does not.
+            former = self._loaded[1] if self._loaded and isinstance(self._loaded[1], _HoldsAServer) else None
+            self._forget()  # Two variants of a large model may not fit at once.
             try:
                 self._loaded = arguments, self._load(arguments)
             except (Exception, SystemExit) as cause:
                 raise ModelError(f"cannot load {self.backend.spec}: {explain(cause, arguments)}") from cause
+            finally:
+                if former:
+                    former.release_server()
         return self._loaded[1]
 
     def _load(self, arguments: Mapping[str, Any]) -> Model:
@@ -96,6 +108,11 @@ class LazyModel:
         return None
 
     def unload(self) -> None:
+        if self._loaded and isinstance(self._loaded[1], _HoldsAServer):
+            self._loaded[1].release_server()
+        self._forget()
+
+    def _forget(self) -> None:
         if self._loaded:
             self._loaded = None
             gc.collect()

@@ -42,12 +42,19 @@ class _Halt(threading.Event):
 class ChatClient:
     """A served chat model. It retries failures, and refuses a reply from any other model."""
 
+    is_direct = False
+    """Whether it ignores the proxies that the environment names."""
+
     def __init__(self, name: str, arguments: ServerArguments, shared_folder: Path | None) -> None:
         self._name, self._arguments, self._key = name, arguments, arguments.key
         timeout = openai.Timeout(arguments.timeout, connect=min(arguments.timeout, _CONNECT_SECONDS))
         # The client's own retries have no deadline, and know neither Gemini's waits nor a spent quota.
         self._client = openai.OpenAI(
-            base_url=arguments.base_url, api_key=self._key or "none", timeout=timeout, max_retries=0
+            base_url=arguments.base_url,
+            api_key=self._key or "none",
+            timeout=timeout,
+            max_retries=0,
+            http_client=openai.DefaultHttpxClient(trust_env=False) if self.is_direct else None,
         )
         self._state = ServerState(shared_folder, arguments.base_url)
         self._refused: frozenset[str] = frozenset()
@@ -57,7 +64,7 @@ class ChatClient:
     def generate(self, requests: Sequence[Request]) -> list[Reply | NoReply]:
         halt = _Halt()
         # Unlike an executor's, these threads do not keep the process alive after Ctrl-C.
-        with ThreadPool(self._arguments.concurrency) as pool:
+        with ThreadPool(min(self._arguments.concurrency, len(requests) or 1)) as pool:
             try:
                 return pool.map(lambda request: self._ask(request, halt), requests, chunksize=1)
             finally:
@@ -89,7 +96,7 @@ class ChatClient:
                     self._refused |= refused
                     self._state.note_reply()
                     receipt = replace(reply.receipt or Receipt(), adaptations=_adaptations(refused))
-                    return replace(reply, input_size=self._size_seen(request, size, receipt), receipt=receipt)
+                    return replace(reply, input_size=self._size_seen(request, size, reply), receipt=receipt)
                 case TryAgain() as failure:
                     self._state.note_failure(self._shown(failure.reason))
                     if given_up := retries.wait_out(failure):
@@ -137,12 +144,13 @@ class ChatClient:
                 self._catalogue = []
             return self._catalogue
 
-    def _size_seen(self, request: Request, size: Size | None, receipt: Receipt) -> Size | None:
+    def _size_seen(self, request: Request, size: Size | None, reply: Reply) -> tuple[int, int] | None:
         """The size that the model saw, if known. llama.cpp may resize again, which only its token count shows."""
         is_llama_cpp = any(entry.get("owned_by") == "llamacpp" for entry in self._catalogue or ())
-        if not (size and is_llama_cpp and receipt.prompt_tokens and len(request.images) == 1):
+        prompt_tokens = reply.receipt and reply.receipt.prompt_tokens
+        if not (size and is_llama_cpp and prompt_tokens and len(request.images) == 1):
             return size
-        for_text = receipt.prompt_tokens - size.width * size.height // self._arguments.size_multiple**2
+        for_text = prompt_tokens - size.width * size.height // self._arguments.size_multiple**2
         most = len(f"{self._arguments.system_prompt}{request.prompt}".encode()) + _TEMPLATE_TOKENS
         return size if 0 <= for_text <= most else None
 
