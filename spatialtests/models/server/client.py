@@ -175,7 +175,8 @@ class ChatClient:
         except openai.APIStatusError as error:
             response = error.response
         except openai.APITimeoutError:
-            return TryAgain(f"no response came within {self._arguments.timeout:g} s (--model-arg timeout)")
+            late = f"no response came within {self._arguments.timeout:g} s (--model-arg timeout)"
+            return TryAgain(late, overloaded=True)
         except openai.APIConnectionError as error:
             cause = f"the connection to {self._arguments.base_url} failed: {describe(error.__cause__ or error)}"
             return TryAgain(self._without_key(cause))

@@ -59,6 +59,8 @@ class TryAgain:
     wait: float | None = None
     """The seconds that the server asked for."""
     rate_limited: bool = False
+    overloaded: bool = False
+    """Whether fewer requests at a time might help."""
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,7 @@ def meaning_of(
         return NoReply(f"{reason}\nThe quota is spent.", fatal=True)
     advice = headers.get("x-should-retry")
     if advice == "true" or (advice != "false" and (status in (408, 409, 429) or status >= 500)):
-        return TryAgain(reason, _wait_asked(headers, text), rate_limited=status == 429)
+        return TryAgain(reason, _wait_asked(headers, text), rate_limited=status == 429, overloaded=status in (429, 503))
     if status == 400 and error.get("code") in _POLICY_CODES:
         return Reply("", refused=True)
     field = _field_refused(error, text, fields) if status in (400, 422) else None

@@ -11,7 +11,7 @@ from spatialtests.models.arguments import ChatArguments
 
 _CAPACITY = (
     *("gpu-memory-utilization", "kv-cache-memory-bytes", "limit-mm-per-prompt", "max-num-batched-tokens"),
-    *("max-num-queued-reqs", "max-num-seqs", "mm-processor-cache-gb", "safetensors-load-strategy", "skip-mm-profiling"),
+    *("max-num-seqs", "mm-processor-cache-gb", "safetensors-load-strategy", "skip-mm-profiling"),
 )
 """Options of `vllm serve` that only say how much it takes on. Like a batch size, they are not in the cache key."""
 

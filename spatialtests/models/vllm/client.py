@@ -84,7 +84,7 @@ class VllmClient(ChatClient):
             if isinstance(meaning, Reply):
                 self._limit.note_reply()
                 return meaning
-            if isinstance(meaning, TryAgain):
+            if isinstance(meaning, TryAgain) and meaning.overloaded:
                 self._limit.note_overload()
         if self.server.is_running:
             return meaning

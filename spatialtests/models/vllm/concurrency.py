@@ -16,9 +16,14 @@ class ConcurrencyLimit:
     """A limit on the requests in flight. It keeps the server busy and its queue short, so that none times out there."""
 
     def __init__(self, most: int) -> None:
-        self._most, self.limit = most, min(_AT_FIRST, most)
+        self._most = self._doubles_until = most
+        self._limit = float(min(_AT_FIRST, most))
         self._in_flight, self._has_a_queue = 0, False
         self._changed = threading.Condition()
+
+    @property
+    def limit(self) -> int:
+        return int(self._limit)
 
     @contextmanager
     def slot(self) -> Iterator[None]:
@@ -33,24 +38,28 @@ class ConcurrencyLimit:
                 self._changed.notify_all()
 
     def note_reply(self) -> None:
-        if not self._has_a_queue:
-            self._set(self.limit + 1)
+        """As in TCP, the limit doubles with each round of replies, or grows by one once the server was overloaded."""
+        with self._changed:
+            if not self._has_a_queue:
+                self._set(self._limit + (1 if self._limit < self._doubles_until else 1 / self._limit))
 
     def note_overload(self) -> None:
-        """Call with the slot of the request that was turned away, or that timed out."""
-        self._set(min(self.limit, self._in_flight) // 2)
+        """Call within the slot of the request that was turned away, or that timed out."""
+        with self._changed:
+            self._doubles_until = max(self._in_flight // 2, 1)
+            self._set(min(self._limit, self._doubles_until))
 
     def note_metrics(self, metrics: str) -> None:
         """Follow the gauges at /metrics. Long replies come too seldom to go by."""
         gauges = _GAUGE.findall(metrics)
         running, waiting = (sum(int(float(n)) for name, n in gauges if name == kind) for kind in ("running", "waiting"))
-        self._has_a_queue = waiting > max(running, _SHORT_QUEUE)
-        if self._has_a_queue:
-            self._set(min(self.limit, running + max(running, _SHORT_QUEUE)))
-        elif not waiting:
-            self._set(max(self.limit, 2 * running))
-
-    def _set(self, limit: int) -> None:
         with self._changed:
-            self.limit = max(1, min(limit, self._most))
-            self._changed.notify_all()
+            self._has_a_queue = waiting > max(running, _SHORT_QUEUE)
+            if self._has_a_queue:
+                self._set(min(self._limit, running + max(running, _SHORT_QUEUE)))
+            elif not waiting:
+                self._set(max(self._limit, min(2 * running, self._doubles_until)))
+
+    def _set(self, limit: float) -> None:
+        self._limit = min(limit, self._most)
+        self._changed.notify_all()
