@@ -158,7 +158,9 @@ def _opened(name: str, content: bytes) -> Iterator[tuple[Any, Any]]:
             yield container, stream
     except (av.FFmpegError, OSError, ValueError) as cause:
         problem = getattr(cause, "strerror", None) or describe(cause)
-        raise DataError(f"cannot decode the video {name}: {problem}. Give a whole MP4, MOV, MKV, WebM or AVI.") from cause
+        raise DataError(
+            f"cannot decode the video {name}: {problem}. Give a whole MP4, MOV, MKV, WebM or AVI."
+        ) from cause
 
 
 def _quarter_turns(frame: Any) -> int:

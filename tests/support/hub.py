@@ -6,7 +6,10 @@ import re
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from unittest import mock
 from urllib.parse import parse_qs, unquote, urlsplit
+
+LATEST = "a" * 40
 
 
 def write_card(folder, configs):
@@ -65,11 +68,33 @@ def serve_hub(root, heads):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+@contextmanager
+def hub_in_this_process(folder, *repositories):
+    """Has `snapshot_download` use the hub in `folder/hub`. Gives a function that lists the files downloaded."""
+    from huggingface_hub import constants
+
+    def downloaded():
+        snapshots = (folder / "downloads").glob("*/snapshots/*")
+        return sorted(str(path.relative_to(one)) for one in snapshots for path in one.rglob("*") if path.is_file())
+
+    with (
+        serve_hub(folder / "hub", dict.fromkeys(repositories, LATEST)) as url,
+        mock.patch.multiple(
+            constants,
+            ENDPOINT=url,
+            HUGGINGFACE_CO_URL_TEMPLATE=url + "/{repo_id}/resolve/{revision}/{filename}",
+            HF_HUB_CACHE=str(folder / "downloads"),
+            HF_HUB_OFFLINE=False,
+        ),
+    ):
+        yield downloaded
 
 
 def _entry(path, folder):

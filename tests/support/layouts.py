@@ -2,6 +2,7 @@
 
 import io
 import json
+import zipfile
 import zlib
 
 import numpy as np
@@ -53,6 +54,15 @@ def write_parquet(path, rows, **options):
 
 def write_lines(path, records):
     path.write_text("".join(json.dumps(record) + "\n" for record in records))
+    return path
+
+
+def write_zip(path, files, **options):
+    """`files` maps each member's name to its text or bytes."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with zipfile.ZipFile(path, "w", **options) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
     return path
 
 

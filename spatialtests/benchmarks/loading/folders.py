@@ -1,12 +1,15 @@
-"""Finds a benchmark's files in the folder that `--data` names."""
+"""Finds a benchmark's files in the folder that `--data` names, or in its download."""
 
 import os
 import re
+import unicodedata
 from collections.abc import Sequence
+from dataclasses import replace
 from fnmatch import translate
 from functools import cached_property
 from pathlib import Path
 
+from spatialtests.benchmarks.loading.archives import unpacked
 from spatialtests.benchmarks.loading.parquet import read_parquet
 from spatialtests.benchmarks.loading.tables import Records, Table
 from spatialtests.core.errors import DataError
@@ -19,12 +22,20 @@ _ROW_PER_LINE = re.compile(r"\s*\{.*\}\s*\n\s*\{")
 
 
 class DataFolder:
-    """The files up to `MAX_DEPTH` folders below a root, matched in any letter case."""
+    """The files up to `MAX_DEPTH` folders below a root, matched in any letter case and Unicode form.
 
-    def __init__(self, root: Path) -> None:
+    What is not among them is looked for in those that match `archives`. The files of `name.zip` lie under `name/`.
+    """
+
+    _depth = MAX_DEPTH
+
+    def __init__(self, root: Path, *, archives: Sequence[str] = (), revision: str | None = None) -> None:
         if not root.is_dir():
             raise DataError(f"{root} is not a folder. Point --data at the folder that holds the benchmark.")
         self.root = root
+        self.revision = revision
+        """The commit, if the folder is a download from the hub."""
+        self._archives = archives
 
     @cached_property
     def _files(self) -> list[str]:
@@ -32,7 +43,7 @@ class DataFolder:
         found = []
         for parent, folders, names in os.walk(self.root, followlinks=True):
             parts = Path(parent).relative_to(self.root).parts
-            folders[:] = [name for name in folders if name[0] != "." and len(parts) < MAX_DEPTH]
+            folders[:] = [name for name in folders if name[0] != "." and len(parts) < self._depth]
             found += ["/".join([*parts, name]) for name in names if name[0] != "."]
         return sorted(found, key=lambda path: (path.count("/"), path))
 
@@ -40,26 +51,37 @@ class DataFolder:
     def _by_ending(self) -> dict[str, str]:
         endings: dict[str, str] = {}
         for path in self._files:
-            parts = path.lower().split("/")
+            parts = _comparable(path).split("/")
             for first in range(len(parts)):
                 endings.setdefault("/".join(parts[first:]), path)
         return endings
 
+    @cached_property
+    def _unpacked(self) -> list["DataFolder"]:
+        archives = self._loose(*self._archives) if self._archives else ()
+        return [_Unpacked(unpacked([path], under=path.name.partition(".")[0])) for path in archives]
+
     def file(self, ending: str) -> Path | None:
         """The shallowest file whose path ends in these parts. No ending leads out of the folder."""
-        found = self._by_ending.get(ending.replace("\\", "/").lower().removeprefix("./"))
-        return self.root / found if found else None
+        found = self._by_ending.get(_comparable(ending.replace("\\", "/")).removeprefix("./"))
+        if found:
+            return self.root / found
+        return next(filter(None, (folder.file(ending) for folder in self._unpacked)), None)
 
     def matching(self, *patterns: str) -> list[Path]:
         """The files whose paths end in any of the patterns, shallowest first."""
+        return self._loose(*patterns) or [path for folder in self._unpacked for path in folder.matching(*patterns)]
+
+    def _loose(self, *patterns: str) -> list[Path]:
         matches = re.compile(f"(?:.*/)?(?:{'|'.join(map(translate, patterns))})", re.IGNORECASE).match
         return [self.root / path for path in self._files if matches(path)]
 
     def table(self, *patterns: str) -> Table:
         """The rows of the files that match the first pattern to match any: one file, or its shards."""
-        for pattern in patterns:
-            if paths := self.matching(pattern):
-                return read_table(paths)
+        for find in (self._loose, self.matching):  # Nothing is unpacked if any layout lies loose.
+            for pattern in patterns:
+                if paths := find(pattern):
+                    return replace(read_table(paths), revision=self.revision)
         raise self.lacks(" or ".join(patterns))
 
     def lacks(self, wanted: str) -> DataError:
@@ -68,6 +90,16 @@ class DataFolder:
             f"{self.root} has no {wanted}. It holds: {sample or 'no files'}. "
             "Point --data at a copy of the benchmark's repository."
         )
+
+
+class _Unpacked(DataFolder):
+    """An archive's files. The user cannot name a folder within it, so they are found at any likely depth."""
+
+    _depth = 2 * MAX_DEPTH
+
+
+def _comparable(path: str) -> str:
+    return unicodedata.normalize("NFC", path).lower()
 
 
 def images_from_files(names: Sequence[str], folders: Sequence[DataFolder], *, fix: str) -> list[LazyImage]:

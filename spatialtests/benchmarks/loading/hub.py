@@ -1,9 +1,12 @@
 """Loads a benchmark from the Hugging Face hub."""
 
 import re
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+from spatialtests.benchmarks.loading.archives import ARCHIVES
+from spatialtests.benchmarks.loading.folders import DataFolder
 from spatialtests.benchmarks.loading.tables import Table, class_names_in, records_of
 from spatialtests.core.errors import DataError, describe
 
@@ -12,15 +15,34 @@ _COMMIT = re.compile("[0-9a-f]{40}")
 _OFFLINE_FIX = "Check the connection to the hub, or pass a local copy with --data={}=PATH."
 
 
-def download_repository(repository: str, *, benchmark: str, revision: str | None = None) -> Path:
-    """Download a data set of loose files, and return its folder, which is named after its commit."""
+def folder_or_download(
+    folder: Path | None, repository: str, *files: str, benchmark: str, revision: str | None = None
+) -> DataFolder:
+    """The user's folder, or else a download of the repository's `files`, which are patterns. With none, it is whole.
+
+    The archives among those files are unpacked once something is looked for that does not lie loose.
+    """
+    archives = [name for name in files if any(fnmatchcase(name, kind) for kind in ARCHIVES)] if files else ARCHIVES
+    if folder:
+        return DataFolder(folder, archives=archives)
+    download = download_repository(repository, *files, benchmark=benchmark, revision=revision)
+    return DataFolder(download, archives=archives, revision=download.name)
+
+
+def download_repository(repository: str, *files: str, benchmark: str, revision: str | None = None) -> Path:
+    """Download a data set's `files`, or all of them, and return its folder, which is named after its commit."""
     from huggingface_hub import snapshot_download
 
     try:
-        return Path(snapshot_download(repository, repo_type="dataset", revision=revision))
+        patterns = list(files) or None
+        folder = Path(snapshot_download(repository, repo_type="dataset", revision=revision, allow_patterns=patterns))
     except Exception as cause:  # Network and disk errors share no base class.
         problem = f"cannot download {repository}: {describe(cause).rstrip('.')}"
         raise DataError(f"{problem}. {_OFFLINE_FIX.format(benchmark)}") from cause
+    # Offline, the folder comes back with whichever files an earlier download wanted.
+    if missing := [pattern for pattern in files if not any(folder.glob(pattern))]:
+        raise DataError(f"the download of {repository} has no {missing[0]}. {_OFFLINE_FIX.format(benchmark)}")
+    return folder
 
 
 def load_from_hub(
