@@ -75,4 +75,5 @@ BLINK = Benchmark(
     load=load,
     max_new_tokens=1024,
     repository=REPOSITORY,
+    licence="Apache-2.0",
 )

@@ -86,4 +86,6 @@ CV_BENCH = Benchmark(
     load=load,
     max_new_tokens=1024,
     repository=REPOSITORY,
+    licence="Apache-2.0",
+    download_megabytes=405,
 )

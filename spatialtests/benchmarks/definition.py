@@ -49,9 +49,9 @@ class Rows:
 
     @cached_property
     def digest(self) -> str:
-        """A hash of every sample's id, truth and images, whatever the order of the rows."""
+        """A hash of every sample's id, truth, images and clips, whatever the order of the rows."""
         return digest_of_items(
-            (sample.id, sample.stored_truth, [image.digest for image in sample.questions[0].images])
+            (sample.id, sample.stored_truth, [medium.digest for medium in sample.questions[0].media])
             for sample in sorted(self.samples, key=lambda sample: sample.id)
         )
 
@@ -135,6 +135,10 @@ class Benchmark:
     has_depth: bool = False
     repository: str | None = None
     """Its data set on the Hugging Face hub. Without one, users bring the data."""
+    licence: str | None = None
+    """The licence of its data, where that is known. Its photos may have terms of their own."""
+    download_megabytes: int | None = None
+    """About how much all of its subsets download, where that is known."""
 
     @classmethod
     def of(

@@ -21,6 +21,8 @@ from spatialtests.core.regions import Mask
 
 REPOSITORIES = {"refspatial": "BAAI/RefSpatial-Bench", "refspatial_expand": "JingkunAn/RefSpatial-Expand-Bench"}
 
+_LICENCES = {"refspatial": "Apache-2.0"}
+
 _STEPS = {"step": ("1", "2", "3", "4", "5")}
 
 _SCENES = {"scene": ("indoor", "outdoor")}
@@ -84,6 +86,7 @@ def _benchmark(name: str, sizes: dict[str, int], slices: dict[str, tuple[str, ..
         load=partial(load, name),
         max_new_tokens=512,
         repository=REPOSITORIES[name],
+        licence=_LICENCES.get(name),
     )
 
 

@@ -137,4 +137,5 @@ ROBOSPATIAL = Benchmark(
     max_new_tokens=512,
     has_depth=True,
     repository=REPOSITORY,
+    licence="Apache-2.0",
 )

@@ -119,4 +119,5 @@ SSRBENCH = Benchmark(
     load=load,
     max_new_tokens=512,
     has_depth=True,
+    licence="Apache-2.0",
 )

@@ -1,8 +1,10 @@
-"""`spatialtests list`: the gates, their sizes, and what each needs. It reads no data."""
+"""`spatialtests list`: the gates and what each needs, and the benchmarks that there are. It reads no data."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from spatialtests.benchmarks.definition import Benchmark
+from spatialtests.benchmarks.registry import all_benchmarks
 from spatialtests.cli.output import say
 from spatialtests.cli.selection import thresholds_path
 from spatialtests.core.settings import DATASET_DEPTH, Settings
@@ -19,7 +21,7 @@ def list_gates(named: str | None, options: Mapping[str, Any], *, everything: boo
     if everything or not (named or path.exists()):
         gates = every_gate(Settings().overridden_by(check_options(options)))
         rows = [[gate.name, _size(gate), "; ".join(_needs(gate)), ", ".join(gate.definition.metrics)] for gate in gates]
-        say(*table_lines(["gate", "samples", "needs", "metrics"], rows))
+        say(*table_lines(["gate", "samples", "needs", "metrics"], rows), "", *_benchmark_table())
         return 0
     thresholds = load_thresholds(path, options)
     baselines = BaselineFolder.of(thresholds.settings)
@@ -27,9 +29,30 @@ def list_gates(named: str | None, options: Mapping[str, Any], *, everything: boo
         [gate.name, _size(gate), "; ".join(_needs(gate)), _baseline(gate, baselines), _thresholds(gate)]
         for gate in thresholds.gates.values()
     ]
+    say(*_benchmark_table(), "")
     say(*table_lines(["gate", "samples", "needs", "baseline", "thresholds"], rows))
     say("", f"{len(rows)} in {path}. With --all, every gate that it could name.")
     return 0
+
+
+def _benchmark_table() -> list[str]:
+    rows = (
+        [name, str(len(one.subsets)), str(one.overall.size or "unknown"), _download(one), _licence(one)]
+        for name, one in sorted(all_benchmarks().items())
+    )
+    return table_lines(["benchmark", "subsets", "samples", "download", "licence"], rows)
+
+
+def _download(benchmark: Benchmark) -> str:
+    if megabytes := benchmark.download_megabytes:
+        return f"{megabytes / 1000:.1f} GB" if megabytes >= 1000 else f"{megabytes} MB"
+    if benchmark.generated:
+        return "none"
+    return "unknown" if benchmark.repository else "by hand"
+
+
+def _licence(benchmark: Benchmark) -> str:
+    return benchmark.licence or ("generated" if benchmark.generated else "unknown")
 
 
 def _size(gate: Gate) -> str:

@@ -28,5 +28,11 @@ def load(subset: str, source: Source) -> Rows:
 _TEST = reconstruction(SCENES, SHAPE_CAMERA, pixel_distance_paper=_PAPER_UNIT)
 
 IR3D = Benchmark(
-    name="ir3d", subsets={"test": _TEST}, overall=_TEST, load=load, max_new_tokens=4096, repository=REPOSITORY
+    name="ir3d",
+    subsets={"test": _TEST},
+    overall=_TEST,
+    load=load,
+    max_new_tokens=4096,
+    repository=REPOSITORY,
+    licence="CC BY 4.0",
 )

@@ -101,4 +101,5 @@ SPATIALGEN = Benchmark(
     load=load,
     max_new_tokens=128,
     repository=REPOSITORY,
+    download_megabytes=92,
 )
