@@ -1,6 +1,6 @@
 """tabletop: generated 3D scenes with exact answers. It needs no download."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import astuple
 from functools import lru_cache, partial
 from itertools import count
@@ -15,7 +15,7 @@ from spatialtests.answers.form import Answer, AnswerForm
 from spatialtests.answers.metrics import Mean, Metric, group
 from spatialtests.answers.places.prompts import point_out
 from spatialtests.answers.places.targets import Target
-from spatialtests.answers.sample import Question, Sample
+from spatialtests.answers.sample import Question, Sample, Segment
 from spatialtests.benchmarks.definition import Benchmark, Pointing, Rows, Source, Subset
 from spatialtests.benchmarks.reconstruction import ask_for_scene, reconstruction
 from spatialtests.benchmarks.tabletop import puzzles, rebuilding
@@ -23,6 +23,8 @@ from spatialtests.benchmarks.tabletop.pointing import POINTING_SUBSETS, Pointing
 from spatialtests.benchmarks.tabletop.puzzles import Puzzle
 from spatialtests.benchmarks.tabletop.render import RENDERER_VERSION, render
 from spatialtests.benchmarks.tabletop.scene import HEIGHT, WIDTH, Scene
+from spatialtests.benchmarks.tabletop.sequences import FPS, SEQUENCE_SUBSETS, StagedSequence, staged_sequences
+from spatialtests.core.clips import LazyClip
 from spatialtests.core.depth_maps import DepthMap
 from spatialtests.core.geometry import Size
 from spatialtests.core.hashing import digest_of
@@ -72,6 +74,8 @@ def load(subset: str, source: Source) -> Rows:
     numbers = map(str, range(SAMPLES_PER_SUBSET))
     if subset in POINTING_SUBSETS:
         samples = list(map(partial(_pointing_sample, subset), numbers, sought_places(subset, source.seed)))
+    elif subset in SEQUENCE_SUBSETS:
+        samples = list(map(partial(_sequence_sample, subset), numbers, staged_sequences(subset, source.seed)))
     elif subset == "reconstruction":
         samples = list(map(_scene_sample, numbers, rebuilding.scenes_to_rebuild(source.seed)))
     else:
@@ -81,7 +85,7 @@ def load(subset: str, source: Source) -> Rows:
 
 def _sample(subset: str, sample_id: str, staged: Staged) -> Sample:
     image, depth = _pictured(staged.scene, f"tabletop/{subset} {sample_id}")
-    prompt, form, truth = _worded(staged)
+    prompt, form, truth = _worded(staged.puzzle.question, staged.options, staged.truth, staged.puzzle.lettered)
     return Sample(sample_id, (Question(prompt, (image,), form),), truth, image.digest, depth=depth)
 
 
@@ -98,25 +102,38 @@ def _scene_sample(sample_id: str, scene: Scene) -> Sample:
     return Sample(sample_id, (question,), rebuilding.truth_of(scene), image.digest, depth=depth)
 
 
+def _sequence_sample(subset: str, sample_id: str, staged: StagedSequence) -> Sample:
+    name = f"tabletop/{subset} {sample_id}"
+    images = [_pictured(scene, f"{name}, picture {number}")[0] for number, scene in enumerate(staged.scenes, start=1)]
+    prompt, form, truth = _worded(staged.question, staged.options, staged.truth, lettered=False)
+    content: Sequence[Segment]
+    if subset == "video":
+        content = LazyClip.from_frames(images, fps=FPS, name=name), prompt
+    else:
+        first, second = images
+        content = "Here is a table:\n", first, "\nHere it is later, from another side:\n", second, f"\n{prompt}"
+    cluster = digest_of([image.digest for image in images])
+    return Sample(sample_id, (Question(content=content, form=form),), truth, cluster, {"kind": staged.kind})
+
+
 def _pictured(scene: Scene, name: str) -> tuple[LazyImage, DepthMap]:
     digest = digest_of("tabletop", RENDERER_VERSION, [astuple(solid) for solid in scene])
     image = LazyImage(name, digest, lambda: _render(scene).image, ImageHeader(Size(WIDTH, HEIGHT)))
     return image, DepthMap(name, digest_of("depth", digest), "tiles", lambda: _render(scene).depth.astype(np.float32))
 
 
-def _worded(staged: Staged) -> tuple[str, AnswerForm, Answer]:
+def _worded(question: str, options: Sequence[Answer], truth: Answer, lettered: bool) -> tuple[str, AnswerForm, Answer]:
     """The prompt, the form of its answer, and the truth in that form."""
-    question = staged.puzzle.question
-    if isinstance(staged.truth, int):
-        return f"{question} Answer with a number.", Count(question), staged.truth
-    form = Choice(tuple(map(str, staged.options)), staged.puzzle.lettered, question)
+    if isinstance(truth, int):
+        return f"{question} Answer with a number.", Count(question), truth
+    form = Choice(tuple(map(str, options)), lettered, question)
     if form.lettered:
         prompt = lettered_prompt(question, form.options)
     else:
         # A question that already names its options is not made to repeat them.
         listed = "" if " or " in question else f" {' or '.join(form.options).capitalize()}?"
         prompt = f"{question}{listed} Answer the question directly."
-    return prompt, form, form.answers[staged.options.index(staged.truth)]
+    return prompt, form, form.answers[options.index(truth)]
 
 
 def _mean_of(level: str) -> Metric:
@@ -135,8 +152,12 @@ TABLETOP = Benchmark(
             for name in POINTING_SUBSETS
         },
         "reconstruction": reconstruction(SAMPLES_PER_SUBSET, rebuilding.CAMERA),
+        **{
+            name: Subset(SAMPLES_PER_SUBSET, {"kind": tuple(kinds)}, has_options=True, can_be_mirrored=True)
+            for name, kinds in SEQUENCE_SUBSETS.items()
+        },
     },
-    # Without pointing and reconstruction: a model can be sound in words and unable to point.
+    # The puzzles alone: a model can be sound in words, and unable to point or to take several images.
     overall=Subset(
         SAMPLES_PER_SUBSET * len(PUZZLES),
         metrics={"accuracy": _mean_of(""), "easy": _mean_of("easy"), "hard": _mean_of("hard")},
