@@ -24,6 +24,7 @@ from spatialtests.gating.regression import check_margins
 from spatialtests.gating.results import GateResult
 from spatialtests.gating.thresholds import load_thresholds
 from spatialtests.gating.verdict import evaluate
+from spatialtests.gating.wrong_frame import blocked_if_misread
 from spatialtests.models.registry import BACKENDS, DEFAULT_BACKEND
 from spatialtests.reporting import terminal
 from spatialtests.reporting.failures import failure_text
@@ -107,7 +108,7 @@ def _evaluated(gate: Gate, old: StoredRun, new: StoredRun) -> GateResult:
     result = evaluate(gate, scores, total=total, baseline=baseline)
     kept = {name: getattr(stored, name) for name in ("probes", "frame_hints", "depth_gain")} if stored else {}
     provenance = {task.name: new.provenance[task.name] for task in gate.tasks}
-    return result.with_warnings(refusals).model_copy(update={"provenance": provenance, **kept})
+    return blocked_if_misread(result.with_warnings(refusals).model_copy(update={"provenance": provenance, **kept}))
 
 
 def _check_rows(gate: Gate, run: StoredRun) -> None:

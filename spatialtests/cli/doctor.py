@@ -70,7 +70,7 @@ def _jobs(gates: Sequence[Gate], prompts: PromptBuilder) -> Iterator[Job]:
     prompts.check(tasks)
     for task in tasks:
         for sample in prompts.build(task, task.benchmark.load(task.subset, task.source).samples):
-            yield from (Job("", question, task.max_new_tokens) for question in sample.questions)
+            yield from (Job("", question, task.caps(prompts.model).max_new_tokens) for question in sample.questions)
 
 
 def _sharing_images(jobs: Iterator[Job]) -> Iterator[Job]:
@@ -99,10 +99,13 @@ def doctor(
     gates, settings = gates_and_settings(names or ["tabletop/overall"], named, options)
     if settings.model is None:
         raise UsageError("no model to examine. Pass --model=PATH.")
-    checkpoint = resolve(settings.model, version=settings.model_version, cache=settings.answers)
+    arguments = _arguments_of(gates)
+    checkpoint = resolve(
+        settings.model, version=settings.model_version, cache=settings.answers, argument_sets=[arguments]
+    )
     if not checkpoint.has_several_paths:
         raise UsageError(f"{checkpoint.spec} has one path only. The doctor takes a transformers folder or hub id.")
-    arguments = _arguments_of(gates)
+    checkpoint.check(arguments)
     used = checkpoint.settings(arguments)
     trial = trial_of(gates, checkpoint, cache=settings.answers, count=count)
     say(f"{checkpoint.spec} in {used['dtype']}: {len(trial.requests)} requests on {trial.images} images", "")

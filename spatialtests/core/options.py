@@ -86,7 +86,9 @@ OPTIONS = (
     CommandLineOption("data", "NAME=PATH", "a local copy of a benchmark, in place of the download", "folders", True),
     CommandLineOption("limit", "N", "ask a seeded sample of N rows per gate", "count", True),
     CommandLineOption("max-new-tokens", "N", "the cap on each reply (default: the benchmark's)", "count", True),
-    CommandLineOption("thinking-budget", "N", "tokens for reasoning, on top of the cap on each reply", "number", True),
+    CommandLineOption(
+        "thinking-budget", "N", "tokens for reasoning, on top of the cap (default: by the checkpoint)", "number", True
+    ),
     CommandLineOption(
         "prompt", "TEMPLATE", "another prompt, built from {prompt}, {question} or {object}", "template", True
     ),

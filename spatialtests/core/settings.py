@@ -37,7 +37,8 @@ class Settings:
     gpus_per_worker: int = 1
     answers: Path = field(default_factory=lambda: user_cache_path("spatialtests") / "answers")
     report: Path | None = None
-    thinking_budget: int = 0
+    thinking_budget: int | None = None
+    """None leaves it to the model's back end."""
     prompt: str | None = None
     coordinates: str | None = None
     profile: str | None = None

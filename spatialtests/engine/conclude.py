@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import starmap
 from typing import Self
 
 from spatialtests.answers.chance import with_chance
@@ -16,6 +17,7 @@ from spatialtests.gating.gate import Gate
 from spatialtests.gating.pools import pooled_baseline, pooled_scores
 from spatialtests.gating.results import GateResult
 from spatialtests.gating.verdict import evaluate, evaluate_update, why_unscored
+from spatialtests.gating.wrong_frame import blocked_if_misread
 
 
 @dataclass(frozen=True)
@@ -69,15 +71,16 @@ def conclude(plan: RunPlan, gate: Gate, members: Sequence[Evidence]) -> GateResu
         result = _with_remarks(result, gate, members[0])
     used = {name: provenance for member in members for name, provenance in member.gate_scores.provenance.items()}
     own, probes = ({task.name: used[task.name] for task in tasks} for tasks in (gate.tasks, gate.probes))
-    return result.model_copy(update={"provenance": own, "probes": probes})
+    parts = ((task.name, one.scores[task.subset]) for one in members for task in one.gate_scores.gate.tasks)
+    hints = list(filter(None, starmap(better_frame, parts)))
+    result = result.model_copy(update={"provenance": own, "probes": probes, "frame_hints": hints})
+    return blocked_if_misread(result, updating=plan.setup.baselines.updating)
 
 
 def _with_remarks(result: GateResult, gate: Gate, evidence: Evidence) -> GateResult:
-    """The result with what only a gate that is no pool has: a probe's error, a better frame, a baseline's fault."""
+    """The result with what only a gate that is no pool has: a probe's error, or a baseline's fault."""
     if evidence.probe_error and not why_unscored(evidence.scores):
         result = GateResult.of_error(gate.name, evidence.probe_error, n=result.n, total=result.total)
-    hints = (better_frame(task.name, evidence.scores[task.subset]) for task in gate.tasks)
-    result = result.model_copy(update={"frame_hints": list(filter(None, hints))})
     stored = evidence.gate_scores.baseline
     remarks = filter(None, [stored.why_unusable, stored.why_partial])
     return result.with_warnings(printable(f"{gate.name}: {remark}") for remark in remarks)

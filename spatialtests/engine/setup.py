@@ -15,7 +15,7 @@ from spatialtests.gating.thresholds import ThresholdsFile
 from spatialtests.models.backend import Backend
 from spatialtests.models.registry import resolve
 from spatialtests.running.cluster.config import Cluster
-from spatialtests.running.convention import convention_for
+from spatialtests.running.convention import check_family_is_known, convention_for
 from spatialtests.running.hosting import on_cluster
 from spatialtests.running.judging.graders import Graders, judge_spec
 from spatialtests.running.prompts import PromptBuilder
@@ -42,6 +42,8 @@ class RunSetup:
         self.baselines.check(gates)
         self.prompt_builder().check(task for gate in gates for task in gate.tasks)
         for gate in members_of(gates):
+            for task in gate.tasks:
+                check_family_is_known(task, self.model)
             for task in gate.tasks_needing("judge"):
                 judge_spec(task, gate.name)
         graders = Graders(cache=self.settings.answers, run_dir=self.run_dir)
@@ -74,7 +76,10 @@ def resolve_model(thresholds: ThresholdsFile) -> Backend:
         model.settings(arguments)
     for task in (task for gate in thresholds.gates.values() for task in gate.tasks):
         convention_for(task, model)
-    return on_cluster(model, Cluster.of(settings), argument_sets)
+    model = on_cluster(model, Cluster.of(settings), argument_sets)
+    for arguments in argument_sets:
+        model.check(arguments)
+    return model
 
 
 def check_folder(option: str, folder: Path, *, access: int) -> None:

@@ -47,6 +47,10 @@ def check_arguments(kind: type[Checked], arguments: Mapping[str, Any]) -> Checke
     raise UsageError(f"--model-arg {name}: {problem['msg'].removeprefix('Value error, ')}.")
 
 
+LOCATIONS = ("base", "processor")
+"""The settings that say where a checkpoint's files are. What counts is the content of those files."""
+
+
 class CheckpointArguments(DeviceArguments, ChatArguments):
     """A checkpoint's settings. Any other key is a setting of the processor."""
 
@@ -57,6 +61,12 @@ class CheckpointArguments(DeviceArguments, ChatArguments):
     attn_implementation: Literal["eager", "sdpa", "flash_attention_2", "flash_attention_3"] | None = None
     trust_remote_code: bool = False
     fast_path: bool = True
+    dequantize: bool = False
+    """Whether FP8 weights are widened, so that they run on any device."""
+    base: str | None = Field(None, min_length=1)
+    """Where an adapter's base model is."""
+    processor: str | None = Field(None, min_length=1)
+    """Where the processor is."""
 
     @property
     def for_processor(self) -> dict[str, Any]:

@@ -79,6 +79,10 @@ class Backend(Protocol):
         """Check the arguments, and return them as reports show them."""
         return without_secrets(arguments)
 
+    def check(self, arguments: ModelArguments) -> None:
+        """Refuse to be the model under test, if it is plain that it cannot run as such on its `runtime`."""
+        return None
+
     def identity(self, arguments: ModelArguments) -> str | None:
         """A hash of all that decides its replies. None if that cannot be told, and then no reply is kept."""
         return digest_of(self.spec, self.version, dict(arguments)) if self.version else None
@@ -109,6 +113,10 @@ class Backend(Protocol):
     @property
     def takes_images(self) -> bool:
         return True
+
+    def default_thinking_budget(self, arguments: ModelArguments, prompt: str = "") -> int:
+        """The tokens that it gets for reasoning unless `--thinking-budget` is set. `prompt` is that of `--prompt`."""
+        return 0
 
     def tells_input_size(self, arguments: ModelArguments) -> bool:
         """False if no reply is going to say to which size its image was resized."""

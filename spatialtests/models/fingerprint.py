@@ -15,6 +15,10 @@ NEVER_LOADED = (
     *("*.md", "*.png", "*.jpg", "*.jpeg", "*.gif", "*.mp4", "*.pdf", "*.log", "*.jsonl", "*.xml", "report.json"),
     *("*.pyc", "*.onnx", "*.onnx_data", "*.gguf", "*.h5", "*.msgpack"),
     *("optimizer*", "scheduler.pt", "rng_state*", "trainer_state.json", "training_args.bin", "events.out.*"),
+    *("scaler.pt", "scheduler.bin", "sampler*.bin", "random_states_*", "dl_state_dict*", "user_content.pt"),
+    *("*_results.json", "*_metrics.json", "training_args.json", "training_args.yaml", "emissions.csv"),
+    # FSDP and DeepSpeed keep the weights once more, to resume from.
+    *("pytorch_model_fsdp*", "zero_to_fp32.py", "latest"),
 )
 """Files that cannot change a reply. Any other file is assumed to matter."""
 
@@ -25,12 +29,15 @@ MEMO = "file-hashes"
 
 _WEIGHTS = (".safetensors", ".bin", ".pt", ".pth")
 
+_ALL = ("*",)
+
 _SETTLED_SECONDS = 2
 """A file that changed more lately could change again without its timestamps showing it."""
 
 
-def fingerprint(folder: Path, memo: Path) -> str:
-    return fingerprint_of(_files(folder), folder, memo)
+def fingerprint(folder: Path, memo: Path, only: Sequence[str] = _ALL) -> str:
+    """A hash of the model's files, or of those among them whose names match `only`."""
+    return fingerprint_of(_files(folder, only), folder, memo)
 
 
 def fingerprint_of(files: Sequence[Path], folder: Path, memo: Path) -> str:
@@ -40,25 +47,29 @@ def fingerprint_of(files: Sequence[Path], folder: Path, memo: Path) -> str:
     return digest_of([(str(path.relative_to(folder)), digest) for path, digest in zip(files, digests, strict=True)])
 
 
-def stamp(folder: Path) -> str:
+def stamp(folder: Path, only: Sequence[str] = _ALL) -> str:
     """A cheap value that changes whenever a file of the checkpoint is written."""
-    return digest_of([_stamp(path) for path in _files(folder)])
+    return digest_of([_stamp(path) for path in _files(folder, only)])
 
 
-def _files(folder: Path, *, depth: int = 2) -> list[Path]:
+def _files(folder: Path, only: Sequence[str] = _ALL, *, depth: int = 2) -> list[Path]:
     """The files at the top, and in the folders of the model's parts."""
     found = []
     for path in sorted(folder.iterdir()):
-        if path.name[0] == "." or any(fnmatch(path.name, pattern) for pattern in NEVER_LOADED):
+        if path.name[0] == "." or _matches(path, NEVER_LOADED) or not _matches(path, only):
             continue
         if path.is_file():
             found.append(path)
-        elif depth and path.is_dir() and not path.name.startswith(("checkpoint-", "global_step")):
+        elif depth and path.is_dir() and not path.name.startswith(("checkpoint-", "tmp-checkpoint-", "global_step")):
             inside = _files(path, depth=depth - 1)
             # Logs and reports often lie beside the weights, and change with every run.
             if _is_a_part(path) or any(file.suffix in _WEIGHTS for file in inside):
                 found += inside
     return found
+
+
+def _matches(path: Path, patterns: Sequence[str]) -> bool:
+    return any(fnmatch(path.name, pattern) for pattern in patterns)
 
 
 def _is_a_part(folder: Path) -> bool:

@@ -31,7 +31,10 @@ class Runtime(BaseModel):
 
     def on(self, device: str) -> object:
         """Its part of the cache key, given the model's `device` argument."""
-        return self.versions, device if device in ("cpu", "mps") else self.device
+        return self.versions, self.kind_of(device)
+
+    def kind_of(self, device: str) -> str:
+        return device if device in ("cpu", "mps") else self.device
 
 
 def version_of(library: str) -> str | None:

@@ -1,6 +1,8 @@
 """A folder that `save_pretrained()` wrote, on disk or on the hub, known by the content of its files."""
 
 import json
+import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +10,15 @@ from pydantic import BaseModel
 
 from spatialtests.core.errors import ModelError, UsageError, describe
 from spatialtests.core.files import read_text
+from spatialtests.core.values import user_path
 from spatialtests.models.fingerprint import MEMO, NEVER_LOADED, PIPELINE_INDEX, fingerprint, stamp
+
+_USUAL_FOLDERS = re.compile(
+    r"(?:(?:base|hf|local|merged|pretrained|saved)[-_]?)?"
+    r"(?:models?|checkpoints?|ckpts?|weights|outputs?|out|runs?|results|saves|exps?|experiments|data|cache|tmp|)",
+    re.IGNORECASE,
+)
+"""Names that folders of models often have, and that no publisher on the hub is taken to have."""
 
 
 class SavedFolder(BaseModel):
@@ -18,6 +28,8 @@ class SavedFolder(BaseModel):
     folder: Path
     digest: str
     stamp: str
+    only: tuple[str, ...] = ("*",)
+    """The patterns of the files that are used."""
 
     @classmethod
     def find(cls, spec: str, *, given: str, cache: Path, is_pipeline: bool = False) -> "SavedFolder":
@@ -27,11 +39,27 @@ class SavedFolder(BaseModel):
         if not any((folder / name).is_file() for name in configs):
             if (folder / PIPELINE_INDEX).is_file():
                 raise UsageError(f"{given} is a diffusers pipeline. Put diffusers: before its name.")
+            _refuse_shards(folder, given)
             problem = f"has no {configs[0]}" if folder.is_dir() else "is not a folder"
             raise UsageError(f"{given} {problem}. Name the folder that save_pretrained() wrote.")
+        if not ((folder / configs[-1]).is_file() or has_whole_model(folder)):
+            _refuse_shards(folder, given)
+        return cls._hashed(spec, folder, ("*",), given=given, cache=cache)
+
+    @classmethod
+    def find_files(cls, spec: str, only: tuple[str, ...], *, given: str, cache: Path) -> "SavedFolder":
+        """Locate and hash those files of a folder or hub model that match `only`. No others are downloaded."""
+        folder = locate(spec, given=given, only=only)
+        if not folder.is_dir():
+            raise UsageError(f"{given} is not a folder. Check the path.")
+        return cls._hashed(spec, folder, only, given=given, cache=cache)
+
+    @classmethod
+    def _hashed(cls, spec: str, folder: Path, only: tuple[str, ...], *, given: str, cache: Path) -> "SavedFolder":
         try:
-            before = stamp(folder)
-            return cls(spec=spec, folder=folder, digest=fingerprint(folder, cache / MEMO), stamp=before)
+            before = stamp(folder, only)
+            digest = fingerprint(folder, cache / MEMO, only)
+            return cls(spec=spec, folder=folder, digest=digest, stamp=before, only=only)
         except OSError as cause:
             raise UsageError(f"{given}: cannot read {cause.filename}: {cause.strerror}.") from cause
 
@@ -47,11 +75,40 @@ class SavedFolder(BaseModel):
 
     def check_unchanged(self) -> None:
         """Raise if a file has changed. Call after loading, or replies are cached under the hash of other weights."""
-        if stamp(self.folder) != self.stamp:
+        if stamp(self.folder, self.only) != self.stamp:
             raise ModelError(f"{self.folder} changed during the run. Gate a copy that nothing writes to.")
 
 
-def locate(spec: str, *, given: str, is_pipeline: bool = False) -> Path:
+def has_whole_model(folder: Path) -> bool:
+    """Whether a folder has weights that transformers would load. FSDP's copy is not among them."""
+    files = (path for pattern in ("model*.safetensors", "pytorch_model*.bin") for path in folder.glob(pattern))
+    return any(not path.name.startswith("pytorch_model_fsdp") for path in files)
+
+
+def _refuse_shards(folder: Path, given: str) -> None:
+    for pattern, tool in (("pytorch_model_fsdp*", "accelerate merge-weights"), ("global_step*", "zero_to_fp32.py")):
+        if shards := next(folder.glob(pattern), None):
+            raise UsageError(
+                f"{given} has its weights only as training state, in {shards.name}. Join them with `{tool}`, and save "
+                "the model with save_pretrained()."
+            )
+
+
+def folder_or_hub_id(name: str, *places: Path) -> str:
+    """The absolute path that a name stands for, from those places or the working directory, or else the hub id.
+
+    `models/base` is shaped like a hub id. Were a missing folder taken for one, a stranger's model could be gated.
+    """
+    path, places = user_path(name), places or (Path.cwd(),)
+    if found := next((place / path for place in places if (place / path).is_dir()), None):
+        return str(found.absolute())
+    shaped = re.fullmatch(r"(\w[\w.-]*)/[\w.-]+(@.+)?", name)
+    if shaped and (shaped[2] or not (_USUAL_FOLDERS.fullmatch(shaped[1]) or (places[0] / shaped[1]).is_dir())):
+        return name
+    return str((places[0] / path).absolute())
+
+
+def locate(spec: str, *, given: str, is_pipeline: bool = False, only: Sequence[str] = ()) -> Path:
     """A folder, or the local snapshot of a hub model. `@REVISION` after the id picks a branch, tag or commit."""
     if Path(spec).is_absolute() or Path(spec).exists():
         return Path(spec)
@@ -62,14 +119,15 @@ def locate(spec: str, *, given: str, is_pipeline: bool = False) -> Path:
     def fetch(*skipped: str) -> Path:
         ignored = [*NEVER_LOADED, "onnx/*", "original/*", "consolidated*", *skipped]
         # A pipeline's repository often has all of its weights once more, in one file at the top.
-        parts = [PIPELINE_INDEX, "*/*"] if is_pipeline else None
+        parts = [PIPELINE_INDEX, "*/*"] if is_pipeline else list(only) or None
         return Path(
             snapshot_download(repository, revision=revision or None, allow_patterns=parts, ignore_patterns=ignored)
         )
 
     try:
         folder = fetch("*.bin")
-        return folder if any(folder.glob("*/*.safetensors" if is_pipeline else "*.safetensors")) else fetch()
+        has_weights = any(folder.glob("*/*.safetensors" if is_pipeline else "*.safetensors"))
+        return folder if has_weights or only else fetch()
     except Exception as cause:  # Network and disk errors share no base class.
         if reason := _why_absent(cause):
             raise UsageError(

@@ -1,6 +1,7 @@
 """Puts weights and adapters on a device, whole or not at all. Importing this module imports torch."""
 
 import gc
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,16 +18,29 @@ _SIGNS_OF_NO_MEMORY = ("out of memory", "can't allocate memory", "alloc_failed")
 
 
 def pick_device(wanted: str) -> str:
+    # transformers takes a bare "cuda" for cuda:$LOCAL_RANK, which a run inherits from a training job.
+    if wanted == "cuda" or (wanted == "auto" and torch.cuda.is_available()):
+        return "cuda:0"
     if wanted != "auto":
         return wanted
-    if torch.cuda.is_available():
-        return "cuda"
     if installed_gpus():
         raise ModelError(
             "this machine has a GPU that torch cannot use. Install a CUDA build of torch that suits the "
             "driver, or pass --model-arg device=cpu."
         )
     return "mps" if torch.backends.mps.is_available() else "cpu"
+
+
+def check_gpus_are_of(kind: str) -> None:
+    """Raise if CUDA has given this process a GPU of another kind than the one in the cache key."""
+    expected = re.findall(r"[1-9]\d*\.\d+", kind)
+    for index in range(torch.cuda.device_count() if expected and torch.cuda.is_available() else 0):
+        found = "{}.{}".format(*torch.cuda.get_device_capability(index))
+        if found not in expected:
+            raise ModelError(
+                f"by nvidia-smi's numbers the run is on {kind}, but CUDA gave it a GPU of compute capability {found}. "
+                "Set CUDA_DEVICE_ORDER=PCI_BUS_ID, so that both number the GPUs alike."
+            )
 
 
 def free_memory() -> None:
@@ -45,7 +59,15 @@ def unless_out_of_memory(work: Callable[[], Result]) -> Result | None:
     return None
 
 
-def load_weights(loader: Any, folder: Path, *, trust_remote_code: bool = False, **settings: Any) -> Any:
+def load_weights(loader: Any, folder: Path, **settings: Any) -> Any:
+    """Load a model that may use only a part of what was saved, as an encoder does."""
+    return load_reporting(loader, folder, **settings)[0]
+
+
+def load_reporting(
+    loader: Any, folder: Path, *, trust_remote_code: bool = False, **settings: Any
+) -> tuple[Any, list[str]]:
+    """The model, and the names of the saved weights that it has no place for."""
     transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     if not trust_remote_code:
         settings["use_kernels"] = False  # Newer releases would fetch GPU kernels from the hub, and run them.
@@ -55,7 +77,7 @@ def load_weights(loader: Any, folder: Path, *, trust_remote_code: bool = False, 
     # transformers fills missing weights at random, which would differ between workers and runs.
     if missing := sorted(loading["missing_keys"]):
         raise ModelError(f"{folder} lacks {len(missing)} of the model's weights, such as {missing[0]}. Save it again.")
-    return model.eval()
+    return model.eval(), list(loading["unexpected_keys"])
 
 
 def with_adapter(model: Any, folder: Path) -> Any:
@@ -66,12 +88,13 @@ def with_adapter(model: Any, folder: Path) -> Any:
     if config.is_prompt_learning:
         raise ModelError(f"{folder} holds a learnt prompt, which PEFT cannot join with images. Use LoRA or the like.")
     config.inference_mode = True
+    config.base_model_name_or_path = model.name_or_path  # Or PEFT warns of a base that has moved.
     adapted = peft.get_peft_model(model, config)
     loading = adapted.load_adapter(str(folder), "default", torch_device="cpu")
     # PEFT passes over weights whose names do not fit, which would gate the bare base model.
     if strays := sorted([*loading.unexpected_keys, *loading.missing_keys]):
         raise ModelError(
             f"{len(strays)} weights of the adapter {folder} do not fit its base model, such as {strays[0]}. "
-            "Check base_model_name_or_path, or merge the adapter with the transformers version that trained it."
+            "Name its base with --model-arg base=PATH, or merge it with the transformers version that trained it."
         )
     return adapted.eval()

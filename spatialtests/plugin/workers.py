@@ -1,5 +1,6 @@
 """The controller's side of xdist: placing workers, and going on when one dies."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -27,6 +28,8 @@ class Workers:
             raise pytest.UsageError("workers share their work through this machine's files. Use -n, not --tx.")
         if config.option.dist == "each":
             raise pytest.UsageError("--dist=each would evaluate every gate once per worker. Leave it out.")
+        if config.option.tx and gpu_groups:
+            _check_devices(setup)
 
     def pytest_xdist_setupnodes(self, specs: Sequence[Any]) -> None:
         """GPUs are bound to the spec, which a replacement inherits, and not to the worker's number."""
@@ -68,3 +71,16 @@ class Workers:
     @pytest.hookimpl(tryfirst=True)
     def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, str] | None:
         return (_RETRIED, "R", "WORKER DIED") if str(report.outcome) == _RETRIED else None
+
+
+def _check_devices(setup: RunSetup) -> None:
+    """Refuse a GPU that no worker is going to see."""
+    own = setup.settings.gpus_per_worker
+    for settings in (setup.settings, *(gate.settings for gate in setup.thresholds.gates.values())):
+        devices = {"model": setup.model.device(settings.model_arg), "judge": settings.judge_arg.get("device")}
+        for role, device in devices.items():
+            if (numbered := re.fullmatch(r"cuda:(\d+)", str(device))) and int(numbered[1]) >= own:
+                raise pytest.UsageError(
+                    f"--{role}-arg device={device}: under -n, each worker sees only its own {own} of the GPUs, "
+                    f"numbered from 0. Leave device out, and choose the GPUs as in CUDA_VISIBLE_DEVICES={numbered[1]}."
+                )

@@ -8,6 +8,7 @@ from spatialtests.gating.thresholds import ThresholdsFile
 from spatialtests.models.backend import Backend
 from spatialtests.models.python.sources import MOST_FILES
 from spatialtests.running.convention import convention_for
+from spatialtests.running.task import Task
 
 _GATES_NAMED = 3
 
@@ -34,6 +35,8 @@ def header(model: Backend, thresholds: ThresholdsFile) -> list[str]:
             prompts = "your own" if task.settings.prompt else found.profile
             frames[name] = f"{found.frame}, from {found.reason} (prompts: {prompts})"
     lines += _by_value("coordinates", frames)
+    if any(task.default_thinking_budget(model) for task in tasks.values()):
+        lines += _by_value("thinking budget", {name: _budget(task, model) for name, task in tasks.items()})
     if any(task.has_depth for task in tasks.values()):
         lines += _by_value("depth", {name: task.settings.depth for name, task in tasks.items()})
     fresh = {task.settings.tabletop_seed for task in tasks.values() if task.is_fresh}
@@ -50,6 +53,11 @@ def _model_line(model: Backend, thresholds: ThresholdsFile) -> str:
     facts = [f"version {model.version}"] if model.version else []
     facts += [*model.summary, *(f"{key}={shortened(str(value))}" for key, value in settings.items())]
     return f"model: {model.spec}" + (f" ({', '.join(facts)})" if facts else "")
+
+
+def _budget(task: Task, model: Backend) -> str:
+    reason = ", since the model reasons before it answers" if task.default_thinking_budget(model) else ""
+    return f"{task.caps(model).thinking_budget} tokens{reason}"
 
 
 def _by_value(setting: str, by_gate: Mapping[str, str]) -> Iterator[str]:

@@ -8,6 +8,7 @@ from spatialtests.core.printable import listed, printable, shortened
 from spatialtests.core.settings import IN_THE_GATE
 from spatialtests.gating.gate import ALARM, POOLED, SAMPLES
 from spatialtests.gating.results import Comparison, DepthGain, GateResult
+from spatialtests.gating.wrong_frame import MOSTLY_OFF_IMAGE
 from spatialtests.reporting.report import Report
 from spatialtests.reporting.rows import demand, worst_first
 
@@ -20,8 +21,6 @@ _HEADLINES = {
 }
 
 _NAMED = 3
-
-_MOSTLY_OFF_IMAGE = 0.5
 
 _HOW_TO_PASS = (
     "A gate passes only by a floor above chance, a max_drop, or a limit on changed answers. To set those from a model "
@@ -153,7 +152,7 @@ def _on_frames(result: GateResult) -> Iterator[str]:
                 f"WRONG FRAME? {task} has {hint.metric} {hint.value:.3f} as {hint.frame}, and would have "
                 f"{hint.better_value:.3f} as {hint.better_frame}. If that is the model's frame, {fix}."
             )
-        elif used.off_image > _MOSTLY_OFF_IMAGE:
+        elif used.off_image > MOSTLY_OFF_IMAGE:
             yield (
                 f"WRONG FRAME? {task} has {used.off_image:.0%} of its places off the image as {used.frame}. Check "
                 "--coordinates; pixels of a resized image can be tried only where their size is known."

@@ -64,6 +64,20 @@ def check_convention(task: Task, model: Backend) -> None:
         )
 
 
+def check_family_is_known(task: Task, model: Backend) -> None:
+    """Refuse to guess a checkpoint's frame: one that was trained to point keeps to its own, whatever it is asked.
+
+    A server or a python: model has no architecture, and its user's code may well convert its places.
+    """
+    convention = convention_for(task, model)
+    if convention and convention.reason == _BY_PROMPT and model.architecture:
+        raise UsageError(
+            f"{task.name} asks for places, and it is not known in which frame the family {model.architecture} gives "
+            f"them. Pass --profile={GENERIC} to ask for fractions from 0 to 1, or --coordinates= with one of: "
+            f"{', '.join(FRAMES)}."
+        )
+
+
 def _model_convention(task: Task, model: Backend) -> Convention:
     if profile := profile_for(model.architecture):
         return _of_profile(profile, f"the checkpoint's architecture, {model.architecture}")

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from spatialtests.core.records import Receipt
 from spatialtests.core.settings import NO_DEPTH, TEXT
@@ -75,6 +75,8 @@ class AskSettings(BaseModel):
     """The settings under which a subset was asked. They are known before any model loads."""
 
     max_new_tokens: int
+    default_thinking_budget: int = Field(0, exclude=True)
+    """The part of `max_new_tokens` that no setting asked for. Only the sum is stored and compared."""
     model_settings: dict[str, Any] = {}
     prompt: str | None = None
     """The user's template."""

@@ -49,12 +49,12 @@ class LiveReplies:
         self._keys: dict[str, list[list[str]]] = {}
 
     def unanswered(self, task: Task, samples: Sequence[Sample]) -> list[Question]:
-        is_cached, caps = self._dispatcher(task).is_cached, (task.max_new_tokens, task.settings.thinking_budget)
+        is_cached, caps = self._dispatcher(task).is_cached, task.caps(self._host.backend)
         return [question for sample in samples for question in sample.questions if not is_cached(question, *caps)]
 
     def plan(self, task: Task, samples: Sequence[Sample], ids: Collection[str]) -> None:
         enter = partial(self._dispatcher(task).enter, task.name)
-        caps = task.max_new_tokens, task.settings.thinking_budget
+        caps = task.caps(self._host.backend)
         self._keys[task.name] = [[enter(question, *caps) for question in sample.questions] for sample in samples]
 
     def count_cached(self) -> tuple[int, int]:

@@ -1,15 +1,23 @@
 """What one gate, or one part of an `overall` gate, asks of a model."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from spatialtests.benchmarks.definition import Benchmark, Source, Subset
 from spatialtests.core.settings import DATASET_DEPTH, NO_DEPTH, PICTURE, Settings
+from spatialtests.models.backend import Backend
 from spatialtests.running.probes import definitions_of
 
 if TYPE_CHECKING:
     from spatialtests.answers.drawn.frozen import FrozenProtocols
     from spatialtests.answers.drawn.protocol import VisualProtocol
+
+
+class Caps(NamedTuple):
+    """The most tokens in a reply, and the part of them that is meant for reasoning."""
+
+    max_new_tokens: int
+    thinking_budget: int
 
 
 @dataclass(frozen=True)
@@ -54,10 +62,17 @@ class Task:
         folder, with_depth = self.settings.data.get(self.benchmark.name), self.settings.depth == DATASET_DEPTH
         return Source(folder, self.settings.tabletop_seed, with_depth)
 
-    @property
-    def max_new_tokens(self) -> int:
-        cap = self.settings.max_new_tokens or self.definition.max_new_tokens or self.benchmark.max_new_tokens
-        return cap + self.settings.thinking_budget
+    def caps(self, model: Backend) -> Caps:
+        settings = self.settings
+        cap = settings.max_new_tokens or self.definition.max_new_tokens or self.benchmark.max_new_tokens
+        budget = self.default_thinking_budget(model) or settings.thinking_budget or 0
+        return Caps(cap + budget, budget)
+
+    def default_thinking_budget(self, model: Backend) -> int:
+        """The tokens for reasoning that the model gets without the user's asking."""
+        if self.settings.thinking_budget is not None:
+            return 0
+        return model.default_thinking_budget(self.settings.model_arg, self.settings.prompt or "")
 
     @property
     def definition(self) -> Subset:

@@ -19,7 +19,8 @@ def ask_settings_of(task: Task, *, model: Backend, depth_weights: str | None) ->
     """The part of a task's provenance that is known before the model is asked."""
     convention = convention_for(task, model)
     asking = AskSettings(
-        max_new_tokens=task.max_new_tokens,
+        max_new_tokens=task.caps(model).max_new_tokens,
+        default_thinking_budget=task.default_thinking_budget(model),
         model_settings=model.settings(task.settings.model_arg),
         prompt=task.settings.prompt,
         depth=task.settings.depth,
@@ -41,6 +42,8 @@ def provenance_of(
     notes = list(rows.notes)
     if task.is_fresh:
         notes.append(f"The seed was fresh. To repeat it, set tabletop_seed to {task.settings.tabletop_seed}.")
+    if budget := asking.default_thinking_budget:
+        notes.append(f"The model reasons before it answers, so it got a thinking budget of {budget} tokens.")
     if adaptations:
         notes.append(f"Requests were adapted to what the server takes: {'; '.join(adaptations)}.")
     notes += [f"Requests took the slower, plain path: {obstacle}." for obstacle in obstacles]
@@ -57,7 +60,7 @@ def provenance_of(
         scorer_version=SCORER_VERSION,
         limit=task.settings.limit,
         coordinates=_coordinates(task, scores, model),
-        **{name: value for name, value in asking if name not in ("coordinates", "ask_for")},
+        **{name: value for name, value in asking if name not in ("coordinates", "ask_for", "default_thinking_budget")},
         tokens=Tokens.sum_of(receipts),
         fingerprints=sorted({receipt.fingerprint for receipt in receipts if receipt.fingerprint}),
         answered_by=sorted({receipt.answered_by for receipt in receipts if receipt.answered_by}),

@@ -64,7 +64,8 @@ def test_a_batch_of_unlike_prompts_and_images_gives_the_replies_of_single_reques
 @pytest.mark.parametrize(("name", "frame"), FRAMES.items())
 def test_each_runs_a_pointing_gate_with_depth_in_the_frame_of_its_architecture(tiny, tmp_path, name, frame):
     gate = "[tabletop.location]\naccuracy = 0.5\nsettings = { limit = 2, max_new_tokens = 3, depth = 'dataset' }"
-    (result,) = run(tmp_path, gate, tiny(name), model_arg=CPU).values()
+    generic = {"profile": "generic"} if frame == "unit" else {}
+    (result,) = run(tmp_path, gate, tiny(name), model_arg=CPU, **generic).values()
     provenance = result.provenance["tabletop/location"]
     assert result.verdict == "fail"
     assert result.n == 2

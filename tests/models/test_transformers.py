@@ -2,12 +2,14 @@ import io
 import os
 import re
 import shutil
+from unittest import mock
 
 import pytest
 from PIL import Image
 
 from spatialtests import Request
 from spatialtests.core.errors import ModelError, UsageError
+from spatialtests.core.records import NoReply
 from spatialtests.models.registry import resolve
 from tests.support.checkpoints import TEMPLATE, plain_replies, save_tiny_llava
 from tests.support.layouts import picture
@@ -60,8 +62,8 @@ def test_reasoning_that_the_template_opens_is_marked_in_the_reply(folder):
     assert all(reply.text.startswith("<think>") for reply in find(folder).load(CPU).generate(REQUESTS))
 
 
-@pytest.mark.parametrize("room", [2, 0])
-def test_batches_shrink_on_out_of_memory(folder, monkeypatch, room):
+@pytest.mark.parametrize("room", [True, False])
+def test_batches_shrink_on_out_of_memory_and_a_request_that_never_fits_fails_alone(folder, monkeypatch, room):
     import torch
     from transformers import LlavaForConditionalGeneration as Llava
 
@@ -70,17 +72,17 @@ def test_batches_shrink_on_out_of_memory(folder, monkeypatch, room):
 
     def cramped(self, **inputs):
         sizes.append(len(inputs["input_ids"]))
-        if sizes[-1] > room:
+        if sizes[-1] > 2 or (not room and len(sizes) == 8):
             raise torch.OutOfMemoryError("CUDA out of memory")
         return generate(self, **inputs)
 
     monkeypatch.setattr(Llava, "generate", cramped)
-    if room:
-        assert model.generate(REQUESTS) == expected
-        assert sizes == [6, 3, 1, 1, 1, 1, 1, 1]
-    else:
-        with pytest.raises(ModelError, match="out of memory on a single request"):
-            model.generate(REQUESTS)
+    if not room:
+        expected[-1] = NoReply(mock.ANY)
+    replies = model.generate(REQUESTS)
+    assert replies == expected
+    assert sizes == [6, 3, 1, 1, 1, 1, 1, 1]
+    assert room or "out of memory on a single request" in replies[-1].reason
 
 
 def test_identity_follows_content_and_settings_but_not_place_or_batch(folder, original):

@@ -170,5 +170,5 @@ def test_a_checkpoint_judges_greedily_and_in_batches_as_it_does_singly(tmp_path,
 
 
 def test_a_model_under_test_may_not_be_text_only(tmp_path):
-    result = run(tmp_path, "[tabletop.size_easy]", save_tiny_qwen2(tmp_path / "model"), limit=1)["tabletop/size_easy"]
-    assert "has no image processor" in result.error
+    with pytest.raises(UsageError, match="has no image processor"):
+        run(tmp_path, "[tabletop.size_easy]", save_tiny_qwen2(tmp_path / "model"), limit=1)

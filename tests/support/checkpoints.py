@@ -238,6 +238,47 @@ def save_tiny_paligemma(folder):
     return _save(folder, processor, transformers.PaliGemmaForConditionalGeneration, config)
 
 
+def save_tiny_molmo3(folder):
+    import transformers
+
+    names = {
+        "image": "<|image|>",
+        "video": "<|video|>",
+        "point_patch": "<|POINT_PATCH|>",
+        "point_subpatch": "<|POINT_SUBPATCH|>",
+        "point_location": "<|POINT_LOC|>",
+        "center_patch": "<|CENTER_PATCH|>",
+        "segmentation_mask": "<|SEG_MASK|>",
+    }
+    parts = "image_patch image_col image_start low_res_image_start frame_start image_end frame_end image_low_res"
+    names |= {name: f"<{name}>" for name in parts.split()}
+    tokenizer = _tokenizer(*names.values(), extra_special_tokens={f"{name}_token": one for name, one in names.items()})
+    ids = {name: tokenizer.convert_tokens_to_ids(token) for name, token in names.items()}
+    crops = {"size": {"height": 32, "width": 32}, "patch_size": 8}
+    processor = transformers.Molmo3Processor(
+        transformers.Molmo2ImageProcessor(**crops, max_crops=2, overlap_margins=[0, 0]),
+        transformers.Molmo3VideoProcessor(**crops),
+        tokenizer,
+        _template_with_roles("<|image|>"),
+    )
+    heads = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2, "num_key_value_heads": 2}
+    heads["head_dim"] = 16
+    config = transformers.Molmo3Config(
+        vision_config={**heads, "num_hidden_layers": 2, "image_size": [32, 32], "patch_size": 8},
+        adapter_config={**heads, "vision_feature_layer": [1, 0], "text_hidden_size": 32},
+        text_config=_text(tokenizer, head_dim=16),
+        point_query_dims=[16, 16, 8],
+        subpatch_hidden_size=16,
+        patch_position_embedding_size=48,
+        presence_threshold=0.0,
+        point_loc_id=ids["point_location"],
+        seg_mask_id=ids["segmentation_mask"],
+        **{f"{name}_id": ids[name] for name in names if name.endswith(("patch", "low_res"))},
+        **{f"{name}_token_id": ids[name] for name in names if name.endswith(("start", "end"))},
+    )
+    return _save(folder, processor, transformers.Molmo3ForConditionalGeneration, config)
+
+
 def save_tiny_qwen2(folder):
     """A chat model that takes text alone."""
     import transformers
@@ -332,8 +373,12 @@ def save_tiny_depth_pro(folder):
     return folder
 
 
+def find(folder, **arguments):
+    return resolve(str(folder), version=None, cache=folder.parent / "cache", argument_sets=[arguments])
+
+
 def load(folder, **arguments):
-    return resolve(str(folder), version=None, cache=folder.parent / "cache").load({"device": "cpu", **arguments})
+    return find(folder, **arguments).load({"device": "cpu", **arguments})
 
 
 def noise(size, seed):

@@ -32,6 +32,13 @@ class FrameHint(BaseModel):
     value: float
     better_frame: str
     better_value: float
+    samples: int = 0
+    """How many samples the two values are of. 0 in a report that does not say."""
+
+    @property
+    def is_beyond_luck(self) -> bool:
+        """A small gate gets a hint for fewer samples than would rule luck out."""
+        return (self.better_value - self.value) * self.samples >= _BEYOND_LUCK - 1e-6
 
 
 _CLEAR_GAIN = 0.2
@@ -63,6 +70,7 @@ def better_frame(task: str, scores: Sequence[Score]) -> FrameHint | None:
                 value=own,
                 better_frame=best,
                 better_value=value,
+                samples=len(scores),
             )
     return None
 

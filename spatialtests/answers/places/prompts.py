@@ -1,6 +1,6 @@
 """How a model is asked to point: the generic wording, and the wording and frame of each model family."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from spatialtests.answers.places.form import Places
 from spatialtests.answers.places.frames import FRAMES, UNIT, Frame
@@ -62,17 +62,28 @@ _POINT_IN_THOUSANDTHS = "{question} Answer as [(x, y)], with x and y from 0 to 1
 
 GENERIC = "generic"
 
+_IN_FRACTIONS = Profile(
+    UNIT,
+    "{prompt}",
+    "{prompt}",
+    f"{_DESCRIBED_REGION} {{object}}\nAnswer as [x1, y1, x2, y2]: the top left and bottom right corners, as "
+    "fractions of the image's width and height between 0 and 1.",
+)
+
+_Y_FIRST_POINT = 'Answer in JSON, as [{"point": [y, x]}] with y and x from 0 to 1000.'
+
+_Y_FIRST_BOX = 'Detect {object}. Answer in JSON, as [{"box_2d": [ymin, xmin, ymax, xmax]}] with values from 0 to 1000.'
+
 PROFILES = {
-    GENERIC: Profile(
-        UNIT,
-        "{prompt}",
-        "{prompt}",
-        f"{_DESCRIBED_REGION} {{object}}\nAnswer as [x1, y1, x2, y2]: the top left and bottom right corners, as "
-        "fractions of the image's width and height between 0 and 1.",
-    ),
+    GENERIC: _IN_FRACTIONS,
     "qwen2_vl": _qwen("thousand", "qwen2_vl"),
     "qwen2_5_vl": _qwen("resized", "qwen2_5_vl"),
     "qwen3_vl": _qwen("thousand", "qwen3_vl", "qwen3_vl_moe"),
+    "qwen3_5": _qwen("thousand", "qwen3_5", "qwen3_5_moe"),
+    # Cosmos-Reason checkpoints have Qwen's architectures, so only a served one needs its name.
+    "cosmos_reason1": _qwen("resized"),
+    "cosmos_reason2": _qwen("thousand"),
+    "cosmos3": _qwen("thousand", "cosmos3_omni", "cosmos3_edge"),
     "internvl": Profile(
         FRAMES["thousand"],
         _POINT_IN_THOUSANDTHS,
@@ -80,14 +91,28 @@ PROFILES = {
         f"{_DESCRIBED_REGION} <ref>{{object}}</ref>",
         ("internvl", "internvl_chat"),
     ),
-    "gemini": Profile(
-        FRAMES["thousand-yx"],
-        "Locate one point of {object}.",
-        '{question} Answer in JSON, as [{"point": [y, x]}] with y and x from 0 to 1000.',
-        'Detect {object}. Answer in JSON, as [{"box_2d": [ymin, xmin, ymax, xmax]}] with values from 0 to 1000.',
+    "glm4v": Profile(
+        FRAMES["thousand"],
+        _POINT_IN_THOUSANDTHS,
+        _POINT_IN_THOUSANDTHS,
+        f"{_DESCRIBED_REGION} {{object}}\nAnswer as [[x1, y1, x2, y2]], with values from 0 to 1000.",
+        ("glm4v", "glm4v_moe", "glm46v"),
     ),
+    "gemini": Profile(
+        FRAMES["thousand-yx"], "Locate one point of {object}.", f"{{question}} {_Y_FIRST_POINT}", _Y_FIRST_BOX
+    ),
+    "gemma4": Profile(
+        FRAMES["thousand-yx"],
+        f"Point to {{object}}. {_Y_FIRST_POINT}",
+        f"{{question}} {_Y_FIRST_POINT}",
+        _Y_FIRST_BOX,
+        ("gemma4", "gemma4_unified"),
+    ),
+    "llava_onevision": replace(_IN_FRACTIONS, architectures=("llava_onevision", "llava_onevision1_5")),
     "molmo": _molmo("percent", "molmo"),
     "molmo2": _molmo("thousand", "molmo2"),
+    # It points with a head of its own, whose choice the checkpoint back end writes out as Molmo 2 would.
+    "molmo3": replace(_molmo("thousand", "molmo3"), for_object="Point to {object}."),
     # Its <loc> tokens carry a scale of their own, so the frame matters only for plain numbers.
     "paligemma": Profile(FRAMES["thousand-yx"], "detect {object}", "{question}", "detect {object}", ("paligemma",)),
     "robobrain2": _robobrain("resized"),

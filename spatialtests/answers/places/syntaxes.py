@@ -68,7 +68,7 @@ _NEAR_MISS_AFTER = re.compile(rf"\s*+,\s*+({_NEAR_MISS})", re.I)
 
 _NEAR_MISS_BEFORE = re.compile(rf"({_NEAR_MISS})\s*+,\s*+\Z", re.I)
 
-_MARKUP_TOKEN = re.compile(r"<\|box_(?:start|end)\|>|<loc\d{4}>")
+_MARKUP_TOKEN = re.compile(r"<\|box_(?:start|end)\|>|<\|(?:begin|end)_of_box\|>|<loc\d{4}>")
 
 
 class WrittenPlace(NamedTuple):

@@ -61,7 +61,14 @@ def _in_settings(then: AskSettings, now: AskSettings) -> Iterator[Difference]:
             yield Difference(_was_and_is("depth", old, new), "depth")
     elif then.depth != now.depth:
         yield Difference(_was_and_is("depth", then.depth, now.depth), "depth")
-    for name in ("interface", "max_new_tokens", "coordinates", "ask_for"):
+    if then.max_new_tokens != now.max_new_tokens:
+        text, budget = (
+            _was_and_is("max_new_tokens", then.max_new_tokens, now.max_new_tokens),
+            now.default_thinking_budget,
+        )
+        unasked = f", with the --thinking-budget of {budget} that a model which reasons gets" if budget else ""
+        yield Difference(text + unasked, "max_new_tokens")
+    for name in ("interface", "coordinates", "ask_for"):
         old, new = getattr(then, name), getattr(now, name)
         if old != new:
             follows_the_interface = None in (old, new) and then.interface != now.interface

@@ -15,7 +15,7 @@ from spatialtests.gating.gate import Gate
 from spatialtests.gating.pools import with_alarm_levels
 from spatialtests.gating.thresholds.bounds import read_thresholds
 from spatialtests.gating.thresholds.gate_tables import GateReader, Interfaces
-from spatialtests.gating.thresholds.settings import check_options, check_table
+from spatialtests.gating.thresholds.settings import check_options, check_table, with_absolute_locations
 from spatialtests.gating.thresholds.toml_text import parse_thresholds
 
 
@@ -74,4 +74,6 @@ def _settings(
     in_file = check_table(table, place=f"{path}, [settings]", base=path.parent, own=own)
     settings = Settings(baseline=path.parent / "__snapshots__", protocols=path.parent / "protocols")
     settings = replace(settings, fresh_seed=fresh_seed or settings.fresh_seed)
-    return settings.overridden_by(in_file, "[settings]").overridden_by(check_options(options, own=own))
+    typed = check_options(options, own=own)
+    in_file = with_absolute_locations(in_file, settings.overridden_by(in_file).overridden_by(typed), path.parent)
+    return settings.overridden_by(in_file, "[settings]").overridden_by(typed)

@@ -18,7 +18,7 @@ from spatialtests.core.values import entries
 from spatialtests.gating.gate import CHANGES, POOLED, SUITE, Gate, Threshold
 from spatialtests.gating.pools import pool_of
 from spatialtests.gating.thresholds.bounds import CHANGE_KEYS, read_slices, read_thresholds
-from spatialtests.gating.thresholds.settings import check_table
+from spatialtests.gating.thresholds.settings import check_table, with_absolute_locations
 from spatialtests.models.registry import DEFAULT_BACKEND, split_spec
 from spatialtests.running.probes import PROBES
 from spatialtests.running.task import Task
@@ -143,6 +143,7 @@ class GateReader:
             table = {key: value for key, value in table.items() if key not in other_keys}
         own_table = table.pop("settings", {})
         own = check_table(own_table, place=f"{place}, settings", base=self.path.parent, per_gate=True, own=self.own)
+        own = with_absolute_locations(own, self.settings.overridden_by(own), self.path.parent)
         gate = Gate(benchmark, subset, variant, self.settings.overridden_by(own, IN_THE_GATE))
         sliced = list(read_slices(table.pop("where"), place, gate)) if "where" in table else []
         whole = list(read_thresholds(table, place, metrics=gate.definition.metrics, where={}, other_keys=other_keys))

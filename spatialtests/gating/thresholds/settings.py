@@ -10,11 +10,13 @@ from spatialtests.benchmarks.registry import all_benchmarks
 from spatialtests.core.errors import UsageError, unknown
 from spatialtests.core.files import read_text
 from spatialtests.core.options import OPTIONS_BY_KEY, CommandLineOption
-from spatialtests.core.settings import BLOCK, DATASET_DEPTH, FRESH, NO_DEPTH, OFF, ON, PICTURE, TEXT, WARN
+from spatialtests.core.settings import BLOCK, DATASET_DEPTH, FRESH, NO_DEPTH, OFF, ON, PICTURE, TEXT, WARN, Settings
 from spatialtests.core.spelling import plain_name
 from spatialtests.core.templates import check_judge_template, check_template
 from spatialtests.core.values import fraction, one_of, path_setting, text_setting, typed_value, whole_number
+from spatialtests.models.arguments import LOCATIONS
 from spatialtests.models.registry import split_spec
+from spatialtests.models.saved import folder_or_hub_id
 from spatialtests.running.probes import PROBES
 
 _NAMES = {
@@ -58,6 +60,21 @@ def check_options(given: Mapping[str, object], *, own: Collection[str] = ()) -> 
         value = _pairs(option, typed) if option.takes_pairs and isinstance(typed, list) else typed
         checked[key] = _check(option, value, f"--{option.name}", Path.cwd(), own)
     return _with_one_prompt(checked, "the options")
+
+
+def with_absolute_locations(checked: dict[str, Any], settings: Settings, base: Path) -> dict[str, Any]:
+    """A file's settings with the paths of a checkpoint's base and processor taken from the file's folder, `base`.
+
+    `settings` name the model and the judge, since another back end may mean something else by those arguments.
+    """
+    located = dict(checked)
+    for spec, key in ((settings.model, "model_arg"), (settings.judge, "judge_arg")):
+        backend = split_spec(spec)[0] if spec else None
+        if backend and backend.target_kind == "PATH" and key in checked:
+            given = {name: checked[key].get(name) for name in LOCATIONS}
+            named = {name: value for name, value in given.items() if isinstance(value, str) and value.strip()}
+            located[key] = checked[key] | {name: folder_or_hub_id(value, base) for name, value in named.items()}
+    return located
 
 
 def _with_one_prompt(checked: dict[str, Any], place: str) -> dict[str, Any]:

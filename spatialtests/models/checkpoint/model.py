@@ -1,6 +1,7 @@
 """Runs a chat checkpoint, by the fast path or by `generate` in padded batches. Importing this module imports torch."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -9,24 +10,32 @@ import torch
 import transformers
 from transformers.models.auto.modeling_auto import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
 
-from spatialtests.core.errors import ModelError, describe
+from spatialtests.core.errors import ModelError, NotFiniteError, describe
 from spatialtests.core.printable import shortened
-from spatialtests.core.records import Receipt, Reply, Request
+from spatialtests.core.records import NoReply, Receipt, Reply, Request
 from spatialtests.models.arguments import CheckpointArguments
 from spatialtests.models.backend import InferencePath
 from spatialtests.models.checkpoint.fast.families import obstacles
 from spatialtests.models.checkpoint.fast.memory import batch_limits_for
 from spatialtests.models.checkpoint.fast.path import FastPath
+from spatialtests.models.checkpoint.grounding import with_coordinates
+from spatialtests.models.checkpoint.loading import load_chat_model
 from spatialtests.models.checkpoint.processing import Completion, Processing, TextProcessing
 from spatialtests.models.checkpoint.processor_files import load_processor, load_tokenizer
+from spatialtests.models.checkpoint.processor_parts import ProcessorParts
 from spatialtests.models.checkpoint.token_marks import TokenMarks
-from spatialtests.models.weights import free_memory, load_weights, pick_device, unless_out_of_memory, with_adapter
+from spatialtests.models.devices import spoils_the_device
+from spatialtests.models.weights import free_memory, pick_device, unless_out_of_memory, with_adapter
 
 FAST_PATH_FAILED = "the fast path failed with"
 
 _BATCH_SIZES = {"cuda": 16, "mps": 4, "cpu": 4}
 
 _TOKEN_SETTINGS = ("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id")
+
+_NO_ROOM = NoReply(
+    "out of memory on a single request. Use --gpus-per-worker, fewer workers, or smaller images through --model-arg."
+)
 
 
 def takes_images(architecture: str | None) -> bool:
@@ -37,25 +46,23 @@ class TransformersModel:
     """A loaded checkpoint, which decodes greedily by the fast path or the plain one."""
 
     def __init__(
-        self, folder: Path, arguments: CheckpointArguments, adapter: Path | None = None, *, text_only: bool = False
+        self,
+        folder: Path,
+        parts: ProcessorParts,
+        arguments: CheckpointArguments,
+        adapter: Path | None = None,
+        *,
+        quantisation: str | None = None,
+        text_only: bool = False,
     ) -> None:
-        device = pick_device(arguments.device)
-        self.batch_size = arguments.batch_size or _BATCH_SIZES[device.partition(":")[0]]
-        self._processing = (
-            TextProcessing(load_tokenizer(folder, arguments, adapter), arguments, folder)
-            if text_only
-            else Processing(load_processor(folder, arguments, adapter), arguments, folder)
+        self.batch_size = arguments.batch_size or _BATCH_SIZES[pick_device(arguments.device).partition(":")[0]]
+        processor = (load_tokenizer if text_only else load_processor)(parts, arguments)
+        self._processing: Processing | TextProcessing = (TextProcessing if text_only else Processing)(
+            processor, arguments, parts.whole
         )
         self._tokenizer = self._processing.tokenizer
-        self._model = load_weights(
-            transformers.AutoModelForCausalLM if text_only else transformers.AutoModelForImageTextToText,
-            folder,
-            dtype=getattr(torch, arguments.dtype),
-            # A worker sees only its own GPUs, so "auto" spreads the model over just those.
-            device_map="auto" if device == "cuda" and torch.cuda.device_count() > 1 else device,
-            attn_implementation=arguments.attn_implementation,
-            trust_remote_code=arguments.trust_remote_code,
-        )
+        self._decode_grounding = getattr(processor, "post_process_grounding", None)
+        self._model = load_chat_model(folder, arguments, quantisation, text_only=text_only)
         self._marks = TokenMarks.of(self._tokenizer, self._processing.with_reply)
 
         # A checkpoint may ask for sampling, beams or a repetition penalty. Only its token ids are kept.
@@ -83,15 +90,18 @@ class TransformersModel:
                 self._fast = FastPath(bare, self._processing, limits, self._end_tokens)
         self.shares_images = self._fast is not None
 
-    def generate(self, requests: Sequence[Request]) -> list[Reply]:
+    def generate(self, requests: Sequence[Request]) -> list[Reply | NoReply]:
         """Reply by the fast path where possible. Any other reply's receipt says why not."""
         if self._fast is None:
             return self.generate_plainly(requests, because=self.obstacle)
         fit = {number: request for number, request in enumerate(requests) if self._fast.takes(request)}
+        replies: dict[int, Reply | NoReply]
         try:
             replies = dict(zip(fit, map(self._reply, self._fast.complete(list(fit.values()))), strict=True))
             because = "some have no image, text before an image, or a prompt with one of the tokenizer's special tokens"
         except Exception as error:  # The plain path may still manage, or else its error is the one to show.
+            if isinstance(error, NotFiniteError) or spoils_the_device(error):
+                raise
             replies, because = {}, f"{FAST_PATH_FAILED} {shortened(describe(error))}"
         if rest := {number: request for number, request in enumerate(requests) if number not in replies}:
             free_memory()
@@ -102,7 +112,7 @@ class TransformersModel:
         """Its ways to reply, slowest first. Here the fast path raises where `generate` would fall back."""
 
         def fast(requests: Sequence[Request]) -> list[Reply]:
-            replies = self.generate(requests)
+            replies = _all_replies(self.generate(requests))
             for reason in (reply.receipt.plain_because or "" for reply in replies if reply.receipt):
                 if reason.startswith(FAST_PATH_FAILED):
                     failure = reason.removeprefix(FAST_PATH_FAILED).strip()
@@ -110,34 +120,29 @@ class TransformersModel:
             return replies
 
         plain: dict[str, InferencePath] = {
-            "plain": partial(self.generate_plainly, batch_size=1),
-            "batched": self.generate_plainly,
+            "plain": lambda requests: _all_replies(self.generate_plainly(requests, batch_size=1)),
+            "batched": lambda requests: _all_replies(self.generate_plainly(requests)),
         }
         return {**plain, "fast": fast} if self.shares_images else plain
 
     def generate_plainly(
         self, requests: Sequence[Request], *, batch_size: int | None = None, because: str | None = None
-    ) -> list[Reply]:
+    ) -> list[Reply | NoReply]:
         """Reply by the plain path, which suits every architecture, and halve the batches on out-of-memory."""
         # Each call starts at full size, so that a batch's shape does not depend on what this worker ran before.
         batch_size = batch_size or self.batch_size
-        completions: list[Completion] = []
+        replies: list[Reply | NoReply] = []
         for _, same_cap in groupby(requests, key=lambda request: request.max_new_tokens):
             waiting = list(same_cap)
             while waiting:
                 batch = waiting[:batch_size]
-                done = unless_out_of_memory(partial(self._generate_batch, batch))
-                if done is not None:
-                    completions += done
-                    del waiting[:batch_size]
-                elif len(batch) > 1:
+                done = unless_out_of_memory(partial(self._generate_batch, batch, because))
+                if done is None and len(batch) > 1:
                     batch_size = len(batch) // 2
                 else:
-                    raise ModelError(
-                        "out of memory on a single request. Use --gpus-per-worker, fewer workers, or smaller "
-                        "images through --model-arg."
-                    )
-        return [self._reply(completion, because) for completion in completions]
+                    replies += done or [_NO_ROOM]
+                    del waiting[:batch_size]
+        return replies
 
     def _reply(self, completion: Completion, plain_because: str | None = None) -> Reply:
         prompt, tokens, input_size = completion
@@ -147,11 +152,33 @@ class TransformersModel:
         return Reply(text, truncated=end is None, input_size=input_size, receipt=receipt)
 
     @torch.inference_mode()
-    def _generate_batch(self, batch: Sequence[Request]) -> list[Completion]:
+    def _generate_batch(self, batch: Sequence[Request], because: str | None) -> list[Reply]:
         inputs = self._processing.inputs(batch).to(self._model.device, dtype=self._model.dtype)
-        output = self._model.generate(**inputs, max_new_tokens=batch[0].max_new_tokens)
         start = 1 if self._model.config.is_encoder_decoder else inputs["input_ids"].shape[1]
-        lengths = inputs["attention_mask"].sum(dim=1).tolist()
+        output = self._model.generate(
+            **inputs,
+            max_new_tokens=batch[0].max_new_tokens,
+            logits_processor=[partial(self._finite, start)],
+            return_dict_in_generate=True,
+        )
+        lengths, generated = inputs["attention_mask"].sum(dim=1).tolist(), output.sequences[:, start:].tolist()
         prompts = [row[-length:] for row, length in zip(inputs["input_ids"].tolist(), lengths, strict=True)]
         sizes = self._processing.input_sizes(inputs, batch)
-        return [Completion(*parts) for parts in zip(prompts, output[:, start:].tolist(), sizes, strict=True)]
+        replies = [self._reply(Completion(*parts), because) for parts in zip(prompts, generated, sizes, strict=True)]
+        if not (self._decode_grounding and hasattr(output, "grounding")):
+            return replies
+        grounded = zip(replies, self._decode_grounding(generated, output.grounding, inputs), strict=True)
+        return [replace(reply, text=with_coordinates(reply.text, elements)) for reply, elements in grounded]
+
+    def _finite(self, start: int, tokens: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
+        """The logits, unless they are garbage. A token that is ruled out is not, nor is what follows a reply's end."""
+        for row in logits.amax(dim=-1).isfinite().logical_not().nonzero().flatten().tolist():
+            if self._end_tokens.isdisjoint(tokens[row, start:].tolist()):
+                raise NotFiniteError(self._model.dtype)
+        return logits
+
+
+def _all_replies(outcomes: Sequence[Reply | NoReply]) -> list[Reply]:
+    if failure := next((outcome for outcome in outcomes if isinstance(outcome, NoReply)), None):
+        raise ModelError(failure.reason)
+    return [outcome for outcome in outcomes if isinstance(outcome, Reply)]

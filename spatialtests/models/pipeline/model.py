@@ -10,7 +10,7 @@ import diffusers
 import torch
 from PIL import Image, ImageDraw, ImageOps
 
-from spatialtests.core.errors import ModelError, unknown
+from spatialtests.core.errors import ModelError, NotFiniteError, unknown
 from spatialtests.core.geometry import Size
 from spatialtests.core.records import Reply, Request
 from spatialtests.models.arguments import PipelineArguments
@@ -43,6 +43,8 @@ class DiffusersModel:
         if strays := sorted(arguments.for_call.keys() - self._takes):
             known = [*PipelineArguments.model_fields, *sorted(self._takes)]
             raise ModelError(f"--model-arg: {unknown('setting', strays[0], known)}")
+        if decoder := getattr(getattr(self._pipeline, "vae", None), "decoder", None):
+            decoder.register_forward_hook(_refuse_garbage)
         self._pipeline.set_progress_bar_config(disable=True)
         if arguments.cpu_offload:
             self._pipeline.enable_model_cpu_offload(device=device)
@@ -73,6 +75,12 @@ class DiffusersModel:
     def _fitted(self, image: Image.Image) -> Image.Image:
         size = fitted(Size(*image.size), multiple=_SIDE_MULTIPLE, least=1, most=self._arguments.max_pixels)
         return image.resize(size, Image.Resampling.LANCZOS)
+
+
+def _refuse_garbage(decoder: torch.nn.Module, latents: object, pixels: object) -> None:
+    """diffusers would turn NaN into a black picture, which would be cached and scored."""
+    if isinstance(pixels, torch.Tensor) and not pixels.isfinite().all():
+        raise NotFiniteError(pixels.dtype)
 
 
 def _sheet(images: Sequence[Image.Image]) -> Image.Image:

@@ -16,6 +16,9 @@ from spatialtests.running.provenance import JudgeIdentity
 JUDGE = "judge"
 """The judge's section of the run's folder, so that its requests are not counted among the model's."""
 
+_MOST_THINKING = 2048
+"""A verdict takes less thought than an answer, and a judge that is cut off is asked again with a larger cap."""
+
 
 class Judge(HelperModel):
     """A helper model that grades. It keeps its replies, for `reply_to`."""
@@ -34,6 +37,7 @@ class Judge(HelperModel):
             cluster=Cluster.of(settings),
             timeout=settings.model_timeout,
         )
+        self._cap = MAX_NEW_TOKENS + min(self.model.default_thinking_budget(settings.judge_arg), _MOST_THINKING)
         self._replies: dict[str, Reply | NoReply] = {}
 
     def identity(self, rubric: Rubric | str) -> JudgeIdentity:
@@ -46,7 +50,7 @@ class Judge(HelperModel):
         if self.model.is_recorded:
             return None
         questions = (("self-check", question) for question in check.questions)
-        return check.failure(self.replies_to(questions, MAX_NEW_TOKENS, until_readable=True, counted=False))
+        return check.failure(self.replies_to(questions, self._cap, until_readable=True, counted=False))
 
     def withhold(self, questions: Iterable[Question], reason: str) -> None:
         """Settle these questions as errors, without asking."""
@@ -58,7 +62,7 @@ class Judge(HelperModel):
             return
         questions = list(questions)
         try:
-            replies = self.replies_to(questions, MAX_NEW_TOKENS, until_readable=True)
+            replies = self.replies_to(questions, self._cap, until_readable=True)
         finally:
             self.unload()
         self._replies |= {_key(question): reply for (_, question), reply in zip(questions, replies, strict=True)}

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from spatialtests.core.hardware import workers_per_gpu
 from spatialtests.models.checkpoint.fast.trees import BatchLimits
 
 _SHARE_OF_THE_REST = 0.5
@@ -36,4 +37,4 @@ def _memory(kind: str, model: Any) -> int:
         total = sum(torch.cuda.get_device_properties(gpu).total_memory for gpu in gpus)
     else:
         total = torch.mps.recommended_max_memory()
-    return int(_SHARE_OF_THE_REST * (total - model.get_memory_footprint()))
+    return max(int(_SHARE_OF_THE_REST * (total / workers_per_gpu() - model.get_memory_footprint())), 0)
