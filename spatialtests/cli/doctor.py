@@ -73,7 +73,7 @@ def _jobs(gates: Sequence[Gate], prompts: PromptBuilder) -> Iterator[Job]:
     prompts.check(tasks)
     for task in tasks:
         for sample in prompts.build(task, task.benchmark.load(task.subset, task.source).samples):
-            yield from (Job("", question, task.max_new_tokens) for question in sample.questions)
+            yield from (Job("", question, task.caps(prompts.model).max_new_tokens) for question in sample.questions)
 
 
 def _sharing_images(jobs: Iterator[Job]) -> Iterator[Job]:
@@ -108,6 +108,7 @@ def doctor(
     )
     if not checkpoint.has_several_paths:
         raise UsageError(f"{checkpoint.spec} has one path only. The doctor takes a transformers folder or hub id.")
+    checkpoint.check(arguments)
     used = checkpoint.settings(arguments)
     trial = trial_of(gates, checkpoint, cache=settings.answers, count=count)
     say(f"{checkpoint.spec} in {used['dtype']}: {len(trial.requests)} requests on {trial.images} images", "")
