@@ -61,6 +61,7 @@ class CheckpointArguments(DeviceArguments, ChatArguments):
     attn_implementation: Literal["eager", "sdpa", "flash_attention_2", "flash_attention_3"] | None = None
     trust_remote_code: bool = False
     fast_path: bool = True
+    frames_as_images: bool = False
     dequantize: bool = False
     """Whether FP8 weights are widened, so that they run on any device."""
     base: str | None = Field(None, min_length=1)

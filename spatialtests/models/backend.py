@@ -81,7 +81,7 @@ class Backend(Protocol):
 
     def check(self, arguments: ModelArguments) -> None:
         """Refuse to be the model under test, if it is plain that it cannot run as such on its `runtime`."""
-        return None
+        return
 
     def identity(self, arguments: ModelArguments) -> str | None:
         """A hash of all that decides its replies. None if that cannot be told, and then no reply is kept."""

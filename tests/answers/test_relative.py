@@ -19,7 +19,8 @@ def test_an_error_on_a_tolerance_falls_as_in_the_official_floats_whatever_the_un
 
 
 @pytest.mark.parametrize(
-    ("reply", "score"), [("2 meters", 1), ("about 2", 1), ("**2m**", 1), ("200 cm", 1), ("1-3", 0), ("2 kg", 0), ("", 0)]
+    ("reply", "score"),
+    [("2 meters", 1), ("about 2", 1), ("**2m**", 1), ("200 cm", 1), ("1-3", 0), ("2 kg", 0), ("", 0)],
 )
 def test_a_graded_measurement_converts_units_and_takes_no_range(reply, score):
     assert scored(GradedMeasurement("m", unit_was_asked_for=True), reply, known_unit("m").times(2)) == score

@@ -17,7 +17,6 @@ from spatialtests.models.checkpoint.fast.recurrent import RecurrentStates
 from spatialtests.models.checkpoint.fast.trees import Branch, Node, Tree
 from spatialtests.models.checkpoint.processing import Placeholder
 
-
 ROPE_INPUTS = ("image_grid_thw", "video_grid_thw", "second_per_grid_ts")
 
 
