@@ -29,7 +29,8 @@ def measure(name, folder, workers, delay, *arguments, environment=None):
     cost = pytest_in(folder, SLEEPER, f"--model-arg=delay={delay}", *arguments, environment=environment)
     ideal, span = delay * sum(SIZES) / workers, busy_seconds(folder)
     print(
-        f"{name}, {workers} workers: ideal {ideal:.1f} s; first request to last reply {span:.1f} s ({ideal / span:.1%}); "
+        f"{name}, {workers} workers: ideal {ideal:.1f} s; "
+        f"first request to last reply {span:.1f} s ({ideal / span:.1%}); "
         f"the whole command {cost.seconds:.1f} s ({ideal / cost.seconds:.1%})",
         flush=True,
     )

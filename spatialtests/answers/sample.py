@@ -143,6 +143,10 @@ class Sample:
         return self.questions[0].form.text_form()
 
     @property
+    def has_video(self) -> bool:
+        return any(isinstance(part, LazyClip) for part in self.questions[0].content)
+
+    @property
     def original_questions(self) -> tuple[Question, ...]:
         return (self.original or self).questions
 

@@ -93,14 +93,14 @@ def _parser() -> argparse.ArgumentParser:
     fetch = command("fetch", "download what an offline run needs", "thresholds", *sources)
     fetch.add_argument("names", metavar="NAME", nargs="*", help="a benchmark or gate (default: the file's gates)")
 
-    tuning = ("data", "max-new-tokens", "thinking-budget", "coordinates", "profile", "answers")
+    tuning = ("data", "max-new-tokens", "thinking-budget", "frames", "coordinates", "profile", "answers")
     doctor = command("doctor", "compare fast, batched and plain replies", "thresholds", "model", "model-arg", *tuning)
     doctor.add_argument("names", metavar="NAME", nargs="*", help="a benchmark or gate (default: tabletop/overall)")
     doctor.add_argument("--requests", metavar="N", help="how many to ask on each path (default: 48)")
     doctor.add_argument("--max-flips", metavar="SHARE", help="exit with 1 if more answers flip")
 
     asking = ("thresholds", "model", "data", "depth", "coordinates", "profile", "prompt", "interface", "protocols")
-    data = command("check-data", "check your own data, and show what a model would be sent", *asking)
+    data = command("check-data", "check your own data, and show what a model would be sent", *asking, "frames")
     data.add_argument("names", metavar="NAME", nargs="*", help="a benchmark, gate or file (default: your own gates)")
     data.add_argument("--form", help="the kind of answer, for a file that no table names")
     data.add_argument("--show", metavar="N", help="how many samples to show (default: 3)")

@@ -14,8 +14,7 @@ from spatialtests.core.errors import VideoError
 from spatialtests.core.files import MEGABYTE
 from spatialtests.core.hashing import digest_of
 from spatialtests.core.images import LazyImage
-
-DEFAULT_FRAMES, MAX_FRAMES = 32, 768
+from spatialtests.core.options import DEFAULT_FRAMES
 
 MAX_MEGABYTES = 1024
 

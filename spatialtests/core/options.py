@@ -12,6 +12,8 @@ MAKE_A_BASELINE = "pytest --model=ACCEPTED_MODEL --snapshot-update"
 
 DEFAULT_MODEL_TIMEOUT = 3600
 
+DEFAULT_FRAMES, MAX_FRAMES = 32, 768
+
 SNAPSHOT_EXTENSION = "answers"
 
 ONE_ONLY = ("model", "thresholds", "baseline")
@@ -89,6 +91,7 @@ OPTIONS = (
     CommandLineOption(
         "thinking-budget", "N", "tokens for reasoning, on top of the cap (default: by the checkpoint)", "number", True
     ),
+    CommandLineOption("frames", "N", "how many frames to take from each video (default: 32)", "count", True),
     CommandLineOption(
         "prompt", "TEMPLATE", "another prompt, built from {prompt}, {question} or {object}", "template", True
     ),

@@ -8,7 +8,7 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
-from spatialtests.core.options import DEFAULT_MODEL_TIMEOUT, OPTIONS_BY_KEY
+from spatialtests.core.options import DEFAULT_FRAMES, DEFAULT_MODEL_TIMEOUT, OPTIONS_BY_KEY
 
 NO_DEPTH, DATASET_DEPTH = "none", "dataset"
 
@@ -33,6 +33,7 @@ class Settings:
     data: Mapping[str, Path] = field(default_factory=dict)
     limit: int | None = None
     max_new_tokens: int | None = None
+    frames: int = DEFAULT_FRAMES
     tabletop_seed: int = 0
     gpus_per_worker: int = 1
     answers: Path = field(default_factory=lambda: user_cache_path("spatialtests") / "answers")

@@ -122,7 +122,7 @@ def _load(task: Task, prompts: PromptBuilder, plan: RunPlan) -> TaskData:
         whole = task.benchmark.load(task.subset, task.source)
         rows, ids = whole.limited(task.settings.limit), [sample.id for sample in whole.samples]
         rows = rows if task.benchmark.generated else rows.with_targets_checked()
-    asking = ask_settings_of(task, model=plan.setup.model, depth_weights=prompts.depth.weights(task))
+    asking = ask_settings_of(task, rows.samples, model=plan.setup.model, depth_weights=prompts.depth.weights(task))
     return TaskData(rows, prompts.build(task, rows.samples), ids, asking, prompts.labels(task))
 
 

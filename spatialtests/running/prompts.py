@@ -50,6 +50,7 @@ class PromptBuilder:
 
     def build(self, task: Task, samples: Sequence[Sample]) -> list[Sample]:
         convention = convention_for(task, self.model)
+        samples = [_with_frames(sample, task) if sample.has_video else sample for sample in samples]
 
         def built(question: Question, sample: Sample) -> Question:
             if task.draws:
@@ -66,6 +67,16 @@ class PromptBuilder:
             replace(sample, questions=tuple(built(question, sample) for question in sample.questions), original=sample)
             for sample in samples
         ]
+
+
+def _with_frames(sample: Sample, task: Task) -> Sample:
+    if task.has_depth or task.draws:
+        what, setting = ("depth input does", "depth") if task.has_depth else ("drawn answers do", "interface")
+        raise DataError(
+            f"sample {sample.id} has a video, on which {what} not work. Set {setting} for the other gates alone, or "
+            "leave this gate out with -k."
+        )
+    return replace(sample, questions=tuple(question.with_frames(task.settings.frames) for question in sample.questions))
 
 
 def _check_fields(task: Task) -> None:

@@ -24,6 +24,15 @@ class Coordinates(BaseModel):
     """The share of the places that were read whose centre is not on the image."""
 
 
+class VideoInput(BaseModel):
+    """How a subset's videos were shown."""
+
+    frames: int
+    """How many were taken from each. A folder of frames may have fewer."""
+    given_as: Literal["video", "images"] | None
+    """None where the replies are a recording."""
+
+
 class Tokens(BaseModel):
     """A count of the tokens in prompts and in replies."""
 
@@ -84,6 +93,8 @@ class AskSettings(BaseModel):
     depth_weights: str | None = None
     coordinates: str | None = None
     ask_for: str | None = None
+    frames: int | None = None
+    """None for a subset without video."""
     interface: str = TEXT
     protocol: ProtocolUsed | None = None
 
@@ -103,6 +114,7 @@ class Provenance(BaseModel):
     prompt: str | None = None
     """The user's template."""
     coordinates: Coordinates | None = None
+    video: VideoInput | None = None
     depth: str = NO_DEPTH
     depth_weights: str | None = None
     tokens: Tokens | None = None

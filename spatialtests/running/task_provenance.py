@@ -5,17 +5,19 @@ from collections.abc import Iterator, Sequence
 from spatialtests.answers.drawn.faults import PARSER_VERSION
 from spatialtests.answers.form import READER_VERSION, SCORER_VERSION
 from spatialtests.answers.places.diagnosis import pointing_figures
-from spatialtests.answers.sample import Score
+from spatialtests.answers.sample import Sample, Score
 from spatialtests.benchmarks.definition import Rows
-from spatialtests.core.records import Reply
+from spatialtests.core.records import Receipt, Reply
 from spatialtests.core.settings import PICTURE
 from spatialtests.models.backend import Backend
 from spatialtests.running.convention import convention_for
-from spatialtests.running.provenance import AskSettings, Coordinates, ProtocolUsed, Provenance, Tokens
+from spatialtests.running.provenance import AskSettings, Coordinates, ProtocolUsed, Provenance, Tokens, VideoInput
 from spatialtests.running.task import Task
 
+_NOT_STORED_AS_THEY_ARE = ("coordinates", "ask_for", "default_thinking_budget", "frames")
 
-def ask_settings_of(task: Task, *, model: Backend, depth_weights: str | None) -> AskSettings:
+
+def ask_settings_of(task: Task, samples: Sequence[Sample], *, model: Backend, depth_weights: str | None) -> AskSettings:
     """The part of a task's provenance that is known before the model is asked."""
     convention = convention_for(task, model)
     asking = AskSettings(
@@ -27,6 +29,7 @@ def ask_settings_of(task: Task, *, model: Backend, depth_weights: str | None) ->
         depth_weights=depth_weights,
         coordinates=str(convention.frame) if convention else None,
         ask_for=convention.wanted if convention else None,
+        frames=task.settings.frames if any(sample.has_video for sample in samples) else None,
     )
     return asking.model_copy(update={"interface": PICTURE, "protocol": _protocol_used(task)}) if task.draws else asking
 
@@ -44,6 +47,10 @@ def provenance_of(
         notes.append(f"The seed was fresh. To repeat it, set tabletop_seed to {task.settings.tabletop_seed}.")
     if budget := asking.default_thinking_budget:
         notes.append(f"The model reasons before it answers, so it got a thinking budget of {budget} tokens.")
+    video = _video(asking.frames, receipts, model) if asking.frames else None
+    if video and video.given_as:
+        how = "a video with their times" if video.given_as == "video" else "separate images"
+        notes.append(f"With --frames={video.frames}, the model got each video's frames as {how}.")
     if adaptations:
         notes.append(f"Requests were adapted to what the server takes: {'; '.join(adaptations)}.")
     notes += [f"Requests took the slower, plain path: {obstacle}." for obstacle in obstacles]
@@ -60,12 +67,19 @@ def provenance_of(
         scorer_version=SCORER_VERSION,
         limit=task.settings.limit,
         coordinates=_coordinates(task, scores, model),
-        **{name: value for name, value in asking if name not in ("coordinates", "ask_for", "default_thinking_budget")},
+        video=video,
+        **{name: value for name, value in asking if name not in _NOT_STORED_AS_THEY_ARE},
         tokens=Tokens.sum_of(receipts),
         fingerprints=sorted({receipt.fingerprint for receipt in receipts if receipt.fingerprint}),
         answered_by=sorted({receipt.answered_by for receipt in receipts if receipt.answered_by}),
         notes=notes,
     )
+
+
+def _video(frames: int, receipts: Sequence[Receipt], model: Backend) -> VideoInput:
+    if model.is_recorded:
+        return VideoInput(frames=frames, given_as=None)
+    return VideoInput(frames=frames, given_as="video" if any(receipt.as_video for receipt in receipts) else "images")
 
 
 def _coordinates(task: Task, scores: Sequence[Score], model: Backend) -> Coordinates | None:

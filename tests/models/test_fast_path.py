@@ -225,7 +225,7 @@ def test_batches_are_sized_by_memory_and_by_batch_size(tiny, monkeypatch):
     spy(monkeypatch, "replies", lambda prefills, *_: sizes.append(sum(map(len, prefills))))
     for memory, settings, most in ((2**30, {"batch_size": 2}, 2), (1000, {}, 1)):
         sizes.clear()
-        monkeypatch.setattr("spatialtests.models.checkpoint.fast.memory._CPU_MEMORY", memory)
+        monkeypatch.setattr("spatialtests.models.checkpoint.fast.limits._CPU_MEMORY", memory)
         replies = load(tiny("llava"), **settings).generate(REQUESTS)
         assert replies == expected
         assert reasons(replies) == {None}

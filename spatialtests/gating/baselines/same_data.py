@@ -55,7 +55,8 @@ class Conditions(AskSettings):
     def of(cls, provenance: Provenance) -> Self:
         used = provenance.coordinates
         pointing = {"coordinates": used.frame, "ask_for": used.asked_for} if used else {}
-        return cls.model_validate(provenance.model_dump() | pointing)
+        video = {"frames": provenance.video.frames} if provenance.video else {}
+        return cls.model_validate(provenance.model_dump() | pointing | video)
 
     def other_judge(self, now: "Conditions") -> list[str]:
         """A line for the report if the judge has changed. That is no reason to refuse: a baseline is graded anew."""

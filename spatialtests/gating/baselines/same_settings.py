@@ -68,6 +68,8 @@ def _in_settings(then: AskSettings, now: AskSettings) -> Iterator[Difference]:
         )
         unasked = f", with the --thinking-budget of {budget} that a model which reasons gets" if budget else ""
         yield Difference(text + unasked, "max_new_tokens")
+    if then.frames != now.frames:
+        yield Difference(_was_and_is("frames", then.frames, now.frames), "frames")
     for name in ("interface", "coordinates", "ask_for"):
         old, new = getattr(then, name), getattr(now, name)
         if old != new:

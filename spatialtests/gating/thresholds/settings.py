@@ -9,7 +9,7 @@ from spatialtests.answers.places.prompts import POINTING_NAMES
 from spatialtests.benchmarks.registry import all_benchmarks
 from spatialtests.core.errors import UsageError, unknown
 from spatialtests.core.files import read_text
-from spatialtests.core.options import OPTIONS_BY_KEY, CommandLineOption
+from spatialtests.core.options import MAX_FRAMES, OPTIONS_BY_KEY, CommandLineOption
 from spatialtests.core.settings import BLOCK, DATASET_DEPTH, FRESH, NO_DEPTH, OFF, ON, PICTURE, TEXT, WARN, Settings
 from spatialtests.core.spelling import plain_name
 from spatialtests.core.templates import check_judge_template, check_template
@@ -26,7 +26,7 @@ _NAMES = {
     "judge_check": (ON, OFF),
     "changed": (
         *("prompt", "prompt_file", "max_new_tokens", "thinking_budget", "coordinates", "profile", "ask_for", "depth"),
-        *("interface", "protocols", "model_arg", "system_prompt", "chat_template_kwargs"),
+        *("frames", "interface", "protocols", "model_arg", "system_prompt", "chat_template_kwargs"),
     ),
     "measure": ("clip", "judge", *PROBES),
 }
@@ -97,6 +97,8 @@ def _check(option: CommandLineOption, value: object, place: str, base: Path, own
     match option.kind:
         case "seed":
             return FRESH if str(value).strip().lower() == FRESH else whole_number(value, place, least=0)
+        case "count" if option.key == "frames":
+            return _frames(value, place)
         case "count" | "number":
             return whole_number(value, place, least=int(option.kind == "count"))
         case "risk":
@@ -129,6 +131,13 @@ def _check(option: CommandLineOption, value: object, place: str, base: Path, own
     except TypeError:
         raise UsageError(f"{place}: put dates and times in quotes.") from None
     return value
+
+
+def _frames(value: object, place: str) -> int:
+    frames = whole_number(value, place, least=1)
+    if frames > MAX_FRAMES:
+        raise UsageError(f"{place}: {frames} frames are more than the limit of {MAX_FRAMES}. Lower it.")
+    return frames
 
 
 def _risk(value: object, place: str) -> float:

@@ -43,7 +43,7 @@ class SharedEncodings:
         encodes = hasattr(model.base_model, "get_image_features") and not model.config.is_encoder_decoder
         return is_native and encodes and "mm_encoder_outputs" in inspect.signature(model.forward).parameters
 
-    def passed_to(self, generate: Callable[..., Tensor], inputs: Mapping[str, Any], batch: Sequence[Request]) -> Tensor:
+    def passed_to(self, generate: Callable[..., Any], inputs: Mapping[str, Any], batch: Sequence[Request]) -> Any:
         """Call `generate` with a batch's inputs, encoding each distinct set of images once if the model allows."""
         try:
             return generate(**self._replacing_pixels(inputs, batch))

@@ -15,8 +15,10 @@ from spatialtests.core.printable import shortened
 from spatialtests.core.records import NoReply, Receipt, Reply, Request
 from spatialtests.models.arguments import CheckpointArguments
 from spatialtests.models.backend import InferencePath
+from spatialtests.models.checkpoint.context import check_fits_the_context
+from spatialtests.models.checkpoint.encodings import SharedEncodings
 from spatialtests.models.checkpoint.fast.families import obstacles
-from spatialtests.models.checkpoint.fast.memory import batch_limits_for
+from spatialtests.models.checkpoint.fast.limits import batch_limits_for
 from spatialtests.models.checkpoint.fast.path import FastPath
 from spatialtests.models.checkpoint.grounding import with_coordinates
 from spatialtests.models.checkpoint.loading import load_chat_model
@@ -78,14 +80,17 @@ class TransformersModel:
         if adapter:
             self._model = with_adapter(self._model, adapter)
 
-        self._fast = None
+        self._fast: FastPath | None = None
+        self._encodings: SharedEncodings | None = None
         self.obstacle: str | None = None
         """Why it cannot take the fast path."""
         if arguments.fast_path and isinstance(self._processing, Processing):
             found = obstacles(self._model, self._tokenizer, takes_images_apart=self._processing.takes_images_apart)
             self.obstacle = next(found, None)
+            bare = self._model.get_base_model() if adapter else self._model  # LoRA's layers stay in it.
+            if SharedEncodings.suits(bare) and not self._decode_grounding:  # Grounding looks at the pixels again.
+                self._encodings = SharedEncodings(bare, self._processing)
             if not self.obstacle:
-                bare = self._model.get_base_model() if adapter else self._model  # LoRA's layers stay in it.
                 limits = batch_limits_for(bare, rows=arguments.batch_size)
                 self._fast = FastPath(bare, self._processing, limits, self._end_tokens)
         self.shares_images = self._fast is not None
@@ -93,19 +98,21 @@ class TransformersModel:
     def generate(self, requests: Sequence[Request]) -> list[Reply | NoReply]:
         """Reply by the fast path where possible. Any other reply's receipt says why not."""
         if self._fast is None:
-            return self.generate_plainly(requests, because=self.obstacle)
+            return self.generate_plainly(requests, because=self.obstacle, encodings=self._encodings)
         fit = {number: request for number, request in enumerate(requests) if self._fast.takes(request)}
         replies: dict[int, Reply | NoReply]
         try:
-            replies = dict(zip(fit, map(self._reply, self._fast.complete(list(fit.values()))), strict=True))
-            because = "some have no image, text before an image, or a prompt with one of the tokenizer's special tokens"
+            taken = list(fit.values())
+            replies = dict(zip(fit, map(self._reply, taken, self._fast.complete(taken)), strict=True))
+            because = "some have no image, a clip beside other media, or one of the tokenizer's special tokens as text"
         except Exception as error:  # The plain path may still manage, or else its error is the one to show.
             if isinstance(error, NotFiniteError) or spoils_the_device(error):
                 raise
             replies, because = {}, f"{FAST_PATH_FAILED} {shortened(describe(error))}"
         if rest := {number: request for number, request in enumerate(requests) if number not in replies}:
             free_memory()
-            replies |= zip(rest, self.generate_plainly(list(rest.values()), because=because), strict=True)
+            plain = self.generate_plainly(list(rest.values()), because=because, encodings=self._encodings)
+            replies |= zip(rest, plain, strict=True)
         return [replies[number] for number in range(len(requests))]
 
     def inference_paths(self) -> dict[str, InferencePath]:
@@ -126,45 +133,59 @@ class TransformersModel:
         return {**plain, "fast": fast} if self.shares_images else plain
 
     def generate_plainly(
-        self, requests: Sequence[Request], *, batch_size: int | None = None, because: str | None = None
+        self,
+        requests: Sequence[Request],
+        *,
+        batch_size: int | None = None,
+        because: str | None = None,
+        encodings: SharedEncodings | None = None,
     ) -> list[Reply | NoReply]:
         """Reply by the plain path, which suits every architecture, and halve the batches on out-of-memory."""
         # Each call starts at full size, so that a batch's shape does not depend on what this worker ran before.
         batch_size = batch_size or self.batch_size
         replies: list[Reply | NoReply] = []
-        for _, same_cap in groupby(requests, key=lambda request: request.max_new_tokens):
-            waiting = list(same_cap)
+        for (_, has_clips), alike in groupby(requests, key=lambda one: (one.max_new_tokens, bool(one.clips))):
+            waiting = list(alike)
             while waiting:
-                batch = waiting[:batch_size]
-                done = unless_out_of_memory(partial(self._generate_batch, batch, because))
+                batch = waiting[: 1 if has_clips else batch_size]
+                done = unless_out_of_memory(partial(self._generate_batch, batch, because, encodings))
                 if done is None and len(batch) > 1:
                     batch_size = len(batch) // 2
                 else:
                     replies += done or [_NO_ROOM]
-                    del waiting[:batch_size]
+                    del waiting[: len(batch)]
         return replies
 
-    def _reply(self, completion: Completion, plain_because: str | None = None) -> Reply:
+    def _reply(self, request: Request, completion: Completion, plain_because: str | None = None) -> Reply:
         prompt, tokens, input_size = completion
         end = next((index for index, token in enumerate(tokens) if token in self._end_tokens), None)
         text = self._marks.text(prompt, tokens[:end])
-        receipt = Receipt(len(prompt), len(tokens) if end is None else end + 1, plain_because=plain_because)
+        length, as_video = (
+            len(tokens) if end is None else end + 1,
+            self._processing.takes_video if request.clips else None,
+        )
+        receipt = Receipt(len(prompt), length, plain_because=plain_because, as_video=as_video)
         return Reply(text, truncated=end is None, input_size=input_size, receipt=receipt)
 
     @torch.inference_mode()
-    def _generate_batch(self, batch: Sequence[Request], because: str | None) -> list[Reply]:
+    def _generate_batch(
+        self, batch: Sequence[Request], because: str | None, encodings: SharedEncodings | None
+    ) -> list[Reply]:
         inputs = self._processing.inputs(batch).to(self._model.device, dtype=self._model.dtype)
         start = 1 if self._model.config.is_encoder_decoder else inputs["input_ids"].shape[1]
-        output = self._model.generate(
-            **inputs,
+        check_fits_the_context(self._model.config, inputs["input_ids"].shape[1])
+        generate = partial(
+            self._model.generate,
             max_new_tokens=batch[0].max_new_tokens,
             logits_processor=[partial(self._finite, start)],
             return_dict_in_generate=True,
         )
+        output = encodings.passed_to(generate, inputs, batch) if encodings else generate(**inputs)
         lengths, generated = inputs["attention_mask"].sum(dim=1).tolist(), output.sequences[:, start:].tolist()
         prompts = [row[-length:] for row, length in zip(inputs["input_ids"].tolist(), lengths, strict=True)]
         sizes = self._processing.input_sizes(inputs, batch)
-        replies = [self._reply(Completion(*parts), because) for parts in zip(prompts, generated, sizes, strict=True)]
+        completions = zip(batch, map(Completion, prompts, generated, sizes), strict=True)
+        replies = [self._reply(request, completion, because) for request, completion in completions]
         if not (self._decode_grounding and hasattr(output, "grounding")):
             return replies
         grounded = zip(replies, self._decode_grounding(generated, output.grounding, inputs), strict=True)

@@ -32,7 +32,7 @@ def as_video(clips: Sequence[Clip]) -> dict[str, Any]:
 
 
 def as_whole_images(processor: Any, chosen: Mapping[str, Any]) -> dict[str, Any]:
-    """Its settings for frames that go as images, unless the user has `chosen` otherwise. Tiles would fill the context."""
+    """Its settings for frames as images, unless the user has `chosen` otherwise. Tiles would fill the context."""
     return {name: False for name in _TILING if hasattr(processor.image_processor, name) and name not in chosen}
 
 

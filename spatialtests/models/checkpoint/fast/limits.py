@@ -1,11 +1,18 @@
-"""Works out what a model's tokens cost in memory. Importing this module imports torch."""
+"""Works out how large a model's batches may be, from the memory that it leaves. Importing this module imports torch."""
 
 import sys
 from typing import Any
 
+import torch
+
+from spatialtests.core.hardware import workers_per_gpu
 from spatialtests.models.checkpoint.fast.families import recurrent_layers
-from spatialtests.models.checkpoint.fast.memory import _memory
 from spatialtests.models.checkpoint.fast.trees import BatchLimits
+
+_SHARE_OF_THE_REST = 0.5
+"""The other half is for encoded images, the copies that attention makes, and the allocator's gaps."""
+
+_CPU_MEMORY = 2 * 2**30
 
 _PADDING = {"cpu": 96, "mps": 512, "cuda": 4096}
 
@@ -30,6 +37,17 @@ def batch_limits_for(model: Any, *, rows: int | None) -> BatchLimits:
         padding=_PADDING[kind],
         per_branch=_STATE_COPIES * len(recurrent) * state * 4,  # In float32, whatever the model's dtype.
     )
+
+
+def _memory(kind: str, model: Any) -> int:
+    if kind == "cpu":
+        return _CPU_MEMORY
+    if kind == "cuda":
+        gpus = {weight.device for weight in model.parameters() if weight.is_cuda}
+        total = sum(torch.cuda.get_device_properties(gpu).total_memory for gpu in gpus)
+    else:
+        total = torch.mps.recommended_max_memory()
+    return max(int(_SHARE_OF_THE_REST * (total / workers_per_gpu() - model.get_memory_footprint())), 0)
 
 
 def _key_size(layer: Any) -> int:
