@@ -26,9 +26,9 @@ def test_the_model_gets_that_many_frames_and_another_number_is_asked_anew(gated)
 
 def test_a_gate_without_video_ignores_the_number(project):
     project.thresholds("[settings]\nlimit = 2\n[tabletop.two_views]", few_rows=False)
-    assert project.run_here(CACHED, "--snapshot-update", "--force-update").ret == 0
+    assert project.run_here(CACHED, "--snapshot-update", reply="left").ret == 0
     assert video_in(project, "tabletop/two_views") is None
-    assert "unlike" not in project.run_here(CACHED, "--frames=2").stdout.str()
+    assert "unlike" not in project.run_here(CACHED, "--frames=2", reply="left").stdout.str()
     assert not project.calls
 
 
