@@ -139,6 +139,8 @@ class Benchmark:
     """The licence of its data, where that is known. Its photos may have terms of their own."""
     download_megabytes: int | None = None
     """About how much all of its subsets download, where that is known."""
+    data_of: str | None = None
+    """The benchmark whose files hold its rows too, so that one `--data` serves both."""
 
     @classmethod
     def of(

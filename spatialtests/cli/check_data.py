@@ -47,13 +47,14 @@ def check_data(
 
     tasks = {task.name: task for gate in gates for task in gate.tasks}
     samples: dict[str, Sequence[Sample]] = {}
+    decoded = set[str]()
     with RunDir.create() as run_dir:
         prompts = PromptBuilder(model, cache=settings.answers, run_dir=run_dir)
         prompts.check(tasks.values())
         for task in tasks.values():
             with _reporting(task.name, broken):
                 rows = task.benchmark.load(task.subset, task.source).with_targets_checked()
-                say(*_findings(task, rows, prompts, count), "")
+                say(*_findings(task, rows, prompts, count, decoded), "")
                 samples[task.name] = rows.samples
     for gate in (one for one in gates if not one.is_pooled and all(task.name in samples for task in one.tasks)):
         with _reporting(gate.name, broken):
@@ -106,9 +107,11 @@ def _gates_reading(path: Path, thresholds: ThresholdsFile) -> Iterator[str]:
         yield from (f"{name}/{subset}" for subset, file in files.items() if file.resolve() == path.resolve())
 
 
-def _findings(task: Task, rows: Rows, prompts: PromptBuilder, count: int) -> list[str]:
+def _findings(task: Task, rows: Rows, prompts: PromptBuilder, count: int, decoded: set[str]) -> list[str]:
+    """`decoded` gains the digests of its images, since subsets that share a video need not each decode it."""
     images = {image.digest: image for sample in rows.samples for asked in sample.questions for image in asked.images}
-    decoders = [*(image.decode for image in images.values()), *(one.depth.load for one in rows.samples if one.depth)]
+    new = [image for digest, image in images.items() if digest not in decoded]
+    decoders = [*(image.decode for image in new), *(one.depth.load for one in rows.samples if one.depth)]
     problems = []
     for decode in decoders if not task.benchmark.generated else ():
         try:
@@ -117,6 +120,7 @@ def _findings(task: Task, rows: Rows, prompts: PromptBuilder, count: int) -> lis
             problems.append(str(error))
     if problems:
         raise DataError("\n".join([f"{len(problems)} images cannot be used:", *problems[:_LISTED]]))
+    decoded.update(images)
     return [
         f"{task.name}: {len(rows.samples)} samples on {len(images)} images, from {rows.origin}",
         *(f"  {line}" for line in _composition(task, rows.samples)),

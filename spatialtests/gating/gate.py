@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from spatialtests.answers.metrics import Helper, Metric, Scores
+from spatialtests.answers.metrics import Group, Helper, Metric, Scores
 from spatialtests.benchmarks.definition import OVERALL, Benchmark, Subset
 from spatialtests.benchmarks.registry import all_benchmarks
 from spatialtests.core.settings import Settings
@@ -137,8 +137,11 @@ class Gate(Task):
 
     @property
     def slice_metrics(self) -> Mapping[str, Metric]:
-        """The metrics of a slice. In `overall` that is a plain mean of samples, since a slice may lack whole tasks."""
-        return {"accuracy": Metric()} if self.is_overall else self.definition.metrics
+        """The metrics of a slice. Its accuracy is a plain mean, since it may lack whole terms of a mean of means."""
+        metrics = self.definition.metrics
+        if self.is_overall:
+            return {"accuracy": Metric()}
+        return {**metrics, "accuracy": replace(metrics["accuracy"], average=Group())}
 
     @property
     def is_overall(self) -> bool:

@@ -59,8 +59,9 @@ class Task:
 
     @property
     def source(self) -> Source:
-        folder, with_depth = self.settings.data.get(self.benchmark.name), self.settings.depth == DATASET_DEPTH
-        return Source(folder, self.settings.tabletop_seed, with_depth)
+        folders = self.settings.data
+        folder = folders.get(self.benchmark.name) or folders.get(self.benchmark.data_of or self.benchmark.name)
+        return Source(folder, self.settings.tabletop_seed, self.settings.depth == DATASET_DEPTH)
 
     def caps(self, model: Backend) -> Caps:
         settings = self.settings

@@ -102,13 +102,18 @@ def _comparable(path: str) -> str:
     return unicodedata.normalize("NFC", path).lower()
 
 
-def images_from_files(names: Sequence[str], folders: Sequence[DataFolder], *, fix: str) -> list[LazyImage]:
-    """Each named image, from the first folder that has it. All that are missing make one error."""
+def find_files(names: Sequence[str], folders: Sequence[DataFolder], *, kind: str, fix: str) -> dict[str, Path]:
+    """Each named file, from the first folder that has it. All that are missing make one error."""
     paths = {name: next(filter(None, (folder.file(name) for folder in folders)), None) for name in names}
     if missing := [name for name, path in paths.items() if path is None]:
         listed = ", ".join(missing[:5]) + (", ..." if len(missing) > 5 else "")
-        raise DataError(f"{len(missing)} of {len(paths)} images are not under {folders[0].root}: {listed}. {fix}")
-    images = {name: LazyImage.from_file(path) for name, path in paths.items() if path}
+        raise DataError(f"{len(missing)} of {len(paths)} {kind} are not under {folders[0].root}: {listed}. {fix}")
+    return {name: path for name, path in paths.items() if path}
+
+
+def images_from_files(names: Sequence[str], folders: Sequence[DataFolder], *, fix: str) -> list[LazyImage]:
+    paths = find_files(names, folders, kind="images", fix=fix)
+    images = {name: LazyImage.from_file(path) for name, path in paths.items()}
     return [images[name] for name in names]
 
 
