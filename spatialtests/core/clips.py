@@ -22,7 +22,7 @@ MAX_MEGABYTES = 1024
 MAX_PIXELS = 600_000_000
 """Of all the frames that are taken from a video. That is 32 frames of 5K, or 256 of full HD."""
 
-_FRAME_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".avif", ".bmp", ".gif", ".tif", ".tiff", ".ppm")
+FRAME_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".avif", ".bmp", ".gif", ".tif", ".tiff", ".ppm")
 
 
 class Timing(NamedTuple):
@@ -95,7 +95,7 @@ class LazyClip:
     def from_folder(cls, folder: Path | str, *, fps: float = 1) -> "LazyClip":
         """A video of the images in a folder, in the order of the numbers in their names."""
         try:
-            paths = [path for path in Path(folder).iterdir() if path.suffix.lower() in _FRAME_SUFFIXES]
+            paths = [path for path in Path(folder).iterdir() if path.suffix.lower() in FRAME_SUFFIXES]
         except OSError as cause:
             raise VideoError(f"cannot read the folder of frames {folder}: {cause.strerror}") from cause
         paths = sorted((path for path in paths if not path.name.startswith(".")), key=_in_natural_order)

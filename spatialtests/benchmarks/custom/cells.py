@@ -23,6 +23,7 @@ _FEET_AND_INCHES = re.compile(r"[0-9]+ ?(?:ft|feet|foot|') ?[0-9]+ ?(?:in|inch|i
 
 _MAX_NESTING = 4
 
+_MAX_FPS = 1000
 
 _OPTION_LABEL = re.compile(r"(?:(?<=[\s,;|])|^)(?:\(([A-Z])\)|([A-Z])[.):])\s+")
 
@@ -64,6 +65,17 @@ def items_in(cell: object) -> list[object]:
 
 def number_of(cell: object, marks: Marks, *, whole: bool = False) -> float:
     return number_in(text_in(cell), marks if isinstance(cell, str) else ".", whole=whole)
+
+
+def fps_in(cell: object, marks: Marks) -> float:
+    """A frame rate: a number, or a fraction such as 30000/1001, as FFmpeg prints it."""
+    if isinstance(cell, str):
+        cell = cell.strip().lower().removesuffix("fps").strip()
+    ratio = re.fullmatch(r"([0-9]{1,9})/([1-9][0-9]{0,8})", cell) if isinstance(cell, str) else None
+    fps = int(ratio[1]) / int(ratio[2]) if ratio else number_of(cell, marks)
+    if not 0 < fps <= _MAX_FPS:
+        raise ValueError(f"expected frames per second, above 0 and at most {_MAX_FPS}, and it has {fps:g}")
+    return fps
 
 
 def quantity_in(cell: object, unit: str | None, marks: Marks) -> Quantity:

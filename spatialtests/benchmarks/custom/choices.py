@@ -27,7 +27,7 @@ def ask_choice(row: CustomRow) -> tuple[Question, str]:
     truth = row.read("answer", lambda cell: _index(cell, options, row.declared.answer_is))
     if list(map(_plain, options)).count(_plain(options[truth])) > 1:
         raise row.problem(f"its right option stands twice: {listed(options, 8)}", "options")
-    return Question(prompt, row.photos, form), form.answers[truth]
+    return Question(prompt, row.media, form), form.answers[truth]
 
 
 def _options(cell: object) -> tuple[str, ...]:

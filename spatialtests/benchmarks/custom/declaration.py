@@ -29,6 +29,9 @@ class DataDeclaration:
     split: str = "test"
     revision: str | None = None
     images: Path | None = None
+    videos: Path | None = None
+    fps: float | None = None
+    """Of its folders and lists of frames."""
     columns: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """Each role's columns. A role that is not here is looked for under its own name."""
     slices: tuple[str, ...] = ()

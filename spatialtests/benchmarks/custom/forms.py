@@ -38,7 +38,7 @@ class CustomForm:
 
         def ask(row: CustomRow) -> tuple[Question, Truth]:
             prompt = f"{row.question} {form.instruction}" if form.instruction else row.question
-            question = Question(prompt, row.photos, form(question=row.question))  # type: ignore[call-arg]
+            question = Question(prompt, row.media, form(question=row.question))  # type: ignore[call-arg]
             return question, row.read("answer", lambda cell: form.parse_truth(text_in(cell)))
 
         return cls(ask, subset=subset or Subset())
@@ -62,7 +62,7 @@ def _ask_count(row: CustomRow) -> tuple[Question, int]:
             raise ValueError(f"{text!r} is not a count")
         return int(count)
 
-    question = Question(f"{row.question} {Count.instruction}", row.photos, Count(row.question))
+    question = Question(f"{row.question} {Count.instruction}", row.media, Count(row.question))
     return question, row.read("answer", truth)
 
 
@@ -78,7 +78,7 @@ def _ask_measurement(row: CustomRow) -> tuple[Question, TrueQuantity]:
     within = tolerance.value if isinstance(tolerance, Quantity) else tolerance * abs(truth.value)
     prompt = f"{row.question} Answer with a number and its unit{f', in {asked_in}' if asked_in else ''}."
     form = Measurement(asked_in or truth.unit, row.question, unit_was_asked_for=bool(asked_in))
-    return Question(prompt, row.photos, form), TrueQuantity(truth, within)
+    return Question(prompt, row.media, form), TrueQuantity(truth, within)
 
 
 _JUDGED = {"accuracy": Metric(needs="judge"), "judge_score": Metric(of_sample=measure("judge_score"), needs="judge")}

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from spatialtests.answers.measurement.quantities import SYMBOLS, Quantity, unit_named
-from spatialtests.benchmarks.custom.cells import quantity_in
+from spatialtests.benchmarks.custom.cells import fps_in, quantity_in
 from spatialtests.benchmarks.custom.declaration import CHOICES, DataDeclaration
 from spatialtests.benchmarks.custom.forms import FORMS
 from spatialtests.core.errors import UsageError, unknown
@@ -18,13 +18,13 @@ from spatialtests.core.values import entries, fraction, one_of, path_setting, te
 
 _OF_THE_SOURCE = ("file", "sheet", "encoding", "hub", "config", "split", "revision")
 
-_OF_EVERY_FORM = (*_OF_THE_SOURCE, "form", "columns", "images", "slices", "only")
+_OF_EVERY_FORM = (*_OF_THE_SOURCE, "form", "columns", "images", "videos", "fps", "slices", "only")
 
 KEYS = (*_OF_EVERY_FORM, *dict.fromkeys(key for form in FORMS.values() for key in form.keys))
 
-_ROLES_OF_EVERY_FORM = ("image", "question", "id", "cluster", "depth")
+_ROLES_OF_EVERY_FORM = ("image", "video", "fps", "question", "id", "cluster", "depth")
 
-_SPREAD_ROLES = ("image", "options", "box")
+_SPREAD_ROLES = ("image", "video", "options", "box")
 """The roles that may have several columns."""
 
 
@@ -75,8 +75,10 @@ def _checked(key: str, value: object, place: str, roles: Collection[str]) -> Any
     match key:
         case "form":
             return one_of(FORMS, value, place)
-        case "file" | "images":
+        case "file" | "images" | "videos":
             return path_setting(value, place, Path())
+        case "fps":
+            return _fps(value, place)
         case "columns":
             return {role: _columns(role, names, place, roles) for role, names in entries(value, place).items()}
         case "slices":
@@ -116,6 +118,13 @@ def _encoding(name: str, place: str) -> str:
     except (LookupError, ValueError):
         raise UsageError(f'{place}: unknown encoding {name!r}. Give one such as "cp1252" or "gbk".') from None
     return name
+
+
+def _fps(value: object, place: str) -> float:
+    try:
+        return fps_in(value, ".")
+    except ValueError as error:
+        raise UsageError(f"{place}: {error}.") from None
 
 
 def _tolerance(value: object, place: str) -> float | Quantity:

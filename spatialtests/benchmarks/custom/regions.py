@@ -34,7 +34,7 @@ def ask_box(row: CustomRow) -> tuple[Question, Target]:
     """The prompt is worded later, for the model's own way of giving boxes."""
     phrase, photo = row.read("object", text_in) if row.has("object") else row.question, row.photos[0]
     parts = {"question": row.question if row.has("question") else phrase, "object": phrase}
-    question = Question(phrase, row.photos, Places(photo, wanted="box", question=phrase), parts)
+    question = Question(phrase, row.media, Places(photo, wanted="box", question=phrase), parts)
     return question, Target(_region(row, "box"), boxes_overlapping)
 
 
@@ -42,7 +42,7 @@ def _question(row: CustomRow) -> Question:
     parts = {"object": row.read("object", text_in)} if row.has("object") or "object" in row.declared.columns else {}
     asked = point_out(parts["object"], row.photos[0]).parts["question"] if parts and not row.has("question") else None
     question = parts["question"] = asked or row.question
-    return Question(f"{question} {SUFFIX}", row.photos, Places(row.photos[0], question=question), parts)
+    return Question(f"{question} {SUFFIX}", row.media, Places(row.photos[0], question=question), parts)
 
 
 def _region(row: CustomRow, role: str) -> Region:

@@ -13,6 +13,7 @@ from spatialtests.benchmarks.custom.layouts.nesting import keyed_by_id
 from spatialtests.benchmarks.custom.layouts.records import Layout, Record
 from spatialtests.benchmarks.custom.row import CustomRow
 from spatialtests.benchmarks.custom.source import fetch_tables
+from spatialtests.benchmarks.custom.video_cells import VideoFolder
 from spatialtests.benchmarks.definition import Rows, Source, slice_values
 from spatialtests.benchmarks.loading.tables import Table
 from spatialtests.core.depth_maps import DepthMap
@@ -27,17 +28,18 @@ _PROBLEMS_LISTED = 20
 
 
 def load_rows(declared: DataDeclaration, source: Source, *, benchmark: str) -> Rows:
-    tables, images = fetch_tables(declared, source.folder, _in_a_header(declared), benchmark=benchmark)
-    origin, folder = ", ".join(table.origin for table in tables), ImageFolder(images)
-    layouts = [_layout_of(table, declared) for table in tables]
-    rows = [row for table, layout in zip(tables, layouts, strict=True) for row in _rows_of(table, layout, folder)]
+    tables, images, videos = fetch_tables(declared, source.folder, _in_a_header(declared), benchmark=benchmark)
+    origin, folders = ", ".join(table.origin for table in tables), (ImageFolder(images), VideoFolder(videos))
+    layouts = [_layout_of(table, declared, folders[1]) for table in tables]
+    rows = [row for table, layout in zip(tables, layouts, strict=True) for row in _rows_of(table, layout, *folders)]
     if not rows:
         raise DataError(f"{origin} has no rows. Add some, or name another file.")
 
     samples, problems = [], []
     places: dict[str, str] = {}
     has_ids = any("id" in row.declared.columns or "id" in row.cells for row in rows)
-    for number, row in _chosen(rows, declared.only, origin):
+    chosen = _chosen(rows, declared.only, origin)
+    for number, row in chosen:
         try:
             if row.record.problem:
                 raise row.problem(row.record.problem)
@@ -51,11 +53,21 @@ def load_rows(declared: DataDeclaration, source: Source, *, benchmark: str) -> R
     if problems:
         raise DataError(_summary(problems, len(problems) + len(samples)))
     _check_slices(samples, declared.slices, origin)
-    return Rows(samples, origin, tables[0].revision, notes=tuple(note for layout in layouts for note in layout.notes))
+    notes = (*(note for layout in layouts for note in layout.notes), *_on_stray_marks([row for _, row in chosen]))
+    return Rows(samples, origin, tables[0].revision, notes=notes)
+
+
+def _on_stray_marks(rows: Sequence[CustomRow]) -> Iterator[str]:
+    if strays := [row for row in rows if row.misfit_of_marks]:
+        yield (
+            f"In {len(strays)} of {len(rows)} questions the marks place nothing, so the images come first. "
+            f"The first is on {strays[0].record.place}: {strays[0].misfit_of_marks}."
+        )
 
 
 def _wanted_columns(declared: DataDeclaration) -> Wanted:
-    roles = [("image",), *(need for need in FORMS[declared.form].needs if need != ("options",) or not declared.options)]
+    needs = (need for need in FORMS[declared.form].needs if need != ("options",) or not declared.options)
+    roles = [("image", "video"), *needs]
     named = [*(name for names in declared.columns.values() for name in names), *declared.slices, *declared.only]
     return [*([name] for name in named), *(need for need in roles if not declared.columns.keys() & set(need))]
 
@@ -66,7 +78,7 @@ def _in_a_header(declared: DataDeclaration) -> Wanted:
     return [[other for name in names for other in other_names(name)] for names in wanted]
 
 
-def _layout_of(table: Table, declared: DataDeclaration) -> Layout:
+def _layout_of(table: Table, declared: DataDeclaration, videos: VideoFolder) -> Layout:
     places = [f"line {line}" for line in table.lines]
     if len(set(places)) < len(places) or not places:
         places = [f"row {index + 1}" for index in range(len(table.records))]
@@ -78,12 +90,12 @@ def _layout_of(table: Table, declared: DataDeclaration) -> Layout:
     ]
     roles = ["image", *(role for roles in FORMS[declared.form].needs for role in roles)]
     try:
-        return in_our_layout(records, declared, roles)
+        return in_our_layout(records, declared, roles, videos)
     except DataError as error:
         raise DataError(f"{table.origin}: {error}") from None
 
 
-def _rows_of(table: Table, layout: Layout, folder: ImageFolder) -> Iterator[CustomRow]:
+def _rows_of(table: Table, layout: Layout, images: ImageFolder, videos: VideoFolder) -> Iterator[CustomRow]:
     records, declared, columns = layout.records, layout.declared, layout.columns
     questions = (record.cells.get(declared.columns_of("question")[0]) for record in records)
     if any(isinstance(question, str) and options_listed_in(question) for question in questions):
@@ -94,6 +106,8 @@ def _rows_of(table: Table, layout: Layout, folder: ImageFolder) -> Iterator[Cust
         if nested := [name for name in columns if "." in name and name.rpartition(".")[2] in missing[0]]:
             role = nested[0].rpartition(".")[2]
             fix = f'If {nested[0]} is the true {role}, say so in the table: columns = {{ {role} = "{nested[0]}" }}.'
+        if "video" in missing[0]:
+            fix = 'Name yours in the table, as in columns = { image = "photo" } or columns = { video = "recording" }.'
         if "options" in missing[0]:
             fix += ' If all rows have the same, set options = ["left", "right"].'
         raise DataError(f"{table.origin}: {unknown('column', next(iter(missing[0])), columns[:50])} {fix}")
@@ -103,7 +117,7 @@ def _rows_of(table: Table, layout: Layout, folder: ImageFolder) -> Iterator[Cust
     cells = (record.cells.get(column) for record in records for column in numeric)
     marks = decimal_marks(cell for cell in cells if isinstance(cell, str))
     marks = marks or ({","} if table.delimiter == ";" else set())  # As spreadsheets pair the two.
-    return (CustomRow(record, f"{table.origin}, {record.place}", declared, folder, marks) for record in records)
+    return (CustomRow(one, f"{table.origin}, {one.place}", declared, images, videos, marks) for one in records)
 
 
 def _plain_cells(record: Mapping[str, Any], table: Table, place: str, used: Collection[str]) -> dict[str, Any]:
@@ -138,11 +152,15 @@ def _label(row: CustomRow, column: str) -> str:
 
 
 def _sample(sample_id: str, row: CustomRow, *, with_depth: bool) -> Sample:
-    question, truth = FORMS[row.declared.form].ask(row)
-    photo = row.photos[0]
+    form = FORMS[row.declared.form]
+    question, truth = form.ask(row)
+    if not form.subset.pointing:  # Those are worded anew for each model, and their answers lie in the first image.
+        question = row.with_media_placed(question)
+    scene = (row.clips or row.photos)[0]
     # An unmapped column of that name may mean anything, such as a distance.
-    cluster = _label(row, row.declared.columns_of("cluster")[0]) if "cluster" in row.declared.columns else photo.digest
-    depth = DepthMap.from_image(row.images("depth")[0], photo) if with_depth else None
+    cluster = _label(row, row.declared.columns_of("cluster")[0]) if "cluster" in row.declared.columns else scene.digest
+    photo = row.photos[0] if with_depth else None
+    depth = DepthMap.from_image(row.images("depth")[0], photo) if photo else None
     slices = {name: _label(row, name) for name in row.declared.slices}
     return Sample(sample_id, (question,), truth, cluster, slices, depth)
 

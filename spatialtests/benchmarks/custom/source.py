@@ -1,8 +1,9 @@
-"""Gets the table that a declaration names, and the folder of its images."""
+"""Gets the table that a declaration names, and the folders of its images and videos."""
 
 import os
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from spatialtests.benchmarks.custom.declaration import DataDeclaration
 from spatialtests.benchmarks.loading.folders import DataFolder
@@ -15,32 +16,40 @@ from spatialtests.core.sheets import Wanted, read_sheet
 _SUFFIXES = ("parquet", "jsonl", "csv")
 
 
-def fetch_tables(
-    declared: DataDeclaration, copy: Path | None, wanted: Wanted, *, benchmark: str
-) -> tuple[list[Table], Path]:
-    """A table for each file. `copy` is from `--data`, and stands in for the hub or for the thresholds file's folder."""
+class Fetched(NamedTuple):
+    """A table for each file, and the folders that their paths start from."""
+
+    tables: list[Table]
+    images: Path
+    videos: Path
+
+
+def fetch_tables(declared: DataDeclaration, copy: Path | None, wanted: Wanted, *, benchmark: str) -> Fetched:
+    """`copy` is from `--data`, and stands in for the hub or for the thresholds file's folder."""
     base, revision = copy or declared.base, None
     if declared.hub and not copy:
         if declared.file is None:
             return _from_the_hub(declared.hub, declared, benchmark)
         base = download_repository(declared.hub, benchmark=benchmark, revision=declared.revision)
         revision = base.name
-    for path in (declared.file, declared.images) if declared.hub else ():
+    for path in (declared.file, declared.images, declared.videos) if declared.hub else ():
         if path and (path.is_absolute() or ".." in path.parts):
             raise DataError(f"{path} leads out of {declared.hub}. Write it from the top of that repository.")
     paths = [_in_any_case(base / declared.file)] if declared.file else _split_in(DataFolder(base), declared)
     tables = [replace(_read(path, wanted, declared), revision=revision) for path in paths]
-    return tables, _in_any_case(base / declared.images) if declared.images else paths[0].parent
+    images = _in_any_case(base / declared.images) if declared.images else paths[0].parent
+    return Fetched(tables, images, _in_any_case(base / declared.videos) if declared.videos else images)
 
 
-def _from_the_hub(repository: str, declared: DataDeclaration, benchmark: str) -> tuple[list[Table], Path]:
+def _from_the_hub(repository: str, declared: DataDeclaration, benchmark: str) -> Fetched:
     from huggingface_hub.constants import HF_HUB_CACHE
 
     table = load_from_hub(
         repository, declared.config, declared.split, revision=declared.revision, benchmark=benchmark, keep_paths=True
     )
     downloads = Path(HF_HUB_CACHE, f"datasets--{repository.replace('/', '--')}")
-    return [table], declared.base / declared.images if declared.images else downloads
+    images = declared.base / declared.images if declared.images else downloads
+    return Fetched([table], images, declared.base / declared.videos if declared.videos else images)
 
 
 def _split_in(folder: DataFolder, declared: DataDeclaration) -> list[Path]:

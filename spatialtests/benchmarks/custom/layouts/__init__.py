@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from spatialtests.benchmarks.custom.declaration import DataDeclaration
-from spatialtests.benchmarks.custom.layouts import coco, conversations, nesting, vlmevalkit
-from spatialtests.benchmarks.custom.layouts.records import IMAGE_COLUMNS, Layout, Record
+from spatialtests.benchmarks.custom.layouts import coco, conversations, nesting, videos, vlmevalkit
+from spatialtests.benchmarks.custom.layouts.records import IMAGE_COLUMNS, VIDEO_COLUMNS, Layout, Record
+from spatialtests.benchmarks.custom.video_cells import VideoFolder
 
 _OTHER_NAMES = {
     "image": IMAGE_COLUMNS[1:],
+    "video": VIDEO_COLUMNS[1:],
     "options": ("choices",),
     "mask": ("segmentation",),
 }
@@ -26,15 +28,20 @@ def other_names(column: str) -> list[str]:
     return [column, *_OTHER_NAMES.get(column, ()), *in_a_chat]
 
 
-def in_our_layout(records: Sequence[Record], declared: DataDeclaration, roles: Sequence[str]) -> Layout:
+def in_our_layout(
+    records: Sequence[Record], declared: DataDeclaration, roles: Sequence[str], folder: VideoFolder
+) -> Layout:
     """Convert the records, unless they have all the `roles` that the form cannot do without."""
     if len(records) == 1 and coco.is_coco(records[0].cells):
         return coco.layout(records[0], declared)
     layout = Layout(nesting.one_per_question(nesting.unwrapped(records, declared), declared), declared)
-    if "question" not in declared.columns and any(map(conversations.holds_a_chat, layout.records)):
-        layout = conversations.layout(layout)
+    is_a_chat = "question" not in declared.columns and any(map(conversations.holds_a_chat, layout.records))
+    if is_a_chat:
+        layout = conversations.layout(videos.with_their_column(layout, folder))
     layout = layout._replace(records=[nesting.flattened(record) for record in layout.records])
     layout = _with_other_names(layout, roles)
+    if not is_a_chat:
+        layout = videos.with_their_column(layout, folder)
     return vlmevalkit.layout(layout) if vlmevalkit.fits(layout) else layout
 
 

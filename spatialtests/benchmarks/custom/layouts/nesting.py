@@ -5,7 +5,7 @@ from typing import Any
 
 from spatialtests.benchmarks.custom.declaration import DataDeclaration
 from spatialtests.benchmarks.custom.layouts import conversations
-from spatialtests.benchmarks.custom.layouts.records import IMAGE_COLUMNS, Record, numbered
+from spatialtests.benchmarks.custom.layouts.records import IMAGE_COLUMNS, VIDEO_COLUMNS, Record, numbered
 from spatialtests.core.spelling import plain_name
 
 _MAX_NESTING = 3
@@ -32,7 +32,7 @@ def unwrapped(records: Sequence[Record], declared: DataDeclaration) -> Sequence[
 
 
 def one_per_question(records: Sequence[Record], declared: DataDeclaration) -> Sequence[Record]:
-    """A record for each question, where rows have an image and a list of questions on it, such as `qa_pairs`."""
+    """A record for each question, where a row has a list of questions on its image or video, such as `qa_pairs`."""
     keys = [_pairs_in(record, declared) for record in records]
     if not any(keys):
         return records
@@ -53,7 +53,8 @@ def _tables_in(record: Record) -> list[tuple[str, list[dict[str, Any]]]]:
 def _pairs_in(record: Record, declared: DataDeclaration) -> str | None:
     """The column that holds its list of questions."""
     (question,) = declared.columns_of("question")
-    if question in record.cells or not record.cells.keys() & set(declared.columns.get("image", IMAGE_COLUMNS)):
+    media = {*declared.columns.get("image", IMAGE_COLUMNS), *declared.columns.get("video", VIDEO_COLUMNS)}
+    if question in record.cells or not record.cells.keys() & media:
         return None
     keys = [key for key, rows in _tables_in(record) if question.removeprefix(f"{key}.") in map(plain_name, rows[0])]
     return keys[0] if len(keys) == 1 else None

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from spatialtests.benchmarks.custom.cells import is_empty
@@ -9,6 +10,8 @@ from spatialtests.benchmarks.custom.declaration import DataDeclaration
 from spatialtests.core.spelling import plain_id, plain_name
 
 IMAGE_COLUMNS = ("image", "images", "image_path", "img", "file_name", "filename", "image_id", "imageid")
+
+VIDEO_COLUMNS = ("video", "videos", "video_path", "video_file", "video_name", "clip", "video_id", "videoid", "frames")
 
 
 class Record(NamedTuple):
@@ -39,6 +42,9 @@ class Layout(NamedTuple):
     @property
     def columns(self) -> list[str]:
         return list(dict.fromkeys(name for record in self.records for name in record.cells))
+
+    def with_roles(self, **columns: tuple[str, ...]) -> "Layout":
+        return self._replace(declared=replace(self.declared, columns={**self.declared.columns, **columns}))
 
 
 def numbered(records: Iterable[Record], declared: DataDeclaration) -> Iterator[Record]:
