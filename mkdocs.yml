@@ -60,6 +60,7 @@ nav:
       - benchmarks/sphere.md
       - benchmarks/cv_bench.md
       - benchmarks/blink.md
+      - benchmarks/vsi_bench.md
       - benchmarks/refspatial.md
       - benchmarks/robospatial.md
       - benchmarks/refcoco.md

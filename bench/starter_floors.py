@@ -42,7 +42,7 @@ HEADER = """\
 #
 # Left out, since they cannot run unattended: BLINK's test split, whose answers only its authors hold, and SSRBench,
 # which needs a judge and images that you collect (see docs/benchmarks/ssrbench.md). So is SpatialGen-Bench, on which
-# a blind model's score is not known."""
+# a blind model's score is not known. For the benchmarks that are not here, see docs/benchmarks/index.md."""
 
 BEST_BLINK_LETTER = {
     "art_style": 0.530,

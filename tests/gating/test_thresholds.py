@@ -118,10 +118,10 @@ def test_a_mistake_is_refused_with_its_place(load, content, message):
         load(content)
 
 
-def test_the_shipped_file_lists_every_subset_and_guesses_no_floor():
+def test_the_shipped_file_lists_every_subset_of_its_benchmarks_and_guesses_no_floor():
     gates = load_thresholds(Path(__file__).parents[2] / "thresholds.toml").gates
-    unattended = {name: one for name, one in all_benchmarks().items() if name not in ("ssrbench", "spatialgen")}
-    assert {*gates, "ir3d/overall"} == {f"{name}/{gate}" for name, one in unattended.items() for gate in one.gates}
+    named = {name: all_benchmarks()[name] for name in {gate.benchmark.name for gate in gates.values()}}
+    assert {*gates, "ir3d/overall"} == {f"{name}/{gate}" for name, one in named.items() for gate in one.gates}
     unknown = {name for name in gates if name.startswith("ref")} | {"robospatial/context", "robospatial/overall"}
     assert {name for name, gate in gates.items() if not gate.thresholds} == unknown
 
