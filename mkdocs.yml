@@ -46,6 +46,7 @@ nav:
       - reference/own-data.md
       - reference/python.md
       - reference/models.md
+      - reference/families.md
       - reference/running.md
       - reference/ray.md
       - reference/depth.md

@@ -8,11 +8,13 @@ from pathlib import Path
 
 import pytest
 
+from spatialtests.answers.places.prompts import PROFILES, profile_for
 from spatialtests.answers.scene.form import SceneForm
 from spatialtests.benchmarks.tabletop.rebuilding import CAMERA
 from spatialtests.cli import main
 from spatialtests.core.options import OPTIONS
 from spatialtests.gating.thresholds import load_thresholds
+from spatialtests.models.checkpoint.fast.families import FAMILIES
 from spatialtests.models.replay.recording import Recording
 from spatialtests.running.builder.plans import ProtocolPlan
 from tests.support.own import SEER, copy_example
@@ -47,6 +49,20 @@ def test_every_link_leads_somewhere(page):
 def test_every_option_is_described():
     page = PAGES["docs/reference/options.md"]
     assert [one.name for one in OPTIONS if not re.search(f"`--{one.name}[= `]", page)] == []
+
+
+def test_the_table_of_families_is_that_of_the_code():
+    table = PAGES["docs/reference/families.md"].split("\n\n| Family |")[1].partition("\n\n")[0]
+    profiles, fast = set(), set()
+    for row in table.splitlines()[2:]:
+        cells = row.split("|")
+        architectures, profile, frame = (re.findall("`(.+?)`", cell) for cell in cells[2:5])
+        assert [str(PROFILES[name].frame) for name in profile] == frame, row
+        assert all([profile_for(name)] == (profile or [None]) for name in architectures), row
+        profiles.update(profile)
+        fast.update(architectures if cells[6].strip() == "yes" else ())
+    assert profiles == PROFILES.keys() - {"generic"}
+    assert fast == FAMILIES.keys()
 
 
 @pytest.mark.parametrize(

@@ -122,9 +122,10 @@ def test_a_run_in_a_wrong_frame_is_measured_but_not_stored_as_the_baseline(proje
     assert project.run_here(model, "--snapshot-update", "--coordinates=thousand").ret == 0
 
 
-@pytest.mark.parametrize(("swapped", "verdict"), [(4, "pass"), (5, "fail")])
-def test_a_hint_blocks_only_once_luck_is_ruled_out(tmp_path, swapped, verdict):
-    boxes = [(10 + 8 * number, 80, 16 + 8 * number, 90) for number in range(swapped + 1)]
+@pytest.mark.parametrize(("gained", "verdict"), [(4, "pass"), (5, "fail")])
+def test_a_hint_blocks_only_once_luck_is_ruled_out(tmp_path, gained, verdict):
+    # The first reply has x first, so the other frame loses it, and must win one more to make up for that.
+    boxes = [(10 + 8 * number, 80, 16 + 8 * number, 90) for number in range(gained + 2)]
     write_split(tmp_path, "location", [refspatial_row(number, box=box) for number, box in enumerate(boxes)])
     places = [((left + 3) / 200, 0.85)[:: -1 if number else 1] for number, (left, *_) in enumerate(boxes)]
     replies = {("refspatial/location", str(number)): str(place) for number, place in enumerate(places)}
