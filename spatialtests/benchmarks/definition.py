@@ -23,6 +23,8 @@ class Source:
     seed: int = 0
     with_depth: bool = False
     """Whether its own depth maps will be used."""
+    scenes: int | None = None
+    """How many samples to generate for a subset, if not its usual number."""
 
 
 @dataclass(frozen=True)

@@ -85,6 +85,12 @@ def _parser() -> argparse.ArgumentParser:
     compare.add_argument("new", metavar="NEW", type=Path, help="the report folder to evaluate")
     compare.add_argument("--markdown", action="store_true", help="print it as summary.md has it")
 
+    asking_models = ("model-arg", "model-version", "data", "limit", "answers", "gpus-per-worker", "ray", "ray-actors")
+    rank = command("rank", "find the best of several checkpoints", "thresholds", *asking_models)
+    rank.add_argument("models", metavar="SPEC", nargs="+", help="a model, or a Trainer's output folder")
+    rank.add_argument("--gate", action="append", default=[], help="a benchmark or gate (default: the file's gates)")
+    rank.add_argument("--json", metavar="FILE", type=Path, help="write the result there too")
+
     needs = ("data", "limit", "depth", "judge", "baseline", "interface", "protocols")
     listing = command("list", "show the gates and what each needs", "thresholds", *needs)
     listing.add_argument("--all", action="store_true", help="every gate there is, not those of the thresholds file")
@@ -144,6 +150,10 @@ def _run(given: argparse.Namespace) -> int:
             from spatialtests.cli.compare import compare
 
             return compare(given.old, given.new, thresholds, options, as_markdown=given.markdown)
+        case "rank":
+            from spatialtests.cli.rank import rank
+
+            return rank(given.models, given.gate, thresholds, options, to_json=given.json)
         case "list":
             from spatialtests.cli.listing import list_gates
 

@@ -1,8 +1,21 @@
-"""Prints lines, with any control character in a reply or a user's text spelled out."""
+"""What commands print and write."""
 
+import json
+from pathlib import Path
+
+from spatialtests.core.errors import RunError
+from spatialtests.core.files import write_atomically
 from spatialtests.core.printable import printable
 
 
 def say(*lines: str) -> None:
+    """Print lines, with any control character in a reply or a user's text spelled out."""
     for line in lines:
-        print(printable(line))
+        print(printable(line), flush=True)
+
+
+def write_json(path: Path, content: object) -> None:
+    try:
+        write_atomically(path, [json.dumps(content, indent=2), "\n"])
+    except OSError as cause:
+        raise RunError(f"cannot write {path}: {cause.strerror}. Name another file.") from cause

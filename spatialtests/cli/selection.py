@@ -46,10 +46,15 @@ def gates_and_settings(
 ) -> tuple[list[Gate], Settings]:
     """The gates that `names` choose, which need no thresholds file, or else the file's gates; and the settings."""
     thresholds = thresholds_for(names, named, options)
+    return gates_chosen(names, thresholds), thresholds.settings
+
+
+def gates_chosen(names: Sequence[str], thresholds: ThresholdsFile) -> list[Gate]:
+    """The gates that `names` choose, or else the file's."""
     gates = [gate for name in names or thresholds.gates for gate in gates_named(name, thresholds)]
     if not gates:
         raise UsageError(f"{thresholds.path} lists no gate. Add one, or name a benchmark.")
-    return gates, thresholds.settings
+    return gates
 
 
 def gates_named(name: str, thresholds: ThresholdsFile) -> list[Gate]:

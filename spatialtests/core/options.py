@@ -14,6 +14,8 @@ DEFAULT_MODEL_TIMEOUT = 3600
 
 DEFAULT_FRAMES, MAX_FRAMES = 32, 768
 
+MAX_SCENES = 20_000
+
 SNAPSHOT_EXTENSION = "answers"
 
 ONE_ONLY = ("model", "thresholds", "baseline")
@@ -128,6 +130,8 @@ OPTIONS = (
     CommandLineOption(
         "tabletop-seed", "N", "which scenes tabletop generates (default: 0), or fresh for new ones", "seed", True
     ),
+    CommandLineOption("tabletop-scenes", "N", "how many scenes each tabletop subset has (default: 96)", "count", True),
+    CommandLineOption("early-stop", "", "stop asking once the verdict is settled", "flag"),
     CommandLineOption("gpus-per-worker", "N", "for a model that needs several GPUs (default: 1)", "count"),
     CommandLineOption(
         "model-timeout", "SECONDS", "the longest that a model may take to load, or on a batch (default: 3600)", "count"

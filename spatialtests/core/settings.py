@@ -35,6 +35,8 @@ class Settings:
     max_new_tokens: int | None = None
     frames: int = DEFAULT_FRAMES
     tabletop_seed: int = 0
+    tabletop_scenes: int | None = None
+    early_stop: bool = False
     gpus_per_worker: int = 1
     answers: Path = field(default_factory=lambda: user_cache_path("spatialtests") / "answers")
     report: Path | None = None

@@ -27,8 +27,6 @@ class Evidence:
     scores: Scores
     """By subset, with chance and with what the probes found."""
     baseline: Baseline | None
-    total: int
-    """How many samples a full run has."""
     probe_error: str | None
 
     @property
@@ -45,9 +43,13 @@ class Evidence:
         own = (replace(gate, probes=()) if probe_error else gate).with_probes(parts)
         conditions = {task.part: Conditions.of(gate_scores.provenance[task.name]) for task in gate.tasks}
         baseline = gate_scores.baseline.for_comparison(gate, ModelIdentity(**plan.setup.model.facts), conditions)
-        surplus = (len(plan.data[task.name].ids) - task.definition.size for task in gate.tasks)
-        total = gate.definition.size + sum(max(count, 0) for count in surplus)
-        return cls(gate_scores, own, baseline, total, probe_error)
+        return cls(gate_scores, own, baseline, probe_error)
+
+
+def samples_in(plan: RunPlan, gate: Gate) -> int:
+    """How many samples the gate has in a full run."""
+    surplus = (len(plan.data[task.name].ids) - task.definition.size for task in gate.tasks)
+    return sum(member.definition.size for member in gate.members) + sum(max(count, 0) for count in surplus)
 
 
 def conclude(plan: RunPlan, gate: Gate, members: Sequence[Evidence]) -> GateResult:
@@ -59,7 +61,7 @@ def conclude(plan: RunPlan, gate: Gate, members: Sequence[Evidence]) -> GateResu
         scores = pooled_scores(gate, [member.scores for member in members])
         baseline = pooled_baseline(gate, [member.baseline for member in members])
         in_part = pooled_baseline(gate, [member.baseline or member.baseline_in_part for member in members])
-    total = sum(member.total for member in members)
+    total = samples_in(plan, gate)
     if plan.setup.baselines.updating:
         result = evaluate_update(gate, scores, total=total, baseline=baseline, in_part=in_part)
     else:

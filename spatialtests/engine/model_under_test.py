@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from PIL.Image import Image
@@ -13,6 +14,7 @@ from spatialtests.core.images import LazyImage, as_shown
 from spatialtests.core.records import Reply, Request
 from spatialtests.core.run_dir import RunDirError
 from spatialtests.engine.conclude import Evidence, conclude
+from spatialtests.engine.early_stop import StoppedRun
 from spatialtests.engine.run import Run
 from spatialtests.engine.setup import RunSetup
 from spatialtests.engine.update import BaselineUpdate
@@ -71,8 +73,7 @@ class ModelUnderTest:
         try:
             if problems := plan.problems(gate):
                 raise RunError("\n".join(problems))
-            members = [Evidence.of(plan, self._run.scores(member)) for member in gate.members]
-            result = conclude(plan, gate, members)
+            result, members = (self._stopped and self._stopped.result_of(gate)) or self._on_all_samples(gate)
             for member in members:
                 self._record(gate, member, result)
         except RunDirError:
@@ -89,11 +90,24 @@ class ModelUnderTest:
     def do_spare_work(self) -> None:
         """Do any work of the run that no other process has taken."""
         with suppress(StoppedError, RunDirError, UsageError):  # Whoever has the gate reports it.
+            _ = self._stopped  # Its work is shared too, and it decides what is left.
             self._run.do_spare_work()
 
     def close(self) -> None:
         """Let go of the model, and of any actors that run it."""
         self._run.host.unload()
+
+    @cached_property
+    def _stopped(self) -> StoppedRun | None:
+        if not self._setup.settings.early_stop or self._setup.baselines.updating:
+            return None
+        stopped = StoppedRun(self._run)
+        self._store.early_stop.once(lambda: stopped.saving)
+        return stopped
+
+    def _on_all_samples(self, gate: Gate) -> tuple[GateResult, Sequence[Evidence]]:
+        members = [Evidence.of(self._run.plan, self._run.scores(member)) for member in gate.members]
+        return conclude(self._run.plan, gate, members), members
 
     def _record(self, gate: Gate, member: Evidence, result: GateResult) -> None:
         """Leave the member's lines for samples.jsonl, its cards for the page, and any new snapshot."""

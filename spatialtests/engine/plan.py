@@ -83,7 +83,7 @@ def make_plan(
     # The plan has read-only views of these, so `plan.runnable` shrinks as each step adds its errors.
     plan = RunPlan(setup, tuple(gates), *map(MappingProxyType, (data, baselines, task_errors, gate_errors)))  # type: ignore[arg-type]
 
-    for task in _tasks_of(gates):
+    for task in tasks_of(gates):
         with _noting_errors(task_errors, task.name):
             data[task.name] = _load(task, prompts, plan)
     for gate in (gate for gate in members_of(gates) if not plan.problems(gate)):
@@ -96,7 +96,7 @@ def make_plan(
         is_compared = gate.needs_baseline and all(baselines[member.name].scores for member in gate.members)
         if is_compared and not setup.baselines.forcing:
             check_margins(gate, _placeholder_scores(gate, plan))
-    for task in _tasks_of(plan.runnable):
+    for task in tasks_of(plan.runnable):
         with _noting_errors(task_errors, task.name):
             prepare(task, data[task.name])
     return plan
@@ -180,7 +180,7 @@ def check_samples(gate: Gate, by_subset: Mapping[str, Sequence[Sample]]) -> None
             )
 
 
-def _tasks_of(gates: Sequence[Gate]) -> list[Task]:
+def tasks_of(gates: Sequence[Gate]) -> list[Task]:
     """The gates' tasks by name, so that the units do not depend on the order in which the gates run."""
     by_name = {task.name: task for gate in members_of(gates) for task in gate.all_tasks}
     return [by_name[name] for name in sorted(by_name)]

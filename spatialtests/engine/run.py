@@ -1,7 +1,9 @@
 """Carries a plan out: gets each reply from the cache or the model, reads it, scores it, and has it graded."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import islice
 
@@ -9,7 +11,8 @@ from spatialtests.answers.chance import with_chance
 from spatialtests.answers.form import Reading, read_reply
 from spatialtests.answers.metrics import Scores
 from spatialtests.answers.sample import Sample, Score, score_sample
-from spatialtests.engine.plan import RunPlan, TaskData, make_plan
+from spatialtests.core.records import Reply
+from spatialtests.engine.plan import RunPlan, TaskData, make_plan, tasks_of
 from spatialtests.engine.setup import RunSetup
 from spatialtests.gating.baselines.folder import StoredBaseline
 from spatialtests.gating.gate import Gate, members_of
@@ -20,7 +23,7 @@ from spatialtests.running.dispatcher import StoppedError
 from spatialtests.running.hosting import host_for
 from spatialtests.running.judging.graders import Graders
 from spatialtests.running.provenance import Provenance
-from spatialtests.running.replies import LiveReplies, RecordedReplies, Replies, ReplySource
+from spatialtests.running.replies import LiveReplies, RecordedReplies, Replies, ReplySource, Step
 from spatialtests.running.reply_cache import ReplyCache
 from spatialtests.running.task import Task
 from spatialtests.running.task_provenance import provenance_of
@@ -47,11 +50,7 @@ class Run:
         self._setup, self._gates, self._should_stop = setup, gates, should_stop
         settings, model, run_dir = setup.settings, setup.model, setup.run_dir
         self.host = host_for(model, run_dir, Cluster.of(settings), timeout=settings.model_timeout)
-        self._replies: ReplySource = (
-            RecordedReplies(model.recording, run_dir=run_dir)
-            if model.recording
-            else LiveReplies(self.host, cache=ReplyCache(settings.answers), run_dir=run_dir, should_stop=should_stop)
-        )
+        self._replies = self._reply_source()
         self._prompts = setup.prompt_builder()
         self._graders = Graders(cache=settings.answers, run_dir=run_dir, should_stop=should_stop)
         self._pooled = {member.name for gate in gates if gate.is_pooled for member in gate.members}
@@ -81,16 +80,49 @@ class Run:
         baseline = self.plan.baselines[gate.name]
         if gate.helpers and not why_unscored(parts):
             baseline = baseline.regraded(partial(self._graded, gate, from_baseline=True))
-        provenance = {task.name: self._provenance(gate, task, parts[task.part]) for task in gate.all_tasks}
-        scores = GateScores(gate, parts, provenance, baseline)
+        scores = self._with_provenance(gate, parts, baseline)
         if gate.name in self._pooled:
             self._kept[gate.name] = scores
         return scores
+
+    def scores_in_order(self, steps: Sequence[Step]) -> Generator[dict[str, list[Score]], None, None]:
+        """Each step's scores by task name, ungraded. Little is asked ahead, and nothing once it is closed."""
+        if not steps:
+            return
+        with closing(self._reply_source().in_order(steps)) as answered:
+            for step, replies in zip(steps, answered, strict=True):
+                by_task: dict[str, list[Score]] = defaultdict(list)
+                for (task, samples), own in zip(step, replies, strict=True):
+                    by_task[task.name] += _scored(samples, own)
+                yield by_task
+
+    def scores_so_far(self, gate: Gate, by_task: Mapping[str, Sequence[Score]]) -> GateScores:
+        """Like `scores`, for some of the gate's samples that `scores_in_order` has scored."""
+        parts = {task.part: by_task[task.name] for task in gate.all_tasks}
+        parts |= {task.part: with_chance(parts[task.part]) for task in gate.tasks}
+        baseline, ids = self.plan.baselines[gate.name], {part: {one.sample.id for one in parts[part]} for part in parts}
+        if before := baseline.scores:
+            beside = {part: [one for one in before[part] if one.sample.id in ids[part]] for part in before}
+            baseline = replace(baseline, scores=beside)
+        return self._with_provenance(gate, parts, baseline)
+
+    def go_on_with(self, gates: Sequence[Gate]) -> None:
+        """Leave the plan's other gates unasked."""
+        data = self.plan.data
+        self._gates, self._replies = gates, self._reply_source()
+        for task in tasks_of(gates):
+            self._replies.plan(task, data[task.name].samples, data[task.name].ids)
 
     def do_spare_work(self) -> None:
         """Do any work of the run that no other process has taken."""
         self._ask_judges_once()
         self._replies.do_spare_work()
+
+    def _reply_source(self) -> ReplySource:
+        model, run_dir, cache = self._setup.model, self._setup.run_dir, ReplyCache(self._setup.settings.answers)
+        if model.recording:
+            return RecordedReplies(model.recording, run_dir=run_dir)
+        return LiveReplies(self.host, cache=cache, run_dir=run_dir, should_stop=self._should_stop)
 
     def _prepare(self, task: Task, data: TaskData) -> None:
         if task.has_depth:
@@ -112,7 +144,8 @@ class Run:
         """
         if self._before_judging is not None:
             return self._before_judging
-        judged = (gate for gate in members_of(self.plan.runnable) if "judge" in gate.helpers)
+        runnable = [gate for gate in self._gates if not self.plan.problems(gate)]
+        judged = (gate for gate in members_of(runnable) if "judge" in gate.helpers)
         gates = sorted(judged, key=lambda gate: gate.name)
         if gates:
             self._replies.finish()
@@ -135,10 +168,19 @@ class Run:
                 graded[task.part] = self._graders.judged(task, graded[task.part], from_baseline=from_baseline)
         return graded
 
+    def _with_provenance(self, gate: Gate, parts: Scores, baseline: StoredBaseline) -> GateScores:
+        provenance = {task.name: self._provenance(gate, task, parts[task.part]) for task in gate.all_tasks}
+        return GateScores(gate, parts, provenance, baseline)
+
     def _provenance(self, gate: Gate, task: Task, scores: Sequence[Score]) -> Provenance:
         data = self.plan.data[task.name]
         provenance = provenance_of(task, data.rows, scores, model=self._setup.model, asking=data.asking)
         return self._graders.noted_in(provenance, task, gate.helpers_of(task), scores[0])
+
+
+def unanswered(samples: Sequence[Sample]) -> list[Score]:
+    """What the samples score if every reply is empty."""
+    return list(_scored(samples, [Reply("")] * sum(len(sample.questions) for sample in samples)))
 
 
 def _scored(samples: Sequence[Sample], replies: Replies) -> Iterator[Score]:

@@ -189,11 +189,13 @@ def _thresholds(
         if is_main or is_declared or gated & {(name, "max_drop"), (name, ALARM)}:
             yield own(name, ALARM) or Threshold(name, ALARM, 0, where)
 
-    counted = not (where or gate.is_pooled)
-    for share in (share for share in SHARES if counted or (share, "max") in gated):
+    # Proving a small subset's budget takes most of its samples, and no run could stop early. So its pool has them.
+    is_outside_pools = bool(gate.variant) or gate.is_fresh
+    has_budgets = not where and (is_outside_pools or (with_margin and gate.benchmark.name != SUITE))
+    for share in (share for share in SHARES if has_budgets or (share, "max") in gated):
         budget = Threshold(share, "max", calibration.budget(figures.shares[share].value, figures.n), where)
         yield from _or_stricter(budget, own(share, "max"), figures)
-    if counted or (SAMPLES, "min") in gated:
+    if not (where or gate.is_pooled) or (SAMPLES, "min") in gated:
         yield Threshold(SAMPLES, "min", figures.n, where)
 
 

@@ -13,7 +13,7 @@ def with_depth_gains(
 ) -> dict[str, GateResult]:
     """The results, with `depth_gain` set where there is one. `scores_of` gives a task's scores by sample id."""
     results = dict(results)
-    scored = [gates[name] for name, result in results.items() if "accuracy" in result.metrics]
+    scored = [gates[name] for name, result in results.items() if "accuracy" in result.metrics and not result.stopped]
     for gate in (gate for gate in scored if gate.has_depth):
         twins = (other for other in scored if not other.has_depth and _depth_aside(other) == _depth_aside(gate))
         if (twin := next(twins, None)) is None:

@@ -104,6 +104,11 @@ class Gate(Task):
         )
 
     @property
+    def has_unlimited_scenes(self) -> bool:
+        """Whether its samples only stand for all that could be generated, up to a cap that the user has set."""
+        return all(task.benchmark.generated and task.settings.tabletop_scenes for task in self.tasks)
+
+    @property
     def needs_baseline(self) -> bool:
         return any(threshold.needs_baseline for threshold in self.thresholds)
 

@@ -17,6 +17,9 @@ from spatialtests.gating.statistics import ROUNDING, TAIL, by_cluster
 
 ONE_SIDED_95 = 1.645
 
+UNSEEN_PHOTOS = 1.4
+"""How many lost photos an upper bound allows for, beyond its standard errors."""
+
 _POWER_80 = 0.84
 
 _MOST_GROWTH = 1000
@@ -38,7 +41,7 @@ class Drop:
         self._fixed = -float(losses.clip(max=0).sum())
         self.photo_weight = float(weights @ weights)
         """The weight of the photo that a sample taken at random lies on: 1/n for n equal photos."""
-        self._extra = max(self.photo_weight, _unseen_loss(weights) / -log(TAIL))
+        self.extra = max(self.photo_weight, _unseen_loss(weights) / -log(TAIL))
         """The weight of one more photo, taken as lost, so that a small run with no change does not look certain."""
 
     @classmethod
@@ -53,11 +56,11 @@ class Drop:
     @property
     def upper_bound(self) -> float:
         """The drop above which all are ruled out with 95% confidence."""
-        return _upper_bound(self.value, self._variance, self._extra)
+        return _upper_bound(self.value, self._variance, self.extra)
 
     @property
     def lower_bound(self) -> float:
-        return -_upper_bound(-self.value, self._variance, self._extra)
+        return -_upper_bound(-self.value, self._variance, self.extra)
 
     @property
     def estimate(self) -> Estimate:
@@ -67,7 +70,7 @@ class Drop:
     @property
     def two_sided(self) -> Estimate:
         """The drop with a 95% interval, for a difference that is shown as a score."""
-        reach = 1.8 * self._extra + 1.96 * sqrt(self._variance + self._extra**2)
+        reach = 1.8 * self.extra + 1.96 * sqrt(self._variance + self.extra**2)
         return Estimate(value=self.value, low=max(self.value - reach, -1), high=min(self.value + reach, 1))
 
     def against_margin(self, margin: float) -> Decision:
@@ -93,26 +96,26 @@ class Drop:
     @property
     def least_margin(self) -> float:
         """The narrowest `max_drop` that the baseline's own replies would meet."""
-        return _upper_bound(0, 0, self._extra)
+        return _upper_bound(0, 0, self.extra)
 
     def decidable_margin(self, *, flip_rate: float, level: float) -> float:
         """The margin that an equally good model meets, unless its luck is bad enough to set the alarm off."""
         variance = flip_rate * self.photo_weight
-        return _upper_bound(z_score(level) * sqrt(variance), variance, self._extra)
+        return _upper_bound(z_score(level) * sqrt(variance), variance, self.extra)
 
     def growth_to_meet(self, margin: float) -> float | None:
         """How many times as many photos would meet the margin, if they went like these. None if no number would."""
         steps = range(100, 100 * _MOST_GROWTH)
 
         def meets(percent: int) -> bool:
-            return _upper_bound(self.value, self._variance * 100 / percent, self._extra * 100 / percent) <= margin
+            return _upper_bound(self.value, self._variance * 100 / percent, self.extra * 100 / percent) <= margin
 
         first = bisect_left(steps, True, key=meets)
         return steps[first] / 100 if first < len(steps) else None
 
 
 def _upper_bound(drop: float, variance: float, extra: float) -> float:
-    return min(drop + 1.4 * extra + ONE_SIDED_95 * sqrt(variance + extra**2), 1.0)
+    return min(drop + UNSEEN_PHOTOS * extra + ONE_SIDED_95 * sqrt(variance + extra**2), 1.0)
 
 
 def _unseen_loss(weights: NDArray[np.float64]) -> float:

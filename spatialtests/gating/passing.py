@@ -19,7 +19,7 @@ from spatialtests.gating.regression import drop_in
 from spatialtests.gating.results import Figures
 from spatialtests.gating.statistics import ROUNDING
 
-_NEARLY_ALL = 0.9
+NEARLY_ALL = 0.9
 
 _FEWEST_SAMPLES = 8
 """With fewer samples, giving them all one answer is no sign of anything."""
@@ -105,8 +105,8 @@ def _constant_answer(scores: Sequence[Score]) -> str | None:
         return None
     ((answer, times),) = answers.most_common(1)
     # Where nearly every sample has that truth, a model that looks gives it as often.
-    is_the_truth = sum(score.value or 0 for score in scores) >= _NEARLY_ALL * len(scores)
-    return f'"{shortened(str(answer), 40)}"' if times >= _NEARLY_ALL * len(readings) and not is_the_truth else None
+    is_the_truth = sum(score.value or 0 for score in scores) >= NEARLY_ALL * len(scores)
+    return f'"{shortened(str(answer), 40)}"' if times >= NEARLY_ALL * len(readings) and not is_the_truth else None
 
 
 def _allows_losing_everything(threshold: Threshold, metric: Metric, before: Scores) -> bool:
@@ -161,6 +161,6 @@ def _one_answer(scores: Sequence[Score]) -> str | None:
     readings = [reading for score in scores for reading in score.readings]
     for counts in (_answer_counts(scores), Counter(text_of(reading).strip() for reading in readings)):
         for said, times in counts.most_common(1):
-            if times >= _NEARLY_ALL * len(readings):
+            if times >= NEARLY_ALL * len(readings):
                 return f'"{shortened(str(said), 60)}" in {times} of {len(readings)} replies'
     return None

@@ -15,7 +15,7 @@ from spatialtests.running.provenance import Provenance, Tokens
 
 Decision = Literal["pass", "fail", "inconclusive"]
 
-Verdict = Decision | Literal["measured", "error"]
+Verdict = Decision | Literal["measured", "unsettled", "error"]
 
 
 def worst(decisions: Iterable[Decision]) -> Decision:
@@ -161,6 +161,17 @@ class Usage(BaseModel):
     tokens: Tokens | None = None
 
 
+class EarlyStop(BaseModel):
+    """What `--early-stop` saved."""
+
+    seed: str
+    """It follows from the model, and decides the order of the photos."""
+    requests: int
+    """How many replies the verdict rests on."""
+    of: int
+    """How many the full run would take."""
+
+
 class GateResult(Figures, frozen=True):
     """A gate's verdict, with all that it rests on."""
 
@@ -168,6 +179,8 @@ class GateResult(Figures, frozen=True):
     verdict: Verdict
     total: int = 0
     """The samples in the whole subset. More than `n` in a partial run."""
+    stopped: bool = False
+    """Whether `--early-stop` ended it. Then its scores are biased, and every interval spans the whole scale."""
     checks: list[Check] = []
     slices: dict[str, Figures] = {}
     provenance: dict[str, Provenance] = {}
@@ -216,4 +229,6 @@ class GateResult(Figures, frozen=True):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def partial(self) -> str | None:
+        if self.stopped:
+            return f"stopped: {self.n} of {self.total}"
         return f"partial: {self.n} of {self.total}" if self.n < self.total else None

@@ -44,7 +44,7 @@ def evaluate(gate: Gate, scores: Scores, *, total: int, baseline: Baseline | Non
         checks.append(check.model_copy(update={"cannot_pass": too_lax or no_skill, "no_skill_shown": bool(no_skill)}))
     return GateResult(
         name=gate.name,
-        verdict=_verdict(gate, checks),
+        verdict=verdict_on(gate, checks),
         total=total,
         checks=checks,
         slices=slices,
@@ -88,7 +88,7 @@ def evaluate_update(
     return result.model_copy(update={"verdict": "fail", "checks": checks, "baseline": comparison})
 
 
-def _verdict(gate: Gate, checks: list[Check]) -> Verdict:
+def verdict_on(gate: Gate, checks: list[Check]) -> Verdict:
     """The verdict on all checks. Any check can stop the release, but only one that can pass a gate lets it go."""
     decision = worst(check.decision for check in checks)
     if decision == "fail" or (decision == "inconclusive" and gate.settings.inconclusive == BLOCK):

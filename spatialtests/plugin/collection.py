@@ -26,6 +26,8 @@ def assert_thresholds_met(result: GateResult) -> None:
     """The body of every gate's test."""
     if result.blocks:
         pytest.fail(failure_text(result), pytrace=False)
+    if result.verdict == "unsettled":
+        pytest.skip("another gate blocked the release before this one was settled")
 
 
 class GateCollection:

@@ -121,7 +121,7 @@ def command_for(config: pytest.Config, test_id: str) -> str:
     """A command that runs that test alone, with our options as they were given and any secret hidden."""
     prefix = "--spatial-" if any(str(one).startswith("--spatial-") for one in config.invocation_params.args) else "--"
     words = ["pytest"]
-    for option in (option for option in OPTIONS if option.kind != "flag"):
+    for option in (option for option in OPTIONS if option.kind != "flag"):  # A gate alone is run whole, and not stored.
         given = given_options(config).get(option.key, [])
         for value in given if isinstance(given, list) else [given]:
             words.append(f"{prefix}{option.name}={_without_secrets(value) if option.takes_pairs else value}")

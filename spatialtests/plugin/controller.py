@@ -100,10 +100,12 @@ class Controller:
 
     def _result_after(self, report: pytest.TestReport) -> GateResult | None:
         """The engine's result once pytest has shown it. Any other failure of the test is an error."""
-        if not (report.failed or (report.when == "call" and (report.passed or hasattr(report, "wasxfail")))):
+        if not (report.failed or report.when == "call"):
             return None
         name = self._gates[report.nodeid].name
         result = self._store.results.get(name)
+        if report.skipped and not hasattr(report, "wasxfail"):
+            return result if result and result.verdict == "unsettled" else None
         if result and (not report.failed or (result.blocks if report.when == "call" else result.error)):
             return result
         return GateResult.of_error(name, report.longreprtext[-2000:])
@@ -172,7 +174,8 @@ class Controller:
             judge=self._store.judge_usage,
             gates=dict(outcome.results),
             not_run=[name for name in self._thresholds.gates if name not in results],
-            stopped_early=self._is_cut_short,
+            stopped_early=self._is_cut_short or any(result.stopped for result in results.values()),
+            early_stop=self._store.early_stop.get(),
             warnings=list(dict.fromkeys(filter(None, [*self._warnings, self._restarts, *outcome.warnings]))),
             tests=dict(sorted(self._own.outcomes.items())),
         )

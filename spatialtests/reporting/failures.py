@@ -9,7 +9,7 @@ from spatialtests.gating.misses import EXAMPLES
 from spatialtests.gating.results import Check, GateResult, Miss, PairedTest
 from spatialtests.gating.statistics import rounded_up
 from spatialtests.reporting import remarks
-from spatialtests.reporting.rows import ScoreRow, title
+from spatialtests.reporting.rows import ScoreRow, demand, title
 
 
 def failure_text(result: GateResult) -> str:
@@ -39,6 +39,8 @@ def finding(result: GateResult, check: Check) -> str:
     value, bound = _told_apart(check)
     if check.passed:
         return f"{title(result)}{where}: {check.figure} meets its threshold, but {check.cannot_pass}{partial}"
+    if result.stopped:
+        return f"{title(result)}{where}{partial}: {_on_a_stopped_check(result, check)}"
     if check.paired:
         advice = _what_would_settle(check.paired) if result.verdict == check.decision == "inconclusive" else ""
         return f"{title(result)}{where}{partial}: {_on_drop(check, check.paired, value, bound)}{advice}"
@@ -51,6 +53,13 @@ def finding(result: GateResult, check: Check) -> str:
         side = "below the minimum" if check.kind == "min" else "above the maximum"
         problem = f"{check.figure}{end} {value} is {side} of {bound}"
     return f"{title(result)}{where}: {problem}{partial}"
+
+
+def _on_a_stopped_check(result: GateResult, check: Check) -> str:
+    so_far = f"it {'got worse by' if check.paired else 'is'} {check.value:.3g} so far"
+    if result.n == result.total:
+        return f"the scenes ran out before {check.figure} was shown to meet `{demand(check)}`; {so_far}"
+    return f"{check.figure} is proven to miss `{demand(check)}`; {so_far}"
 
 
 def _on_drop(check: Check, test: PairedTest, value: str, bound: str) -> str:
@@ -86,7 +95,7 @@ def _evidence(result: GateResult, check: Check) -> Iterator[str]:
     figures, row = result.figures_in(check.where), ScoreRow(result, check.where, check.figure)
     if check.paired:
         yield f"from {row.baseline} to {row.score}, worse on {len(check.samples)} samples"
-    elif row.estimate:
+    elif row.interval:
         yield f"{f'measured {row.score}, ' if check.confident else ''}95% interval {row.interval}"
     yield f"n = {figures.n}"
     for name, share in figures.shares.items():

@@ -14,7 +14,7 @@ def properties(result: GateResult) -> Iterator[tuple[str, object]]:
     if result.partial:
         yield "partial", result.partial
     for name, estimate in result.metrics.items():
-        yield from _with_interval(name, estimate)
+        yield from _with_interval(name, estimate, result)
     yield from ((name, share.value) for name, share in result.shares.items())
     yield from ((f"failures[{cause}]", count) for cause, count in (result.failures or {}).items())
     for where, figures in result.slices.items():
@@ -22,7 +22,7 @@ def properties(result: GateResult) -> Iterator[tuple[str, object]]:
     if baseline := result.baseline:
         for name, drop in baseline.drops.items():
             yield f"{name}_baseline", baseline.metrics[name].value
-            yield from _with_interval(f"{name}_drop", drop)
+            yield from _with_interval(f"{name}_drop", drop, result)
             yield f"{name}_detectable", baseline.detectable[name]
         yield from ((kind, len(getattr(baseline, kind))) for kind in ("broke", "fixed", "changed", "reworded"))
         if baseline.unlike:
@@ -31,5 +31,6 @@ def properties(result: GateResult) -> Iterator[tuple[str, object]]:
         yield "warning", printable(" ".join(result.warnings))
 
 
-def _with_interval(name: str, estimate: Estimate) -> list[tuple[str, float]]:
-    return [(name, estimate.value), (f"{name}_low", estimate.low), (f"{name}_high", estimate.high)]
+def _with_interval(name: str, estimate: Estimate, result: GateResult) -> list[tuple[str, float]]:
+    ends = [] if result.stopped else [(f"{name}_low", estimate.low), (f"{name}_high", estimate.high)]
+    return [(name, estimate.value), *ends]

@@ -49,8 +49,10 @@ def headline(report: Report) -> str:
 def tally(report: Report) -> str:
     results = report.gates.values()
     parts = [f"{count} {verdict}" for verdict, count in Counter(result.verdict for result in results).items()]
-    if partial := sum(bool(result.partial) for result in results):
+    if partial := sum(bool(result.partial) for result in results if not result.stopped):
         parts.append(f"{partial} on part of the data")
+    if any(result.stopped for result in results):
+        parts.append("stopped early")
     if stored := sum(bool(result.snapshot) for result in results):
         parts.append(f"{stored} stored as the baseline")
     if outcomes := Counter(report.tests.values()):
@@ -76,9 +78,22 @@ def on_report(report: Report) -> list[str]:
     return [
         *tests,
         *(printable(f"WARNING: {line}") for line in report.warnings),
+        *_on_stopping(report),
         *on_run(worst_first(report.gates.values())),
         *([_HOW_TO_PASS] if report.exit_code is ExitCode.NOTHING_CHECKED and report.gates else []),
     ]
+
+
+def _on_stopping(report: Report) -> Iterator[str]:
+    if (stop := report.early_stop) is None:
+        return
+    if any(result.stopped for result in report.gates.values()):
+        yield (
+            f"stopped early: {stop.requests:,} of {stop.of:,} requests settled the verdict, which saved "
+            f"{1 - stop.requests / stop.of:.0%}. A stopped gate's score is biased, and has no interval."
+        )
+    else:
+        yield "--early-stop saved nothing: the verdict took every sample."
 
 
 def on_run(results: Collection[GateResult]) -> Iterator[str]:

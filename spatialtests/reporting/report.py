@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 from spatialtests.core.drawings import FOLDER, remove_all_but
 from spatialtests.core.errors import ExitCode, RunError
 from spatialtests.core.transaction import all_or_nothing
-from spatialtests.gating.results import GateResult, Usage
+from spatialtests.gating.results import EarlyStop, GateResult, Usage
 from spatialtests.reporting.result_store import ResultStore
 from spatialtests.reporting.stale import remove_earlier_report
 from spatialtests.running.provenance import Tokens
@@ -28,6 +28,10 @@ def exit_code_for(results: Iterable[GateResult], own_tests: Collection[OwnTestOu
         return ExitCode.BROKEN
     if "fail" in own_tests or any(result.blocks for result in results):
         return ExitCode.FAILED
+    if any(
+        result.verdict == "unsettled" for result in results
+    ):  # Only a block leaves gates so. It must be among these.
+        return ExitCode.BROKEN
     checked = "pass" in own_tests or any(result.verdict != "measured" for result in results)
     return ExitCode.PASSED if checked else ExitCode.NOTHING_CHECKED
 
@@ -51,7 +55,8 @@ class Report(BaseModel):
     not_run: list[str]
     """Gates in the thresholds file that were deselected, or left when the run was stopped."""
     stopped_early: bool | None = None
-    """Whether a selected gate was left without a verdict. None in a report that does not say."""
+    """Whether a selected gate was left without a verdict, or stopped. None in a report that does not say."""
+    early_stop: EarlyStop | None = None
     warnings: list[str] = []
     """Warnings on the run as a whole."""
     tests: dict[str, OwnTestOutcome] = {}

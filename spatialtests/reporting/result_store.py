@@ -9,7 +9,7 @@ from spatialtests.answers.sample import Score
 from spatialtests.core.drawings import Drawing
 from spatialtests.core.records import Receipt
 from spatialtests.core.run_dir import RunDir, SharedFiles, SharedValues
-from spatialtests.gating.results import GateResult, Usage
+from spatialtests.gating.results import EarlyStop, GateResult, Usage
 from spatialtests.reporting.page.gallery import Gallery
 from spatialtests.reporting.samples import sample_line
 from spatialtests.running.judging.judge import JUDGE
@@ -31,6 +31,7 @@ class ResultStore:
     def __init__(self, run_dir: RunDir) -> None:
         self.run_dir, folder = run_dir, run_dir.folder
         self.workload = SharedValues(folder, "workload", Workload)
+        self.early_stop = SharedValues(folder, "early-stop", EarlyStop)
         self.results = SharedValues(folder, "result", GateResult)
         """Each gate's result."""
         self.galleries = SharedValues(folder, "gallery", Gallery)

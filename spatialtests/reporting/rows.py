@@ -13,6 +13,8 @@ _SHOWN_UNGATED = (
     *("our_partial_credit", "mask_recall", "mask_iou", "frechet_distance", "stand_still", "stand_still_distance"),
 )
 
+_WORST_FIRST = ("error", "fail", "inconclusive", "unsettled", "pass", "measured")
+
 
 @dataclass(frozen=True)
 class ScoreRow:
@@ -60,7 +62,7 @@ class ScoreRow:
 
     @property
     def interval(self) -> str:
-        return interval(self.estimate) if self.estimate else ""
+        return interval(self.estimate) if self.estimate and not self.result.stopped else ""
 
     @property
     def needs(self) -> str:
@@ -88,7 +90,7 @@ class ScoreRow:
     @property
     def ruled_out(self) -> str:
         """The drops that these samples exclude with 95% confidence."""
-        if (drop := self.drop_estimate) is None:
+        if (drop := self.drop_estimate) is None or self.result.stopped:
             return ""
         return f"drop > {rounded_up(drop.high, 3):.3f}" if drop.high < self.scale else "nothing"
 
@@ -98,7 +100,7 @@ class ScoreRow:
         ungated = self.result.baseline.detectable.get(self.figure) if self.result.baseline and not self.where else None
         tests = [check.paired for check in sorted(self.checks, key=lambda check: check.kind != ALARM) if check.paired]
         drop = tests[0].detectable if tests else ungated
-        if drop is None:
+        if drop is None or self.result.stopped:
             return ""
         return f"{drop:.3f}" if drop < self.scale else "nothing"
 
@@ -171,7 +173,7 @@ def rows_of(result: GateResult) -> list[ScoreRow]:
 
 
 def worst_first(results: Iterable[GateResult]) -> list[GateResult]:
-    return sorted(results, key=lambda gate: ("error", "fail", "inconclusive", "pass", "measured").index(gate.verdict))
+    return sorted(results, key=lambda gate: _WORST_FIRST.index(gate.verdict))
 
 
 def slice_rows(result: GateResult) -> list[ScoreRow]:

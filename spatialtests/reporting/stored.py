@@ -163,6 +163,8 @@ def read_run(named: Path) -> StoredRun:
         model = ModelIdentity.model_validate(report.model)
     except ValidationError as error:
         raise UsageError(f"{path} is not a report ({first_problem(error)}). {_FIX}") from None
+    if any(result.stopped for result in report.gates.values()):
+        raise UsageError(f"{path.parent} is of a run that stopped early, whose scores are biased. Run it in full.")
     return StoredRun(path.parent, report, model, _read_samples(path.with_name("samples.jsonl")))
 
 

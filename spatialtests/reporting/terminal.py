@@ -13,7 +13,11 @@ from spatialtests.reporting.failures import finding
 from spatialtests.reporting.report import Report
 from spatialtests.reporting.rows import columns_for, rows_of
 
-_STYLES = {"pass": "green", "fail": "bold red", "error": "bold red", "measured": "yellow", "inconclusive": "yellow"}
+_STYLES = {
+    "pass": "green",
+    **dict.fromkeys(("fail", "error"), "bold red"),
+    **dict.fromkeys(("measured", "inconclusive", "unsettled"), "yellow"),
+}
 
 
 def summary(report: Report, whereabouts: str, *, colour: bool) -> list[str]:

@@ -5,7 +5,7 @@ the same cache may have other units, so they are kept off by locks on the reques
 """
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import Any
@@ -99,6 +99,28 @@ class Dispatcher:
         for unit in self._work_on_free_units(units):
             self._work(unit, wait=True)
 
+    def settle_in_order(self) -> Generator[None, None, None]:
+        """Settle the requests in the order in which they were entered, and yield after each unit. Close it to stop."""
+        units = self._units_of(list(self._jobs.values()), in_order=True)
+        if call_threads := self._host.call_threads(self._arguments):
+            try:
+                for number, unit in enumerate(units):
+                    call_threads.finish(self._calls([unit]), then=self._calls(units[number + 1 :]))
+                    yield
+            finally:
+                call_threads.finish({}, then={})
+        with prefetched(_with_images_loaded, self._claimed(units)) as ready:
+            for unit, builder in ready:
+                self._work(unit, wait=False, builder=builder)
+                yield
+        for unit in units:
+            self._work(unit, wait=True)
+            yield
+
+    def has_settled(self, keys: Iterable[str]) -> bool:
+        """Whether any process has settled these requests. It goes with `settle_in_order`."""
+        return not self._asker.unsettled(self._jobs[key] for key in keys)
+
     def do_spare_work(self) -> None:
         """Do any unit that is free."""
         self._work_on_free_units(self._units)
@@ -108,9 +130,15 @@ class Dispatcher:
 
     @cached_property
     def _units(self) -> list[WorkUnit]:
-        size, jobs = self._host.backend.unit_size(self._arguments), list(self._jobs.values())
+        jobs = list(self._jobs.values())
         self._jobs.clear()  # From now on, the units have them.
-        return form_units_of_images(jobs, most=size.images) if size.images else form_units(jobs, size=size.requests)
+        return self._units_of(jobs)
+
+    def _units_of(self, jobs: Sequence[Job], *, in_order: bool = False) -> list[WorkUnit]:
+        size = self._host.backend.unit_size(self._arguments)
+        if size.images:
+            return form_units_of_images(jobs, most=size.images)
+        return form_units(jobs, size=size.requests, in_order=in_order)
 
     def _calls(self, units: Sequence[WorkUnit]) -> dict[str, Callable[[], object]]:
         return {unit.name: partial(self._work, unit, wait=False) for unit in units}

@@ -1,6 +1,7 @@
 """The two sources of a task's replies: a live model behind the cache, and a recording."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Mapping, Sequence
+from contextlib import closing
 from functools import partial
 from typing import Protocol
 
@@ -17,6 +18,9 @@ from spatialtests.running.task import Task
 Replies = Sequence[Reply | NoReply]
 """The reply to each question of each of a task's samples, in their order."""
 
+Step = Sequence[tuple[Task, Sequence[Sample]]]
+"""Some samples of some tasks."""
+
 
 class ReplySource(Protocol):
     """Where a run's replies come from."""
@@ -32,6 +36,9 @@ class ReplySource(Protocol):
 
     def collect(self, tasks: Sequence[Task]) -> Mapping[str, Replies]:
         """The replies by task name."""
+
+    def in_order(self, steps: Sequence[Step]) -> Generator[list[Replies], None, None]:
+        """Each step's replies in turn, in place of `collect`. Little is asked ahead, and nothing once it is closed."""
 
     def do_spare_work(self) -> None:
         """Do whatever work of the run is free."""
@@ -55,9 +62,7 @@ class LiveReplies:
         return [question for sample in samples for question in sample.questions if not is_cached(question, *caps)]
 
     def plan(self, task: Task, samples: Sequence[Sample], ids: Collection[str]) -> None:
-        enter = partial(self._dispatcher(task).enter, task.name)
-        caps = task.caps(self._host.backend)
-        self._keys[task.name] = [enter(question, *caps) for sample in samples for question in sample.questions]
+        self._keys[task.name] = self._enter(task, samples)
 
     def count_cached(self) -> tuple[int, int]:
         counts = [dispatcher.count_cached() for dispatcher in self._dispatchers.values()]
@@ -68,12 +73,21 @@ class LiveReplies:
         for dispatcher in self._dispatchers.values():
             dispatcher.complete(set(waiting))
         for name, task in waiting.items():
-            reply, keys = self._dispatcher(task).reply, self._keys[name]
-            self._run_dir.used.add(key for key in keys if isinstance(reply(key), Reply))
-            self._collected[name] = list(map(reply, self._keys.pop(name)))
+            self._collected[name] = self._used(self._dispatcher(task), self._keys.pop(name))
         if not self._keys:
             self._dispatchers.clear()  # Scoring can use the memory of their jobs.
         return {task.name: self._collected[task.name] for task in tasks}
+
+    def in_order(self, steps: Sequence[Step]) -> Generator[list[Replies], None, None]:
+        entered = [[(self._dispatcher(task), self._enter(task, samples)) for task, samples in step] for step in steps]
+        *others, last = self._dispatchers.values()
+        for dispatcher in others:  # Other arguments mean another model, which is not loaded anew for every step.
+            dispatcher.complete({task.name for step in steps for task, _ in step})
+        with closing(last.settle_in_order()) as work:
+            for step in entered:
+                while not last.has_settled(key for dispatcher, keys in step if dispatcher is last for key in keys):
+                    next(work)
+                yield [self._used(dispatcher, keys) for dispatcher, keys in step]
 
     def do_spare_work(self) -> None:
         for dispatcher in self._dispatchers.values():
@@ -86,6 +100,14 @@ class LiveReplies:
             self._host.unload()
         with self._run_dir.locks.lock("model in memory"):
             return
+
+    def _enter(self, task: Task, samples: Sequence[Sample]) -> list[str]:
+        enter, caps = partial(self._dispatcher(task).enter, task.name), task.caps(self._host.backend)
+        return [enter(question, *caps) for sample in samples for question in sample.questions]
+
+    def _used(self, dispatcher: Dispatcher, keys: Sequence[str]) -> Replies:
+        self._run_dir.used.add(key for key in keys if isinstance(dispatcher.reply(key), Reply))
+        return list(map(dispatcher.reply, keys))
 
     def _dispatcher(self, task: Task) -> Dispatcher:
         arguments = task.settings.model_arg
@@ -120,19 +142,18 @@ class RecordedReplies:
         return 0, 0
 
     def collect(self, tasks: Sequence[Task]) -> Mapping[str, Replies]:
-        replies = {}
-        for task in tasks:
-            samples = self._samples[task.name]
-            look_up = partial(self._recording.replies, task.name, depth=task.settings.depth)
-            protocol = task.protocol.name if task.protocol else None
-            replies[task.name] = [
-                reply
-                for sample in samples
-                for reply in look_up(sample, protocol=protocol, prompt_version=task.benchmark.prompt_version)
-            ]
-            requests = sum(len(sample.questions) for sample in samples)
-            self._run_dir.asked.add(f"{task.name}:{number}" for number in range(requests))
-        return replies
+        return {task.name: self._looked_up(task, self._samples[task.name]) for task in tasks}
+
+    def in_order(self, steps: Sequence[Step]) -> Generator[list[Replies], None, None]:
+        for step in steps:
+            yield [self._looked_up(task, samples) for task, samples in step]
+
+    def _looked_up(self, task: Task, samples: Sequence[Sample]) -> Replies:
+        look_up = partial(self._recording.replies, task.name, depth=task.settings.depth)
+        protocol, version = task.protocol.name if task.protocol else None, task.benchmark.prompt_version
+        asked = ((sample.id, number) for sample in samples for number in range(len(sample.questions)))
+        self._run_dir.asked.add(digest_of(task.name, *request)[:16] for request in asked)
+        return [reply for sample in samples for reply in look_up(sample, protocol=protocol, prompt_version=version)]
 
     def do_spare_work(self) -> None:
         """Looking a reply up is no work to share."""

@@ -61,7 +61,8 @@ class Task:
     def source(self) -> Source:
         folders = self.settings.data
         folder = folders.get(self.benchmark.name) or folders.get(self.benchmark.data_of or self.benchmark.name)
-        return Source(folder, self.settings.tabletop_seed, self.settings.depth == DATASET_DEPTH)
+        with_depth = self.settings.depth == DATASET_DEPTH
+        return Source(folder, self.settings.tabletop_seed, with_depth, self.settings.tabletop_scenes)
 
     def caps(self, model: Backend) -> Caps:
         settings = self.settings

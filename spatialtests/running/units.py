@@ -69,12 +69,12 @@ def request_key(model: str, question: Question, max_new_tokens: int, thinking_bu
     return digest_of(model, question.prompt, [image.digest for image in question.images], cap, *order)
 
 
-def form_units(jobs: Sequence[Job], *, size: int | None = None) -> list[WorkUnit]:
-    """Keep the questions on an image together, across subsets too, and pack images that serve the same tasks."""
+def form_units(jobs: Sequence[Job], *, size: int | None = None, in_order: bool = False) -> list[WorkUnit]:
+    """Keep the questions on an image together, across subsets too. Pack images `in_order`, or else by their tasks."""
     target = _Limits(size or min(max(len(jobs) // _WANTED_UNITS, _MIN_UNIT), MAX_UNIT))
     by_tasks = defaultdict(list)
     for group in _sharing_images(jobs, _Limits(MAX_UNIT)):
-        by_tasks[_tasks_of(group)].append(tuple(group))
+        by_tasks[None if in_order else _tasks_of(group)].append(tuple(group))
     return [WorkUnit(tuple(unit)) for groups in by_tasks.values() for unit in _packed(groups, target)]
 
 

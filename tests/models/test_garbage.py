@@ -204,9 +204,8 @@ def test_the_default_dtype_holds_what_the_checkpoint_was_trained_in(folder, save
 def test_workers_that_share_a_gpu_split_its_memory(monkeypatch):
     from types import SimpleNamespace
 
-    from spatialtests.models.checkpoint.fast.limits import _memory
-
     from spatialtests.core.hardware import worker_environments
+    from spatialtests.models.checkpoint.fast.limits import _memory
 
     monkeypatch.setattr("torch.cuda.get_device_properties", lambda gpu: SimpleNamespace(total_memory=80))
     weight = SimpleNamespace(device=0, is_cuda=True)

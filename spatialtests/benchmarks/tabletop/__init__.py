@@ -71,7 +71,7 @@ def staged_scenes(subset: str, seed: int) -> Iterator[Staged]:
 
 
 def load(subset: str, source: Source) -> Rows:
-    numbers = map(str, range(SAMPLES_PER_SUBSET))
+    numbers = map(str, range(source.scenes or SAMPLES_PER_SUBSET))
     if subset in POINTING_SUBSETS:
         samples = list(map(partial(_pointing_sample, subset), numbers, sought_places(subset, source.seed)))
     elif subset in SEQUENCE_SUBSETS:

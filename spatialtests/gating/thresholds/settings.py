@@ -9,7 +9,7 @@ from spatialtests.answers.places.prompts import POINTING_NAMES
 from spatialtests.benchmarks.registry import all_benchmarks
 from spatialtests.core.errors import UsageError, unknown
 from spatialtests.core.files import read_text
-from spatialtests.core.options import MAX_FRAMES, OPTIONS_BY_KEY, CommandLineOption
+from spatialtests.core.options import MAX_FRAMES, MAX_SCENES, OPTIONS_BY_KEY, CommandLineOption
 from spatialtests.core.settings import BLOCK, DATASET_DEPTH, FRESH, NO_DEPTH, OFF, ON, PICTURE, TEXT, WARN, Settings
 from spatialtests.core.spelling import plain_name
 from spatialtests.core.templates import check_judge_template, check_template
@@ -30,6 +30,8 @@ _NAMES = {
     ),
     "measure": ("clip", "judge", *PROBES),
 }
+
+_MOST = {"frames": (MAX_FRAMES, "frames"), "tabletop_scenes": (MAX_SCENES, "scenes")}
 
 
 def check_table(
@@ -97,8 +99,10 @@ def _check(option: CommandLineOption, value: object, place: str, base: Path, own
     match option.kind:
         case "seed":
             return FRESH if str(value).strip().lower() == FRESH else whole_number(value, place, least=0)
-        case "count" if option.key == "frames":
-            return _frames(value, place)
+        case "count" if option.key in _MOST:
+            return _at_most(value, place, *_MOST[option.key])
+        case "flag":
+            return _flag(value, place)
         case "count" | "number":
             return whole_number(value, place, least=int(option.kind == "count"))
         case "risk":
@@ -133,11 +137,17 @@ def _check(option: CommandLineOption, value: object, place: str, base: Path, own
     return value
 
 
-def _frames(value: object, place: str) -> int:
-    frames = whole_number(value, place, least=1)
-    if frames > MAX_FRAMES:
-        raise UsageError(f"{place}: {frames} frames are more than the limit of {MAX_FRAMES}. Lower it.")
-    return frames
+def _at_most(value: object, place: str, most: int, things: str) -> int:
+    count = whole_number(value, place, least=1)
+    if count > most:
+        raise UsageError(f"{place}: {count} {things} are more than the limit of {most}. Lower it.")
+    return count
+
+
+def _flag(value: object, place: str) -> bool:
+    if not isinstance(value, bool):
+        raise UsageError(f"{place}: expected true or false, without quotes.")
+    return value
 
 
 def _risk(value: object, place: str) -> float:
