@@ -19,7 +19,7 @@ POOR, FAIR, GOOD, TWIN, BROKEN = (
 def ranked(tmp_path, monkeypatch):
     """Gives the exit code and the JSON. The file's margin needs a baseline, and there is none."""
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "thresholds.toml").write_text(f"{write_rows(tmp_path, 'near', 400)}[near.overall]\nmax_drop = 0.1")
+    (tmp_path / "thresholds.toml").write_text(f"{write_rows(tmp_path, 'near', 400)}max_drop = 0.1")
 
     def rank(*models):
         code = main(["rank", *models, "--model-version=1", "--answers=cache", "--json=ranking.json"])

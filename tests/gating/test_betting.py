@@ -70,8 +70,8 @@ def raced(scores, *, broken=()):
     while model := race.next_to_ask(SIZE):
         start = race.photos(model)
         race.record(model, (scores[model] * WEIGHTS)[start : start + 10])
-        if model in broken and len(race.survivors) == 1:
-            race.withdraw(model)
+        if len(race.survivors) == 1 and race.survivors[0] in broken:
+            race.withdraw(race.survivors[0])
     return {one.model: one for one in race.standings()}
 
 

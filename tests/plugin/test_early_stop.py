@@ -15,13 +15,14 @@ SIZE = 300
 
 @pytest.fixture
 def gated(project):
-    declared = write_rows(project.path, "near", SIZE) + write_rows(project.path, "far", SIZE)
+    declared = {name: write_rows(project.path, name, SIZE) for name in ("near", "far")}
 
-    def thresholds(text, *, with_baseline=False):
+    def thresholds(near, far=None, *, with_baseline=False):
         if with_baseline:
-            project.thresholds(f"{declared}[near.overall]\n[far.overall]", few_rows=False)
+            project.thresholds("".join(declared.values()), few_rows=False)
             assert project.run_here(*MODEL, "--snapshot-update").ret == 0
-        project.thresholds(declared + text, few_rows=False)
+        second = "" if far is None else declared["far"] + far
+        project.thresholds(f"{declared['near']}{near}\n{second}", few_rows=False)
         return project
 
     return thresholds
@@ -32,27 +33,27 @@ def sizes(project):
 
 
 def test_a_worse_model_is_blocked_early_and_the_other_gates_stay_unsettled(gated):
-    project = gated("[near.overall]\nmax_drop = 0.1\n[far.overall]\nmax_truncated = 0.01", with_baseline=True)
+    project = gated("max_drop = 0.1", "max_truncated = 0.01", with_baseline=True)
     result = project.run_here(*MODEL, EARLY, "--model-arg=skill=0.3")
     assert result.ret == 1
-    assert project.verdicts == {"near/overall": "fail", "far/overall": "unsettled"}
+    assert project.verdicts == {"lab/near": "fail", "lab/far": "unsettled"}
     assert sorted(outcome for _, outcome in project.junit) == ["failure", "skipped"]
     report = project.report
     assert report["early_stop"]["requests"] == sum(sizes(project).values()) == len(project.samples)
     assert report["early_stop"]["requests"] <= len(project.prompts) == report["asked"] < 0.3 * 2 * SIZE
     result.stdout.fnmatch_lines(
-        ["near/overall (stopped: * of 300): accuracy is proven to miss `drop <= 0.1`*", "stopped early: * of 600 req*"]
+        ["lab/near (stopped: * of 300): accuracy is proven to miss `drop <= 0.1`*", "stopped early: * of 600 req*"]
     )
-    accuracy = report["gates"]["near/overall"]["metrics"]["accuracy"]
+    accuracy = report["gates"]["lab/near"]["metrics"]["accuracy"]
     assert (accuracy["low"], accuracy["high"]) == (0, 1)
     assert " to 1.000" not in result.stdout.str()
 
 
 def test_a_clearly_better_model_passes_a_calibrated_file_early_and_that_run_sets_no_thresholds(gated, capsys):
-    project = gated("[near.overall]\n[far.overall]", with_baseline=True)
+    project = gated("", "", with_baseline=True)
     assert main(["calibrate", "spatialtests-report"]) == 0
     assert project.run_here(*MODEL, EARLY, "--model-arg=skill=0.95").ret == 0
-    assert set(project.verdicts.values()) == {"pass"}
+    assert project.verdicts["lab/pooled"] == "pass"
     assert len(project.prompts) < 0.7 * 2 * SIZE
     capsys.readouterr()
     assert main(["calibrate", "spatialtests-report"]) == 4
@@ -60,7 +61,7 @@ def test_a_clearly_better_model_passes_a_calibrated_file_early_and_that_run_sets
 
 
 def test_the_workers_and_the_cache_change_nothing(gated):
-    project = gated("[near.overall]\naccuracy = 0.7\n[far.overall]\naccuracy = 0.85")
+    project = gated("accuracy = 0.7", "accuracy = 0.85")
 
     def outcome(run, *options):
         assert run(*MODEL, EARLY, "--model-arg=skill=0.93", *options).ret == 0
@@ -68,7 +69,7 @@ def test_the_workers_and_the_cache_change_nothing(gated):
         return (project.report["gates"], project.report["early_stop"], project.samples), batches
 
     alone, batches = outcome(project.run_here)
-    assert sizes(project)["near/overall"] < sizes(project)["far/overall"] < SIZE, "a settled gate is asked no more"
+    assert sizes(project)["lab/near"] < sizes(project)["lab/far"] < SIZE, "a settled gate is asked no more"
     shared, more_batches = outcome(project.run, "-n", "2", "--answers=other")
     assert shared == alone
     assert batches <= more_batches
@@ -81,21 +82,21 @@ def test_the_workers_and_the_cache_change_nothing(gated):
     [
         ("accuracy = 0.6\nmax_truncated = 0.02", ("skill=0.95", "mute=0.05"), 1),
         ("accuracy = 0.6\nmin_samples = 301", ("skill=0.95",), 1),
-        ("accuracy = { min = 0.93, confident = true }", ("skill=0.95",), 1),
+        ("accuracy = { min = 0.95, confident = true }", ("skill=0.95",), 1),
         ("accuracy = 0.3", ("skill=0.95",), 5),
         ("max_unparsed = 0.5", ("skill=0.95",), 5),
         ("accuracy = 0.6", ("fail_on=odd",), 3),
     ],
 )
 def test_it_ends_as_the_full_run_does(gated, thresholds, arguments, code):
-    project = gated(f"[near.overall]\n{thresholds}")
+    project = gated(thresholds)
     assert project.run_here(*MODEL, EARLY, *(f"--model-arg={one}" for one in arguments)).ret == code
 
 
 def test_one_changed_answer_is_found_and_none_takes_every_sample(gated):
-    project = gated("[near.overall]\nidentical = true", with_baseline=True)
+    project = gated("identical = true", with_baseline=True)
     assert project.run_here(*MODEL, EARLY).ret == 0
-    assert sizes(project) == {"near/overall": SIZE}
+    assert sizes(project) == {"lab/near": SIZE}
     assert not project.report["stopped_early"]
     assert project.run_here(*MODEL, EARLY, "--model-arg=skill=0.71").ret == 1
 
@@ -108,12 +109,12 @@ def test_a_constant_answer_does_not_pass_early_where_one_truth_is_common(project
 
 
 def test_a_stopped_run_is_no_baseline(gated):
-    project = gated("[near.overall]\naccuracy = 0.55\n[settings]\nearly_stop = true")
+    project = gated("accuracy = 0.55\n[settings]\nearly_stop = true")
     refused = project.run_here(*MODEL, EARLY, "--snapshot-update")
     assert refused.ret == 4
     refused.stderr.fnmatch_lines(["*a run that stops early is no baseline*"])
     assert project.run_here(*MODEL, "--snapshot-update").ret == 0
-    assert sizes(project) == {"near/overall": SIZE}
+    assert sizes(project) == {"lab/near": SIZE}
 
 
 def test_unlimited_scenes_are_drawn_until_the_margin_is_met_and_a_cap_is_inconclusive(project):

@@ -2,6 +2,7 @@
 
 import json
 import random
+from pathlib import Path
 
 from PIL import Image
 
@@ -20,7 +21,7 @@ def write_rows(folder, name, count):
         for number in range(count)
     )
     (folder / f"{name}.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    return f'[benchmarks.{name}]\nfile = "{name}.jsonl"\nform = "yes_no"\n'
+    return f'[lab.{name}]\nfile = "{name}.jsonl"\nform = "yes_no"\n'
 
 
 def truth(number):
@@ -48,7 +49,7 @@ class Graded:
         return Reply(self.always or truth(int(prompt.split()[2]) + is_wrong), truncated=is_mute)
 
     def _log(self, name, entry):
-        with open(name, "a") as log:
+        with Path(name).open("a") as log:
             log.write(f"{json.dumps(entry)}\n")
 
 
