@@ -16,7 +16,8 @@ NEVER_LOADED = (
     *("*.pyc", "*.onnx", "*.onnx_data", "*.gguf", "*.h5", "*.msgpack"),
     *("optimizer*", "scheduler.pt", "rng_state*", "trainer_state.json", "training_args.bin", "events.out.*"),
     *("scaler.pt", "scheduler.bin", "sampler*.bin", "random_states_*", "dl_state_dict*", "user_content.pt"),
-    *("*_results.json", "*_metrics.json", "training_args.json", "training_args.yaml", "emissions.csv"),
+    *("*results.json", "*metrics.json", "training_args.json", "training_args.yaml", "emissions.csv"),
+    *("*_log.txt", "*.out", "*.err", "*.html", "*.ipynb"),
     # FSDP and DeepSpeed keep the weights once more, to resume from.
     *("pytorch_model_fsdp*", "zero_to_fp32.py", "latest"),
 )

@@ -13,6 +13,8 @@ from spatialtests.core.files import read_text
 from spatialtests.core.values import user_path
 from spatialtests.models.fingerprint import MEMO, NEVER_LOADED, PIPELINE_INDEX, fingerprint, stamp
 
+_HUB_ID = re.compile(r"(?P<owner>\w[\w.-]*)/[\w.-]+(?P<revision>@.+)?")
+
 _USUAL_FOLDERS = re.compile(
     r"(?:(?:base|hf|local|merged|pretrained|saved)[-_]?)?"
     r"(?:models?|checkpoints?|ckpts?|weights|outputs?|out|runs?|results|saves|exps?|experiments|data|cache|tmp|)",
@@ -40,8 +42,7 @@ class SavedFolder(BaseModel):
             if (folder / PIPELINE_INDEX).is_file():
                 raise UsageError(f"{given} is a diffusers pipeline. Put diffusers: before its name.")
             _refuse_shards(folder, given)
-            problem = f"has no {configs[0]}" if folder.is_dir() else "is not a folder"
-            raise UsageError(f"{given} {problem}. Name the folder that save_pretrained() wrote.")
+            raise UsageError(f"{given} {_why_no_model(folder, configs[0])}")
         if not ((folder / configs[-1]).is_file() or has_whole_model(folder)):
             _refuse_shards(folder, given)
         return cls._hashed(spec, folder, ("*",), given=given, cache=cache)
@@ -85,6 +86,14 @@ def has_whole_model(folder: Path) -> bool:
     return any(not path.name.startswith("pytorch_model_fsdp") for path in files)
 
 
+def _why_no_model(folder: Path, config: str) -> str:
+    fix = "Name the folder that save_pretrained() wrote"
+    if not folder.is_dir():
+        return f"is not a folder. {fix}{', or add @main if it is a hub id' if _HUB_ID.fullmatch(str(folder)) else ''}."
+    saved = sorted(folder.glob("checkpoint-[0-9]*"), key=lambda path: (len(path.name), path.name))
+    return f"has no {config}. {fix}{f', such as {saved[-1]}' if saved else ''}."
+
+
 def _refuse_shards(folder: Path, given: str) -> None:
     for pattern, tool in (("pytorch_model_fsdp*", "accelerate merge-weights"), ("global_step*", "zero_to_fp32.py")):
         if shards := next(folder.glob(pattern), None):
@@ -95,22 +104,25 @@ def _refuse_shards(folder: Path, given: str) -> None:
 
 
 def folder_or_hub_id(name: str, *places: Path) -> str:
-    """The absolute path that a name stands for, from those places or the working directory, or else the hub id.
-
-    `models/base` is shaped like a hub id. Were a missing folder taken for one, a stranger's model could be gated.
-    """
+    """The absolute path that a name stands for, from those places or the working directory, or else the hub id."""
     path, places = user_path(name), places or (Path.cwd(),)
     if found := next((place / path for place in places if (place / path).is_dir()), None):
         return str(found.absolute())
-    shaped = re.fullmatch(r"(\w[\w.-]*)/[\w.-]+(@.+)?", name)
-    if shaped and (shaped[2] or not (_USUAL_FOLDERS.fullmatch(shaped[1]) or (places[0] / shaped[1]).is_dir())):
-        return name
-    return str((places[0] / path).absolute())
+    is_hub_id = _HUB_ID.fullmatch(name) and not _only_looks_like_a_hub_id(name, places[0])
+    return name if is_hub_id else str((places[0] / path).absolute())
+
+
+def _only_looks_like_a_hub_id(name: str, place: Path) -> bool:
+    """Whether it is a path like `models/base`. Were that looked for on the hub, a stranger's model could be gated."""
+    shaped = _HUB_ID.fullmatch(name)
+    if shaped is None or shaped["revision"]:
+        return False
+    return bool(_USUAL_FOLDERS.fullmatch(shaped["owner"])) or (place / shaped["owner"]).is_dir()
 
 
 def locate(spec: str, *, given: str, is_pipeline: bool = False, only: Sequence[str] = ()) -> Path:
     """A folder, or the local snapshot of a hub model. `@REVISION` after the id picks a branch, tag or commit."""
-    if Path(spec).is_absolute() or Path(spec).exists():
+    if Path(spec).is_absolute() or Path(spec).exists() or _only_looks_like_a_hub_id(spec, Path.cwd()):
         return Path(spec)
     from huggingface_hub import snapshot_download
 

@@ -2,7 +2,7 @@
 
 import gc
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -89,6 +89,7 @@ def with_adapter(model: Any, folder: Path) -> Any:
         raise ModelError(f"{folder} holds a learnt prompt, which PEFT cannot join with images. Use LoRA or the like.")
     config.inference_mode = True
     config.base_model_name_or_path = model.name_or_path  # Or PEFT warns of a base that has moved.
+    is_resized = _fit_vocabulary(model, peft.load_peft_weights(str(folder), device="cpu"))
     adapted = peft.get_peft_model(model, config)
     loading = adapted.load_adapter(str(folder), "default", torch_device="cpu")
     # PEFT passes over weights whose names do not fit, which would gate the bare base model.
@@ -97,4 +98,32 @@ def with_adapter(model: Any, folder: Path) -> Any:
             f"{len(strays)} weights of the adapter {folder} do not fit its base model, such as {strays[0]}. "
             "Name its base with --model-arg base=PATH, or merge it with the transformers version that trained it."
         )
+    if is_resized and any(layer.weight.isnan().any() for layer in _vocabulary_layers(model)):
+        raise ModelError(
+            f"the adapter {folder} adds tokens, but has their weights only for the input or only for the output. "
+            "Train it with both layers in modules_to_save, or gate the merged model."
+        )
     return adapted.eval()
+
+
+def _vocabulary_layers(model: Any) -> list[Any]:
+    return [layer for layer in (model.get_input_embeddings(), model.get_output_embeddings()) if layer is not None]
+
+
+@torch.no_grad()
+def _fit_vocabulary(model: Any, saved: Mapping[str, torch.Tensor]) -> bool:
+    """Give the model as many tokens as the adapter's embeddings have, and return whether that changed it.
+
+    The weights of added tokens are NaN until the adapter's replace them, so that none stays random unnoticed.
+    """
+    layers = _vocabulary_layers(model)
+    names = {name.rpartition(".")[2] for name, module in model.named_modules() if module in layers}
+    whole = re.compile(rf"\.({'|'.join(names)})(\.base_layer)?\.weight$")
+    size = layers[0].num_embeddings
+    trained = next((len(weight) for name, weight in saved.items() if whole.search(name) and len(weight) != size), None)
+    if trained is None:
+        return False
+    model.resize_token_embeddings(trained, mean_resizing=False)
+    for layer in _vocabulary_layers(model):
+        layer.weight[size:] = torch.nan
+    return True

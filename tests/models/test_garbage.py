@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from importlib.util import find_spec
 
 import pytest
 
@@ -108,6 +109,13 @@ def test_an_unknown_quantisation_is_a_usage_error_for_transformers_alone(folder,
         load(folder, trust_remote_code=True)
 
 
+@pytest.mark.skipif(bool(find_spec("bitsandbytes")), reason="the package is installed")
+def test_a_known_quantisation_names_the_package_that_it_lacks(folder, tmp_path):
+    edit_config(folder, quantization_config={"quant_method": "bitsandbytes", "load_in_4bit": True})
+    (result,) = run(tmp_path, GATE, folder).values()
+    assert "pip install -U bitsandbytes" in result.error
+
+
 def test_fp8_is_widened_only_on_request_and_under_another_key(folder, tmp_path):
     import torch
 
@@ -204,9 +212,8 @@ def test_the_default_dtype_holds_what_the_checkpoint_was_trained_in(folder, save
 def test_workers_that_share_a_gpu_split_its_memory(monkeypatch):
     from types import SimpleNamespace
 
-    from spatialtests.models.checkpoint.fast.limits import _memory
-
     from spatialtests.core.hardware import worker_environments
+    from spatialtests.models.checkpoint.fast.limits import _memory
 
     monkeypatch.setattr("torch.cuda.get_device_properties", lambda gpu: SimpleNamespace(total_memory=80))
     weight = SimpleNamespace(device=0, is_cuda=True)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -70,7 +71,7 @@ def test_a_checkpoint_without_a_processor_is_a_usage_error_that_names_the_settin
     refused = project.run_here(f"--model={full}")
     assert refused.ret == 4
     refused.stderr.fnmatch_lines(["*has no image processor*--model-arg processor=PATH."])
-    result = project.run_with_torch(f"--model={full}", processor=base)
+    result = project.run_here(f"--model={full}", processor=base)
     assert result.ret == 5
     result.stdout.fnmatch_lines([f"model: *checkpoint-2 (the processor of {base}, weights *"])
     assert project.report["model"]["processor"] == str(base)
@@ -125,6 +126,37 @@ def test_an_adapter_takes_the_processor_of_its_run_before_that_of_its_base(lora,
     assert texts(lora) != with_the_bases == texts(lora, processor=str(base))
 
 
+def with_another_vocabulary(base, folder, change, saved):
+    """Saves a LoRA that has the layers `saved` whole, and returns the model as training had it."""
+    import peft
+    import torch
+    import transformers
+
+    torch.manual_seed(0)
+    model = transformers.AutoModelForImageTextToText.from_pretrained(base)
+    model.resize_token_embeddings(model.get_input_embeddings().num_embeddings + change, mean_resizing=False)
+    config = peft.LoraConfig(r=2, target_modules=["q_proj"], modules_to_save=saved, init_lora_weights=False)
+    model = peft.get_peft_model(model, config)
+    model.save_pretrained(folder)
+    return model.eval()
+
+
+@pytest.mark.parametrize("change", [3, -1])
+def test_an_adapter_may_have_another_number_of_tokens_than_its_base(base, tmp_path, change):
+    import torch
+
+    trained = with_another_vocabulary(base, tmp_path / "lora", change, ["embed_tokens", "lm_head"])
+    model, tokens = load(tmp_path / "lora"), torch.tensor([[9, 10, trained.get_input_embeddings().weight.shape[0] - 1]])
+    assert torch.equal(model._model(input_ids=tokens).logits, trained(input_ids=tokens).logits)
+
+
+@pytest.mark.parametrize("saved", ["embed_tokens", "lm_head"])
+def test_added_tokens_that_would_keep_random_weights_are_refused(base, tmp_path, saved):
+    with_another_vocabulary(base, tmp_path / "lora", 3, [saved])
+    with pytest.raises(ModelError, match="adds tokens, but has their weights only"):
+        load(tmp_path / "lora")
+
+
 def test_a_moved_base_is_named_and_keeps_the_replies_and_the_baseline(lora, base, tmp_path, monkeypatch):
     set_base(lora, str(base))
     run(tmp_path, GATE, lora, update=True, force=True)
@@ -142,6 +174,17 @@ def test_a_relative_base_that_is_missing_is_not_looked_for_on_the_hub(lora, monk
     set_base(lora, "models/base")
     with pytest.raises(UsageError, match=r"base model models/base .* is not a folder"):
         find(lora)
+
+
+def test_nor_is_a_missing_model_and_a_runs_folder_names_its_last_checkpoint(lora, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.snapshot_download", None)
+    monkeypatch.chdir(lora.parents[1])
+    for missing in ("checkpoints/v7", "lora/checkpoint-3"):
+        with pytest.raises(UsageError, match=r"is not a folder.*add @main"):
+            find(Path(missing))
+    shutil.copytree(lora, "lora/checkpoint-10")
+    with pytest.raises(UsageError, match=r"has no config\.json.*such as lora/checkpoint-10\."):
+        find(Path("lora"))
 
 
 @pytest.mark.parametrize(
@@ -179,7 +222,7 @@ def test_what_training_keeps_for_itself_is_not_hashed_and_is_no_second_model(ful
     for folder in (full, lora):
         (folder / "pytorch_model_fsdp_0").mkdir()
         names = "pytorch_model_fsdp.bin pytorch_model_fsdp_0/a.bin scaler.pt all_results.json latest zero_to_fp32.py"
-        for name in names.split():
+        for name in [*names.split(), "metrics.json", "running_log.txt", "slurm-7.out"]:
             (folder / name).write_text("State")
     assert [find(folder).weights for folder in (full, lora)] == before
     assert len(texts(lora)) == len(REQUESTS)
