@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from spatialtests.answers.form import plainly
-from spatialtests.answers.sample import Sample
+from spatialtests.answers.sample import Medium, Sample
 from spatialtests.benchmarks.custom.forms import FORMS
 from spatialtests.benchmarks.custom.keys import read_declaration
 from spatialtests.benchmarks.custom.tables import declarations_in, own_benchmark
 from spatialtests.benchmarks.definition import Rows, slice_values
 from spatialtests.cli.output import say
 from spatialtests.cli.selection import gates_named, thresholds_for
+from spatialtests.core.clips import LazyClip
 from spatialtests.core.errors import DataError, ExitCode, UsageError
 from spatialtests.core.printable import listed, shortened
 from spatialtests.core.run_dir import RunDir
@@ -154,8 +155,14 @@ def _as_sent(sample: Sample) -> Iterator[str]:
     if label != truth:
         truth = f"({truth}) {label}"
     yield f"  sample {shortened(sample.id)}"
-    photos = sample.original_questions[0].images
-    yield from (f"    image: {image.name} ({image.size.width} x {image.size.height})" for image in photos)
+    yield from (f"    {_described(medium)}" for medium in sample.original_questions[0].media)
     yield from (f"    depth: {depth.name}" for depth in question.depths)
     yield from (f"    > {line}" for line in question.prompt.split("\n"))
     yield f"    truth, which is not sent: {shortened(str(truth))}"
+
+
+def _described(medium: Medium) -> str:
+    if isinstance(medium, LazyClip):
+        width, height = medium.frames[0].size
+        return f"video: {medium.name} ({len(medium.frames)} frames of {width} x {height})"
+    return f"image: {medium.name} ({medium.size.width} x {medium.size.height})"

@@ -110,6 +110,7 @@ def test_check_data_decodes_a_video_once_for_all_subsets(tmp_path, command, monk
     code, printed = command("check-data", "vsi_bench", "--data=vsi_bench=.")
     assert code == 0, printed
     assert len(decoded) == 3
+    assert "scannet/scene7_00.mp4 (32 frames of 20 x 16)" in printed
 
 
 def test_the_questions_on_a_video_are_one_piece_of_evidence(tmp_path):

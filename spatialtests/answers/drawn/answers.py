@@ -7,6 +7,7 @@ from spatialtests.answers.drawn.meanings import KINDS, Length, Option, meanings
 from spatialtests.answers.drawn.operators.strokes import Path
 from spatialtests.answers.drawn.view import DrawableForm, View
 from spatialtests.answers.form import Answer
+from spatialtests.answers.measurement.quantities import known_unit
 from spatialtests.answers.places.targets import Area
 from spatialtests.core.geometry import Point
 
@@ -15,6 +16,7 @@ _WITH_OPTIONS: tuple[DrawableForm, ...] = ("choice", "yes_no")
 OUTPUTS: dict[type, tuple[DrawableForm, ...]] = {
     **dict.fromkeys((Option, *KINDS), _WITH_OPTIONS),
     int: ("count", "choice"),
+    Length: (*_WITH_OPTIONS, "length"),
     Point: ("point",),
     Area: ("point",),
     Path: ("path",),
@@ -36,6 +38,8 @@ def as_answer(value: object, view: View) -> Answer:
             return value
         case int() if view.form == "count":
             return value
+        case Length(centimetres) if view.form == "length":
+            return known_unit("cm").times(centimetres)
         case Length():
             return _nearest_length(value, view)
     for answer, meaning in meanings(view.options, type(value)).items():

@@ -18,6 +18,7 @@ from spatialtests.answers.drawn.operators.marks import MOST_MARKS
 from spatialtests.answers.drawn.protocol import VisualProtocol
 from spatialtests.answers.drawn.view import View
 from spatialtests.answers.form import Answer
+from spatialtests.answers.measurement.quantities import Quantity
 from spatialtests.answers.places.targets import Area, Target, TruePath
 from spatialtests.answers.sample import Sample
 from spatialtests.core.geometry import Box, Point, Size
@@ -180,7 +181,8 @@ def _tag(drawing: _Drawing, answer: Answer) -> None:
     drawing.pen.line(drawing.at(0.35, 0.5, 0.65, 0.5), PAINTS["yellow"].rgb, 6)
     x, y = drawing.at(0.5, 0.5)
     drawing.pen.rectangle((x - 90, y + 15, x + 90, y + 65), "white", "black", 2)
-    drawing.pen.text((x, y + 40), str(drawing.meaning(answer, Length)), "black", anchor="mm", font_size=30)
+    length = Length(round(answer.value * 100, 1)) if isinstance(answer, Quantity) else drawing.meaning(answer, Length)
+    drawing.pen.text((x, y + 40), str(length), "black", anchor="mm", font_size=30)
 
 
 def _view(drawing: _Drawing, answer: Answer) -> None:
@@ -218,6 +220,8 @@ def answer_to(sample: Sample, form: Drawn, *, right: bool) -> Answer:
     if isinstance(truth, TruePath) and (truth.can_be_drawn or not right):
         start, end = truth.points[0], truth.points[-1]
         return truth.points if right else (start, Point(*(0.98 if at < 0.5 else 0.02 for at in end)))
+    if isinstance(truth, Quantity):
+        return truth if right else Quantity(truth.value * 10, truth.unit)
     if isinstance(truth, int):
         return truth if right else truth + 1
     others = [answer for answer in form.view.options if answer != truth]

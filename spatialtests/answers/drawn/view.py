@@ -9,7 +9,7 @@ from spatialtests.answers.sample import Question
 from spatialtests.core.geometry import Point
 from spatialtests.core.images import LazyImage
 
-DrawableForm = Literal["choice", "count", "yes_no", "point", "path", "other"]
+DrawableForm = Literal["choice", "count", "yes_no", "point", "path", "length", "other"]
 
 FIELDS = ("question", "choices", "slots", "subject", "reference", "start")
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -77,6 +77,8 @@ class GradedMeasurement(_RelativeMeasurement):
 @dataclass(frozen=True)
 class TaggedDistance(_RelativeMeasurement):
     r"""A distance, as in \scalar{2} \distance_unit{m} or in prose. It is right if off by less than a factor of 2."""
+
+    name: ClassVar[str] = "length"
 
     def read(self, text: str, *, cut_short: bool = False) -> Answer | None:
         tagged = _TAGS.findall(text)

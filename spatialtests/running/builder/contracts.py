@@ -17,7 +17,12 @@ _OPTION_KINDS = {"yes_no": bool, "counts": int, "directions": Direction, "colour
 
 _COUNTS = re.compile(r"\b(?:how many|number of|count)\b", re.IGNORECASE)
 
-_METRICS = {"point": "point in a region", "path": "Fréchet distance", "other": "no metric that a picture can serve"}
+_METRICS = {
+    "point": "point in a region",
+    "path": "Fréchet distance",
+    "length": "ratio to the true length",
+    "other": "no metric that a picture can serve",
+}
 
 
 class Contract(BaseModel):

@@ -18,7 +18,12 @@ MAX_PLAN_CHARACTERS = 50_000
 _AUTOMATIC = "visible_evidence"
 
 
-_BY_FORM = {"point": ["point_mark"], "path": ["trajectory"], "count": ["instance_marks"]}
+_BY_FORM = {
+    "point": ["point_mark"],
+    "path": ["trajectory"],
+    "count": ["instance_marks"],
+    "length": ["grounded_dimension"],
+}
 
 _BY_OPTIONS = {
     "counts": ["instance_marks"],
