@@ -64,7 +64,11 @@ nav:
       - benchmarks/vsi_bench.md
       - benchmarks/refspatial.md
       - benchmarks/robospatial.md
+      - benchmarks/where2place.md
+      - benchmarks/roboafford.md
+      - benchmarks/point_bench.md
       - benchmarks/refcoco.md
+      - benchmarks/q_spatial.md
       - benchmarks/ssrbench.md
       - benchmarks/ir3d.md
       - benchmarks/spatialgen.md
