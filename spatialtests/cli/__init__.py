@@ -70,6 +70,8 @@ def _parser() -> argparse.ArgumentParser:
         return added
 
     init = command("init", "write a first thresholds.toml and a CI workflow in this folder")
+    sets = "quick (the default): no download; robotics: pointing and embodied; model-card: those commonly reported"
+    init.add_argument("set", nargs="?", choices=("quick", "robotics", "model-card"), default="quick", help=sets)
     init.add_argument("--workflow-only", action="store_true", help="where thresholds.toml exists already")
 
     calibrate = command("calibrate", "set the thresholds from a run that you accept", "thresholds")
@@ -86,7 +88,7 @@ def _parser() -> argparse.ArgumentParser:
     compare.add_argument("--markdown", action="store_true", help="print it as summary.md has it")
 
     needs = ("data", "limit", "depth", "judge", "baseline", "interface", "protocols")
-    listing = command("list", "show the gates and what each needs", "thresholds", *needs)
+    listing = command("list", "show the benchmarks, the gates and what each needs", "thresholds", *needs)
     listing.add_argument("--all", action="store_true", help="every gate there is, not those of the thresholds file")
 
     sources = ("model", "data", "depth", "judge", "clip-model", "answers")
@@ -135,7 +137,7 @@ def _run(given: argparse.Namespace) -> int:
         case "init":
             from spatialtests.cli.init import init
 
-            return init(workflow_only=given.workflow_only)
+            return init(given.set, workflow_only=given.workflow_only)
         case "calibrate":
             from spatialtests.cli.calibrate import calibrate
 

@@ -15,30 +15,51 @@ _DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 WORKFLOW = Path(".github/workflows/spatialtests.yml")
 
 
-def init(*, workflow_only: bool) -> int:
-    first, starter = (WORKFLOW, "workflow.yml") if workflow_only else (Path(DEFAULT_THRESHOLDS), DEFAULT_THRESHOLDS)
+_FETCH_STEP = "      - name: Fetch the data\n"
+
+_VIDEO_STEP = """\
+      - name: Install the video decoder
+        run: python -m pip install "spatialtests[video]"
+"""
+
+
+def init(name: str, *, workflow_only: bool) -> int:
+    """`name` is that of a set of gates, which is a file in starter/."""
+    thresholds, workflow = _starter(f"{name}.toml"), _starter("workflow.yml")
+    needs_video = "[vsi_bench." in thresholds
+    if needs_video:
+        workflow = workflow.replace(_FETCH_STEP, _VIDEO_STEP + _FETCH_STEP)
+    first, text = (WORKFLOW, workflow) if workflow_only else (Path(DEFAULT_THRESHOLDS), thresholds)
     if os.path.lexists(first):
         advice = "" if os.path.lexists(WORKFLOW) else " For the workflow alone, pass --workflow-only."
         raise UsageError(f"{first} exists. Nothing was changed.{advice}")
-    _create(first, starter)
+    _create(first, text)
     if not workflow_only:
         if os.path.lexists(WORKFLOW):
             say(f"Kept {WORKFLOW}.")
         else:
-            _create(WORKFLOW, "workflow.yml")
+            _create(WORKFLOW, workflow)
         say(
-            "Its floors show only that a model beats guessing. For real ones, take a release that you accept:",
+            "Its floors show only that a model beats guessing. For real ones, take a release that you accept:"
+            if "\naccuracy = " in thresholds
+            else "Its gates only measure. To set their thresholds, take a release that you accept:",
             f"  {MAKE_A_BASELINE}",
             f"  spatialtests calibrate {DEFAULT_REPORT}",
         )
+        if needs_video:
+            say("VSI-Bench needs a video decoder: pip install 'spatialtests[video]'")
     say("For CI, set the two variables that the workflow names.")
     return 0
 
 
-def _create(path: Path, starter: str) -> None:
+def _starter(name: str) -> str:
+    return (files(__package__) / "starter" / name).read_text(encoding="utf-8")
+
+
+def _create(path: Path, text: str) -> None:
     try:
         with replacing(path) as draft:
-            draft.write_bytes((files(__package__) / "starter" / starter).read_bytes())
+            draft.write_text(text, encoding="utf-8")
     except OSError as cause:
         error = RunError if cause.errno in _DISK_FULL else UsageError
         raise error(f"cannot create {path}: {cause.strerror}.") from cause

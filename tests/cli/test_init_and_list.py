@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from spatialtests.gating.thresholds import load_thresholds
 from tests.support.releases import TABLE, answers
 
 WORKFLOW = Path(".github/workflows/spatialtests.yml")
@@ -15,6 +16,27 @@ def test_init_writes_a_workflow_that_fetches_gates_and_keeps_the_report(command)
     assert steps[-1]["if"] == "always()"
     assert steps[-1]["with"]["path"] == "spatialtests-report"
     assert command("fetch")[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "gate", "needs_video"), [("robotics", "roboafford/overall", False), ("model-card", "sat/overall", True)]
+)
+def test_a_named_set_only_measures_and_its_workflow_installs_what_it_needs(command, name, gate, needs_video):
+    code, printed = command("init", name)
+    assert code == 0
+    assert "Its gates only measure" in printed
+    gates = load_thresholds(Path("thresholds.toml")).gates
+    assert gate in gates
+    assert not any(one.thresholds for one in gates.values())
+    steps = yaml.safe_load(WORKFLOW.read_text())["jobs"]["gate"]["steps"]
+    assert any("spatialtests[video]" in step.get("run", "") for step in steps) == needs_video
+
+
+def test_an_unknown_set_is_refused_with_the_known_ones(command, capsys):
+    with pytest.raises(SystemExit, match="4"):
+        command("init", "robots")
+    assert "model-card" in capsys.readouterr().err
+    assert not Path("thresholds.toml").exists()
 
 
 def test_init_overwrites_nothing(command):
@@ -51,6 +73,9 @@ def test_without_a_file_list_shows_every_gate(command):
     assert code == 0
     pytest.LineMatcher(printed.splitlines()).fnmatch_lines(
         ["refcocog/test * 9602 * accuracy, iou_50, blank_gain", "tabletop/overall*"]
+    )
+    pytest.LineMatcher(printed.splitlines()).fnmatch_lines(
+        ["vsi_bench  * 8 * 5130 * 5.4 GB * Apache-2.0", "where2place * 1 * 100 * unknown * unknown"]
     )
 
 
