@@ -1,4 +1,4 @@
-"""`spatialtests check-data`: checks every row and image, and shows what a model would be sent. No model loads."""
+"""`spatialtests check-data`: checks every row and file, and shows what a model would be sent. No model loads."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,14 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from spatialtests.answers.form import plainly
-from spatialtests.answers.sample import Sample
+from spatialtests.answers.sample import Medium, Question, Sample
 from spatialtests.benchmarks.custom.forms import FORMS
 from spatialtests.benchmarks.custom.keys import read_declaration
+from spatialtests.benchmarks.custom.samples import UnusableRowsError
 from spatialtests.benchmarks.custom.tables import declarations_in, own_benchmark
 from spatialtests.benchmarks.definition import Rows, slice_values
+from spatialtests.cli.decoding import Decoder, media_of
 from spatialtests.cli.output import say
 from spatialtests.cli.selection import gates_named, thresholds_for
+from spatialtests.core.clips import LazyClip
 from spatialtests.core.errors import DataError, ExitCode, UsageError
+from spatialtests.core.images import LazyImage
 from spatialtests.core.printable import listed, shortened
 from spatialtests.core.run_dir import RunDir
 from spatialtests.core.values import one_of, user_path, whole_number
@@ -47,14 +51,14 @@ def check_data(
 
     tasks = {task.name: task for gate in gates for task in gate.tasks}
     samples: dict[str, Sequence[Sample]] = {}
-    decoded = set[str]()
     with RunDir.create() as run_dir:
         prompts = PromptBuilder(model, cache=settings.answers, run_dir=run_dir)
         prompts.check(tasks.values())
+        decoder = Decoder()
         for task in tasks.values():
             with _reporting(task.name, broken):
-                rows = task.benchmark.load(task.subset, task.source).with_targets_checked()
-                say(*_findings(task, rows, prompts, count, decoded), "")
+                rows = _checked_rows(task, decoder)
+                say(*_findings(task, rows, prompts, count), "")
                 samples[task.name] = rows.samples
     for gate in (one for one in gates if not one.is_pooled and all(task.name in samples for task in one.tasks)):
         with _reporting(gate.name, broken):
@@ -107,24 +111,27 @@ def _gates_reading(path: Path, thresholds: ThresholdsFile) -> Iterator[str]:
         yield from (f"{name}/{subset}" for subset, file in files.items() if file.resolve() == path.resolve())
 
 
-def _findings(task: Task, rows: Rows, prompts: PromptBuilder, count: int, decoded: set[str]) -> list[str]:
-    """`decoded` gains the digests of its images, since subsets that share a video need not each decode it."""
-    images = {image.digest: image for sample in rows.samples for asked in sample.questions for image in asked.images}
-    new = [image for digest, image in images.items() if digest not in decoded]
-    decoders = [*(image.decode for image in new), *(one.depth.load for one in rows.samples if one.depth)]
-    problems = []
-    for decode in decoders if not task.benchmark.generated else ():
-        try:
-            decode()
-        except DataError as error:
-            problems.append(str(error))
-    if problems:
-        raise DataError("\n".join([f"{len(problems)} images cannot be used:", *problems[:_LISTED]]))
-    decoded.update(images)
+def _checked_rows(task: Task, decoder: Decoder) -> Rows:
+    try:
+        rows = task.benchmark.load(task.subset, task.source).with_targets_checked()
+    except UnusableRowsError as error:
+        faults = decoder.faults_in(error.others, task.settings.frames)
+        raise DataError("\n".join([error.in_full, *faults])) from None
+    if not task.benchmark.generated and (found := list(decoder.faults_in(rows.samples, task.settings.frames))):
+        raise DataError("\n".join(found))
+    return rows
+
+
+def _findings(task: Task, rows: Rows, prompts: PromptBuilder, count: int) -> list[str]:
+    media = media_of(rows.samples)
+    clips = [medium for medium in media if isinstance(medium, LazyClip)]
+    counts = {"images": len(media) - len(clips), "videos": len(clips)}
+    shown = " and ".join(f"{number} {noun}" for noun, number in counts.items() if number) or "0 images"
+    notes = (*rows.notes, *_doubts(rows.samples), *_short_ones(clips, task.settings.frames))
     return [
-        f"{task.name}: {len(rows.samples)} samples on {len(images)} images, from {rows.origin}",
+        f"{task.name}: {len(rows.samples)} samples on {shown}, from {rows.origin}",
         *(f"  {line}" for line in _composition(task, rows.samples)),
-        *(f"  WARNING: {note}" for note in (*rows.notes, *_doubts(rows.samples))),
+        *(f"  WARNING: {note}" for note in notes),
         *(line for sample in prompts.build(task, rows.samples)[:count] for line in _as_sent(sample)),
     ]
 
@@ -142,10 +149,16 @@ def _doubts(samples: Sequence[Sample]) -> Iterator[str]:
     first: dict[object, Sample] = {}
     for sample in samples:
         question = sample.questions[0]
-        twin = first.setdefault((question.prompt, *(image.digest for image in question.images)), sample)
+        twin = first.setdefault((*question.layout, *(medium.digest for medium in question.media)), sample)
         if twin is not sample and str(twin.truth) != str(sample.truth):
             yield f"the samples {twin.id} and {sample.id} ask the same, and have different truths."
             return
+
+
+def _short_ones(clips: Sequence[LazyClip], frames: int) -> Iterator[str]:
+    for clip in clips:
+        if (count := len(clip.sampled(frames).frames)) < frames:
+            yield f"the video {clip.name} has only {count} of the {frames} frames that are asked for. All are shown."
 
 
 def _as_sent(sample: Sample) -> Iterator[str]:
@@ -154,8 +167,24 @@ def _as_sent(sample: Sample) -> Iterator[str]:
     if label != truth:
         truth = f"({truth}) {label}"
     yield f"  sample {shortened(sample.id)}"
-    photos = sample.original_questions[0].images
-    yield from (f"    image: {image.name} ({image.size.width} x {image.size.height})" for image in photos)
+    yield from (f"    {_described(medium)}" for medium in sample.original_questions[0].media)
     yield from (f"    depth: {depth.name}" for depth in question.depths)
-    yield from (f"    > {line}" for line in question.prompt.split("\n"))
+    yield from (f"    > {line}" for line in _with_marks(question).split("\n"))
     yield f"    truth, which is not sent: {shortened(str(truth))}"
+
+
+def _described(medium: Medium) -> str:
+    if isinstance(medium, LazyImage):
+        return f"image: {medium.name} ({medium.size.width} x {medium.size.height})"
+    (width, height), seconds = medium.frames[0].size, medium.timing().duration
+    return f"video: {medium.name} ({len(medium.frames)} frames of {width} x {height}, from {seconds:g} s)"
+
+
+def _with_marks(question: Question) -> str:
+    """Its text, and the places of its images and videos unless they all come first."""
+    if not question.is_interleaved:
+        return question.prompt
+    return "".join(
+        part if isinstance(part, str) else "[video]" if isinstance(part, LazyClip) else "[image]"
+        for part in question.content
+    )

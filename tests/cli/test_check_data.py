@@ -3,6 +3,7 @@ from PIL import Image
 
 from spatialtests.core import images
 from tests.support.own import copy_example
+from tests.support.videos import count_decoding, write_video
 
 
 @pytest.fixture(autouse=True)
@@ -62,3 +63,43 @@ def test_the_other_commands_know_own_benchmarks(command):
     assert "asking again: blank, order" in command("list")[1]
     assert "lab/gaps: 8 samples" in command("fetch", "lab")[1]
     assert "lab/points: reuse" in command("build-protocol", "lab/points")[1]
+
+
+def gate_videos(folder, names):
+    """Two subsets, each with a question on every video."""
+    rows = [f"{name},Is {kind} <image> in <video>?,yes,{kind},photos/00.jpg" for name in names for kind in ("a", "b")]
+    (folder / "clips.csv").write_text("\n".join(["video,question,answer,kind,image", *rows]))
+    tables = (f'[walks.{kind}]\nfile = "clips.csv"\nform = "yes_no"\nonly = {{ kind = "{kind}" }}\n' for kind in "ab")
+    (folder / "thresholds.toml").write_text("".join(tables))
+
+
+def test_each_video_is_decoded_once_and_shown_in_its_place(command, tmp_path, monkeypatch):
+    gate_videos(tmp_path, [write_video(tmp_path / f"{first}.mp4", first=first).name for first in (1, 2)] * 2)
+    decoded = count_decoding(monkeypatch)
+    code, output = command("check-data", "--frames=5")
+    assert code == 0
+    assert decoded == {"1.mp4": 1, "2.mp4": 1}
+    assert "walks/b: 4 samples on 1 images and 2 videos" in output
+    assert "1.mp4 (5 frames of 64 x 48, from 4 s)\n    > Is a [image] in [video]? Answer" in output
+
+
+def test_every_broken_or_short_video_is_named(command, tmp_path):
+    whole = write_video(tmp_path / "whole.mkv").read_bytes()
+    short = write_video(tmp_path / "short.mp4", 5).read_bytes()
+    broken = {"cut.mkv": whole[: len(whole) * 3 // 4], "short.mp4": short, "copy.mp4": short}
+    broken |= {f"text{number}.mp4": b"No video." for number in range(22)}
+    for name, content in broken.items():
+        (tmp_path / name).write_bytes(content)
+    gate_videos(tmp_path, ["whole.mkv", *broken, "gone.mp4"])
+    code, output = command("check-data", "walks/a")
+    assert code == 3
+    assert [name for name in ("whole.mkv", *broken, "gone.mp4") if output.count(name) != 1] == ["whole.mkv"]
+    assert "short.mp4 has only 5 frames, and 32 are asked for" in output
+
+
+def test_a_folder_with_few_frames_is_pointed_out(command, tmp_path):
+    gate_videos(tmp_path, ["photos"])
+    assert "WARNING" not in command("check-data", "--frames=4")[1]
+    code, output = command("check-data", "--frames=100")
+    assert code == 0
+    assert f"photos has only {len(list(tmp_path.glob('photos/*')))} of the 100 frames" in output

@@ -1,6 +1,8 @@
 """report.html in a real browser, and summary.md in a real renderer."""
 
 import io
+import shutil
+from base64 import b64decode
 from html.parser import HTMLParser
 
 import pytest
@@ -22,11 +24,13 @@ from tests.support.layouts import (
     write_sphere,
     write_split,
 )
+from tests.support.own import GUESSER, write_photos
 from tests.support.releases import TABLE, answers
 from tests.support.reports import write_report
 from tests.support.scenes import as_reply, clevr_scene, write_ir3d, written
 from tests.support.spatialgen import write_spatialgen
 from tests.support.thresholds import on_few_rows
+from tests.support.videos import count_decoding, number_of, write_video
 
 MARKUP = (
     '</pre></details><script>document.title="run"</script><img src="absent.png" onerror="document.title=1">'
@@ -222,3 +226,41 @@ def test_a_card_shows_the_drawn_picture_and_what_was_parsed_from_it(tmp_path, br
         "over found",
         "drawn",
     ]
+
+
+def own_report(folder, rows, name="report", **options):
+    """For a model whose replies are cached. It counts 2, which is a row's truth unless it has another."""
+    write_lines(folder / "rows.jsonl", [{"answer": 2, **row} for row in rows])
+    (folder / "thresholds.toml").write_text('[lab.walks]\nfile = "rows.jsonl"\nform = "count"')
+    return write_report(folder, name, GUESSER, model_version="1", **options) / "report.html"
+
+
+def picture_in(element):
+    return Image.open(io.BytesIO(b64decode(element.get_attribute("src").partition(",")[2])))
+
+
+def test_images_and_frames_stand_where_the_question_has_them(tmp_path, browser):
+    write_photos(tmp_path, "a.png")
+    write_video(tmp_path / "<b>walk.mp4", 71)
+    row = {"image": "a.png", "video": "<b>walk.mp4", "question": "Is <i> <image> in <video> at all?"}
+    browser.get(own_report(tmp_path, [row], frames=15).as_uri())
+    parts = [part.get_attribute("textContent").strip() for part in find(browser, ".interleaved > *")]
+    assert parts[:4] == ["Is <i>", "", "in", "<b>walk.mp4: 8 of the model's 15 frames"]
+    assert parts[4].startswith("at all?")
+    photo, sheet = map(picture_in, find(browser, "article img"))
+    assert photo.size == (200, 100)
+    tiles = [sheet.crop((x * 67, y * 51, x * 67 + 64, y * 51 + 48)) for y in range(2) for x in range(4)]
+    assert list(map(number_of, tiles)) == [0, 10, 20, 30, 40, 50, 60, 70]
+
+
+def test_only_the_most_telling_videos_are_decoded_and_only_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(gallery, "MAX_VIDEOS", 3)
+    names = [write_video(tmp_path / f"{first}.mp4", 4, first=first).name for first in range(6)]
+    rows = [{"video": name, "question": "Doors?", "answer": 3 if name == "5.mp4" else 2} for name in names * 2]
+    own_report(tmp_path, rows, "asked", frames=4)
+    shutil.rmtree(tmp_path / "cache/thumbnails")
+    decoded = count_decoding(monkeypatch)
+    for name in ("first", "second"):
+        page = own_report(tmp_path, rows, name, frames=4).read_text()
+        assert decoded == {"5.mp4": 1, "0.mp4": 1, "1.mp4": 1}
+        assert (page.count("<img"), page.count("frames are left out")) == (6, 6)

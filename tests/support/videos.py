@@ -1,5 +1,8 @@
 """Writes small videos whose frames show their own numbers."""
 
+from collections import Counter
+from pathlib import Path
+
 import numpy as np
 
 
@@ -37,3 +40,17 @@ def write_video(path, frames=40, *, first=0, fps=10, size=(64, 48), codec="libx2
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path
+
+
+def count_decoding(monkeypatch):
+    """Counts from now on how often each video file is decoded, by its name."""
+    from spatialtests.core.video_files import VideoFile
+
+    counts, decode = Counter(), VideoFile._decode
+
+    def counted(file, count):
+        counts[Path(file.name).name] += 1
+        return decode(file, count)
+
+    monkeypatch.setattr(VideoFile, "_decode", counted)
+    return counts

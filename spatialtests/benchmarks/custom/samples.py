@@ -27,11 +27,23 @@ MAX_SLICE_VALUES = 100
 _PROBLEMS_LISTED = 20
 
 
+class UnusableRowsError(DataError):
+    """Some rows cannot be used. The message lists the first few."""
+
+    def __init__(self, problems: Sequence[str], others: Sequence[Sample], video_faults: Collection[str]) -> None:
+        super().__init__(_summary(problems, len(problems) + len(others)))
+        self.others = others
+        """The samples of the other rows."""
+        unlisted = (fault for fault in video_faults if fault.removesuffix(".") not in str(self))
+        self.in_full = "\n".join([str(self), *unlisted])
+        """The message, and then each further video that cannot be opened."""
+
+
 def load_rows(declared: DataDeclaration, source: Source, *, benchmark: str) -> Rows:
-    tables, images, videos = fetch_tables(declared, source.folder, _in_a_header(declared), benchmark=benchmark)
-    origin, folders = ", ".join(table.origin for table in tables), (ImageFolder(images), VideoFolder(videos))
-    layouts = [_layout_of(table, declared, folders[1]) for table in tables]
-    rows = [row for table, layout in zip(tables, layouts, strict=True) for row in _rows_of(table, layout, *folders)]
+    fetched = fetch_tables(declared, source.folder, _in_a_header(declared), benchmark=benchmark)
+    tables, images, videos = fetched.tables, ImageFolder(fetched.images), VideoFolder(fetched.videos)
+    origin, layouts = ", ".join(table.origin for table in tables), [_layout_of(one, declared, videos) for one in tables]
+    rows = [row for pair in zip(tables, layouts, strict=True) for row in _rows_of(*pair, images, videos)]
     if not rows:
         raise DataError(f"{origin} has no rows. Add some, or name another file.")
 
@@ -51,7 +63,7 @@ def load_rows(declared: DataDeclaration, source: Source, *, benchmark: str) -> R
         except DataError as error:
             problems.append(str(error))
     if problems:
-        raise DataError(_summary(problems, len(problems) + len(samples)))
+        raise UnusableRowsError(problems, samples, videos.faults.values())
     _check_slices(samples, declared.slices, origin)
     notes = (*(note for layout in layouts for note in layout.notes), *_on_stray_marks([row for _, row in chosen]))
     return Rows(samples, origin, tables[0].revision, notes=notes)

@@ -23,6 +23,8 @@ class VideoFolder:
         self._frames = ImageFolder(root)
         self._folder = cache(LazyClip.from_folder)
         self._held: dict[object, LazyClip] = {}
+        self.faults: dict[str, str] = {}
+        """Why a path could not be opened. Many rows name one video, which is tried once."""
 
     def clips_in(self, cell: object, name: str, fps: float) -> list[LazyClip]:
         """The videos that a cell names or holds. `name` is for those with no file. Raises ValueError or DataError."""
@@ -42,8 +44,16 @@ class VideoFolder:
             return self._held_clip(content.digest, content.name, lambda: _file_of(content))
         if isinstance(content, bytes):
             return self._held_clip(content, name, lambda: content)
-        path = self._paths.path(text_in(content))
-        return self._folder(path, fps=fps) if path.is_dir() else LazyClip.from_file(path)
+        return self._clip_at(text_in(content), fps)
+
+    def _clip_at(self, written: str, fps: float) -> LazyClip:
+        if written not in self.faults:
+            try:
+                path = self._paths.path(written)
+                return self._folder(path, fps=fps) if path.is_dir() else LazyClip.from_file(path)
+            except DataError as error:
+                self.faults[written] = str(error)
+        raise DataError(self.faults[written])
 
     def _held_clip(self, key: object, name: str, fetch: Callable[[], bytes]) -> LazyClip:
         """One clip for all the rows that hold the same file."""

@@ -1,8 +1,9 @@
 """Chooses the samples that the page shows. Each worker makes its own gates' cards, since it has the images."""
 
 from collections import Counter
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from itertools import count, islice
+from pathlib import Path, PurePath
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +11,8 @@ from pydantic import BaseModel
 
 from spatialtests.answers.drawn.faults import failure_of
 from spatialtests.answers.form import Overlay
-from spatialtests.answers.sample import Score
+from spatialtests.answers.sample import Medium, Question, Score
+from spatialtests.core.clips import LazyClip
 from spatialtests.core.errors import DataError
 from spatialtests.core.geometry import Size
 from spatialtests.core.printable import printable, shortened
@@ -19,7 +21,7 @@ from spatialtests.gating.changes import Change, change_of, text_of
 from spatialtests.gating.gate import Gate
 from spatialtests.gating.misses import main_measures
 from spatialtests.gating.results import GateResult
-from spatialtests.reporting.page.thumbnails import BLUE, overlay, thumbnail
+from spatialtests.reporting.page.thumbnails import BLUE, FRAMES_SHOWN, frame_sheet, overlay, thumbnail
 from spatialtests.running.task import Task
 
 MAX_CARDS = 500
@@ -32,7 +34,10 @@ MAX_PROMPT_CHARACTERS = 20_000
 
 MAX_MARKS = 50
 
-_FEWEST_CARDS = 6
+MAX_VIDEOS = 32
+"""How many are decoded for the page. The cards of any others only name them."""
+
+_FEWEST_CARDS, _FEWEST_VIDEOS = 6, 3
 
 _IF_NOT_PASSED = 4
 """How many times the cards a gate gets if it failed or is inconclusive."""
@@ -53,9 +58,23 @@ class ShownReply(BaseModel):
 class Turn(BaseModel):
     """The prompt and the replies for one order of the options."""
 
-    prompt: str
+    prompt: list[str | int]
+    """Its text. If pictures stand within that, they are here too, by their number from 0."""
     now: ShownReply
     before: ShownReply | None
+
+
+class Picture(BaseModel):
+    """An image, or some frames of a video."""
+
+    url: str | None
+    """None for a video that was not decoded."""
+    caption: str | None = None
+    """Only a video has one."""
+
+
+Sheets = Mapping[str, tuple[Picture, Size]]
+"""Videos' frames, by the digest of the video."""
 
 
 class Sketch(BaseModel):
@@ -80,7 +99,9 @@ class Card(BaseModel):
     truth: str
     slices: list[str]
     turns: list[Turn]
-    pictures: list[str] = []
+    pictures: list[Picture] = []
+    is_interleaved: bool = False
+    """Whether its pictures stand within the first prompt."""
     shape: Size = Size(1, 1)
     """The size of the first picture, over which the target and the marks go."""
     target: str | None = None
@@ -113,6 +134,7 @@ class GalleryBuilder:
         largest_first = sorted(gates, key=lambda gate: (gate.is_pooled, len(gate.tasks), gate.is_overall), reverse=True)
         self._shown_by = {task.name: gate.name for gate in largest_first for task in gate.tasks}
         self._share = max(MAX_CARDS // max(len(self._shown_by), 1), _FEWEST_CARDS)
+        self._share_of_videos = max(MAX_VIDEOS // max(len(self._shown_by), 1), _FEWEST_VIDEOS)
 
     def gallery(
         self, task: Task, result: GateResult, scores: Sequence[Score], before: Sequence[Score] | None
@@ -130,11 +152,33 @@ class GalleryBuilder:
                 places[number] = counts[kind] / INTEREST[kind], -INTEREST[kind]
             counts[kind] += 1
         chosen = sorted(places, key=places.__getitem__)[:quota]
+        sheets = self._sheets([scores[number] for number in chosen])
         # Made in the order of the rows, since parquet is read forwards.
-        cards = {number: self._card(kinds[number], earlier[number], scores[number]) for number in sorted(chosen)}
+        cards = {row: self._card(kinds[row], earlier[row], scores[row], sheets) for row in sorted(chosen)}
         return Gallery(task=task.name, counts=counts, cards=[cards[number] for number in chosen])
 
-    def _card(self, kind: str, before: Score | None, score: Score) -> Card:
+    def _sheets(self, scores: Sequence[Score]) -> Sheets:
+        """The frames of the first few videos."""
+        clips = {clip.digest: clip for score in scores for clip in score.sample.original_questions[0].clips}
+        sheets = {}
+        for digest, clip in islice(clips.items(), self._share_of_videos):
+            try:
+                url, size = frame_sheet(clip, self._cache)
+            except DataError as error:
+                sheets[digest] = Picture(url=None, caption=shortened(str(error), 400)), Size(1, 1)
+            else:
+                frames = f"{min(FRAMES_SHOWN, len(clip.frames))} of the model's {len(clip.frames)} frames"
+                sheets[digest] = Picture(url=url, caption=f"{_name_of(clip)}: {frames}"), size
+        return sheets
+
+    def _picture(self, medium: Medium, sheets: Sheets) -> tuple[Picture, Size]:
+        if isinstance(medium, LazyClip):
+            left_out = Picture(url=None, caption=f"{_name_of(medium)}: this video's frames are left out")
+            return sheets.get(medium.digest, (left_out, Size(1, 1)))
+        url, size = thumbnail(medium, self._cache)
+        return Picture(url=url), size
+
+    def _card(self, kind: str, before: Score | None, score: Score, sheets: Sheets) -> Card:
         sample, question = score.sample, score.sample.questions[0]
         old = [_said(before, order) if before else None for order in range(len(score.readings))]
         drawn = sample.form.overlay(score.readings[0].answer, sample.truth)
@@ -149,7 +193,7 @@ class GalleryBuilder:
             truth=shortened(str(sample.truth)),
             slices=[shortened(f"{key}={value}") for key, value in sample.slices.items()],
             turns=[
-                Turn(prompt=_cut(asked.prompt, MAX_PROMPT_CHARACTERS), now=_said(score, order), before=old[order])
+                Turn(prompt=_prompt(asked), now=_said(score, order), before=old[order])
                 for order, asked in enumerate(sample.questions)
             ],
             sketch=_sketch(drawn, drawn_before),
@@ -161,10 +205,12 @@ class GalleryBuilder:
             note="The model was also shown the depth." if question.depths else None,
         )
         try:
-            small = [thumbnail(image, self._cache) for image in sample.original_questions[0].images]
+            media = sample.original_questions[0].media
+            small = [self._picture(medium, sheets) for medium in media]
             if not small:
                 return card
-            card.pictures, card.shape = [url for url, _ in small], small[0][1]
+            card.pictures, card.shape = [picture for picture, _ in small], small[0][1]
+            card.is_interleaved = question.is_interleaved and question.media[: len(media)] == media
             card.target = overlay(drawn.target, card.shape) if drawn.target else None
             parsing = score.readings[0].parsing
             if parsing and parsing.found:
@@ -223,6 +269,18 @@ def _said(score: Score, order: int) -> ShownReply:
         read = "" if verdict and not form.is_long else f"read as {shortened(answer)}"
     judged = _cut(verdict.text, MAX_REPLY_CHARACTERS) if isinstance(verdict, Reply) else None
     return ShownReply(text=_cut(text_of(reading), MAX_REPLY_CHARACTERS), read=read, judge_reply=judged)
+
+
+def _prompt(question: Question) -> list[str | int]:
+    if not question.is_interleaved:
+        return [_cut(question.prompt, MAX_PROMPT_CHARACTERS)]
+    numbers, each = count(), max(MAX_PROMPT_CHARACTERS // (len(question.content) - len(question.media)), 2)
+    return [_cut(part, each) if isinstance(part, str) else next(numbers) for part in question.content]
+
+
+def _name_of(clip: LazyClip) -> str:
+    path = PurePath(clip.name)
+    return shortened(path.name if path.is_absolute() else clip.name, 100)
 
 
 def _cut(text: str, length: int) -> str:
