@@ -48,7 +48,7 @@ def test_a_protocol_is_checked_before_it_runs(change, message):
 def test_the_shipped_files_cover_their_benchmarks_with_todays_catalogue(name):
     tasks = read_frozen(SHIPPED / f"{name}.json", name).content.tasks
     protocols = {subset: task.protocol for subset, task in tasks.items() if task.protocol}
-    assert protocols.keys() == all_benchmarks()[name].subsets.keys() - {"reconstruction"}
+    assert protocols.keys() == all_benchmarks()[name].subsets.keys() - {"reconstruction", "video"}
     assert all(protocol == catalogue()[protocol.name].protocol for protocol in protocols.values())
 
 

@@ -112,6 +112,15 @@ def test_check_data_decodes_a_video_once_for_all_subsets(tmp_path, command, monk
     assert len(decoded) == 3
 
 
+def test_every_video_that_cannot_be_opened_is_named(tmp_path):
+    write_vsi(tmp_path, ROWS)
+    for path in tmp_path.rglob("*.mp4"):
+        path.write_text("No video.")
+    with pytest.raises(DataError, match="scene7_00") as caught:
+        VSI_BENCH.load("object_counting", Source(tmp_path))
+    assert str(caught.value).count("cannot decode the video") == 2
+
+
 def test_the_questions_on_a_video_are_one_piece_of_evidence(tmp_path):
     write_vsi(tmp_path, ROWS)
     samples = [sample for subset in SIZES for sample in VSI_BENCH.load(subset, Source(tmp_path)).samples]

@@ -242,3 +242,7 @@ def test_a_planner_is_shown_the_operators_in_a_fixed_order():
     names = list(LISTED_OPERATORS)
     assert names[:5] == ["paint", "close_gaps", "drop_specks", "either", "only_mark"]
     assert names[-4:] == ["trace", "nearest_anchor", "white_area", "tinted_or_grey"]
+
+
+def test_a_subset_with_video_gets_no_protocol(command):
+    assert "tabletop/video: unsupported (drawn answers do not" in command("build-protocol", "tabletop/video")[1]

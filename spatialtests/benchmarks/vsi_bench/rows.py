@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from spatialtests.benchmarks.loading.folders import DataFolder, find_files, read_table
 from spatialtests.benchmarks.loading.tables import Id, Row, label_among
 from spatialtests.core.clips import LazyClip
-from spatialtests.core.errors import DataError
+from spatialtests.core.errors import DataError, VideoError
 from spatialtests.core.files import read_text
 
 DATASETS = ("arkitscenes", "scannet", "scannetpp")
@@ -92,4 +92,12 @@ def videos_of(rows: Sequence[VsiRow], folder: DataFolder) -> dict[str, LazyClip]
     """By name. A process reads each once to hash it, however many subsets have it."""
     fix = f"Fetch {', '.join(f'{dataset}.zip' for dataset in DATASETS)}."
     paths = find_files([row.video for row in rows], [folder], kind="videos", fix=fix)
-    return {name: LazyClip.from_file(path) for name, path in paths.items()}
+    clips, faults = {}, []
+    for name, path in paths.items():
+        try:
+            clips[name] = LazyClip.from_file(path)
+        except VideoError as error:
+            faults.append(str(error))
+    if faults:
+        raise VideoError("\n".join(faults))
+    return clips

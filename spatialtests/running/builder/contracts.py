@@ -13,6 +13,8 @@ from spatialtests.core.hashing import digest_of
 
 PLANNING_SAMPLES, SMOKE_SAMPLES = 3, 6
 
+VIDEO = "a video"
+
 _OPTION_KINDS = {"yes_no": bool, "counts": int, "directions": Direction, "colours": Colour, "lengths": Length}
 
 _COUNTS = re.compile(r"\b(?:how many|number of|count)\b", re.IGNORECASE)
@@ -48,7 +50,10 @@ class PlanningData:
         planning = [next(sample for sample in shuffled if sample.cluster == photo) for photo in planned]
         smoke = [sample for sample in shuffled if sample.cluster not in planned][:SMOKE_SAMPLES]
         views = [View.of(sample.questions[0]) for sample in samples]
-        return cls(name, _contract(views), views, [View.of(sample.questions[0]) for sample in planning], smoke)
+        contract = _contract(views)
+        if any(sample.has_video for sample in samples):
+            contract.input = VIDEO
+        return cls(name, contract, views, [View.of(sample.questions[0]) for sample in planning], smoke)
 
 
 def _contract(views: Sequence[View]) -> Contract:

@@ -13,7 +13,7 @@ from spatialtests.core.images import LazyImage
 from spatialtests.core.printable import shortened
 from spatialtests.core.records import NoReply
 from spatialtests.running.builder.briefing import briefing, rejection
-from spatialtests.running.builder.contracts import PlanningData
+from spatialtests.running.builder.contracts import VIDEO, PlanningData
 from spatialtests.running.builder.plans import PlanError, ProtocolPlan, automatic_fallback, by_rules, compiled, plan_in
 from spatialtests.running.builder.smoke import GenerationError, SmokeError, SmokeTest
 from spatialtests.running.helper_model import HelperModel
@@ -33,6 +33,8 @@ class Router:
     def route(self) -> FrozenTask:
         if "other" in self.data.contract.forms:
             return self._result("unsupported", "its answers are free text or scenes")
+        if self.data.contract.input == VIDEO:
+            return self._result("unsupported", "drawn answers do not work on video")
         try:
             found = self._planned(self.planner) if self.planner else self._tried("rules", by_rules(self.data))
             fallback = automatic_fallback("no plan was accepted")
