@@ -177,7 +177,7 @@ def _described(medium: Medium) -> str:
     if isinstance(medium, LazyImage):
         return f"image: {medium.name} ({medium.size.width} x {medium.size.height})"
     (width, height), seconds = medium.frames[0].size, medium.timing().duration
-    return f"video: {medium.name} ({len(medium.frames)} frames of {width} x {height}, from {seconds:g} s)"
+    return f"video: {medium.name} ({len(medium.frames)} frames of {width} x {height}), {seconds:g} s long"
 
 
 def _with_marks(question: Question) -> str:

@@ -80,7 +80,7 @@ def test_each_video_is_decoded_once_and_shown_in_its_place(command, tmp_path, mo
     assert code == 0
     assert decoded == {"1.mp4": 1, "2.mp4": 1}
     assert "walks/b: 4 samples on 1 images and 2 videos" in output
-    assert "1.mp4 (5 frames of 64 x 48, from 4 s)\n    > Is a [image] in [video]? Answer" in output
+    assert "1.mp4 (5 frames of 64 x 48), 4 s long\n    > Is a [image] in [video]? Answer" in output
 
 
 def test_every_broken_or_short_video_is_named(command, tmp_path):
