@@ -26,6 +26,7 @@ nav:
       - how-to/investigate-a-block.md
       - how-to/accept-a-release.md
       - how-to/gate-your-own-data.md
+      - how-to/gate-on-video.md
       - how-to/write-python.md
       - how-to/run-on-many-gpus.md
       - how-to/clean-the-cache.md

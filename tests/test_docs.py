@@ -113,3 +113,10 @@ def test_the_commands_that_need_no_model(tmp_path, monkeypatch, page):
     commands = [shlex.split(line, comments=True)[1:] for line in blocks("sh", page)[0].splitlines()]
     cache = ["--answers=cache"] if page == "how-to/clean-the-cache" else []  # Never the real one.
     assert {main([*command, *cache]) for command in commands} == {0}
+
+
+def test_the_video_example_prints_what_its_page_shows(command, monkeypatch):
+    monkeypatch.chdir(folder := ROOT / "fixtures/video")
+    code, output = command("check-data", "--show=2")
+    assert code == 0
+    assert blocks("text", "how-to/gate-on-video")[0] in output.replace(f"{folder}/", "")

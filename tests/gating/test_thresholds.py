@@ -121,7 +121,8 @@ def test_a_mistake_is_refused_with_its_place(load, content, message):
 def test_the_shipped_file_lists_every_subset_of_its_benchmarks_and_guesses_no_floor():
     gates = load_thresholds(Path(__file__).parents[2] / "thresholds.toml").gates
     named = {name: all_benchmarks()[name] for name in {gate.benchmark.name for gate in gates.values()}}
-    assert {*gates, "ir3d/overall"} == {f"{name}/{gate}" for name, one in named.items() for gate in one.gates}
+    left_out = ("ir3d/overall", "tabletop/video", "tabletop/two_views")
+    assert {*gates, *left_out} == {f"{name}/{gate}" for name, one in named.items() for gate in one.gates}
     unknown = {name for name in gates if name.startswith("ref")} | {"robospatial/context", "robospatial/overall"}
     assert {name for name, gate in gates.items() if not gate.thresholds} == unknown
 

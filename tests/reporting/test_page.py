@@ -245,7 +245,7 @@ def test_images_and_frames_stand_where_the_question_has_them(tmp_path, browser):
     row = {"image": "a.png", "video": "<b>walk.mp4", "question": "Is <i> <image> in <video> at all?"}
     browser.get(own_report(tmp_path, [row], frames=15).as_uri())
     parts = [part.get_attribute("textContent").strip() for part in find(browser, ".interleaved > *")]
-    assert parts[:4] == ["Is <i>", "", "in", "<b>walk.mp4: 8 of the model's 15 frames"]
+    assert parts[:4] == ["Is <i>", "", "in", "<b>walk.mp4: 8 of 15 frames"]
     assert parts[4].startswith("at all?")
     photo, sheet = map(picture_in, find(browser, "article img"))
     assert photo.size == (200, 100)

@@ -167,7 +167,7 @@ class GalleryBuilder:
             except DataError as error:
                 sheets[digest] = Picture(url=None, caption=shortened(str(error), 400)), Size(1, 1)
             else:
-                frames = f"{min(FRAMES_SHOWN, len(clip.frames))} of the model's {len(clip.frames)} frames"
+                frames = f"{min(FRAMES_SHOWN, len(clip.frames))} of {len(clip.frames)} frames"
                 sheets[digest] = Picture(url=url, caption=f"{_name_of(clip)}: {frames}"), size
         return sheets
 

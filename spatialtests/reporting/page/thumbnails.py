@@ -47,8 +47,9 @@ def frame_sheet(clip: LazyClip, cache: Path) -> tuple[str, Size]:
         size = min(len(frames), _COLUMNS) * width - _GAP, ceil(len(frames) / _COLUMNS) * height - _GAP
         sheet, times = Image.new("RGB", size, "white"), clip.timing().times
         for number, (frame, place) in enumerate(zip(frames, places, strict=True)):
-            label = f"{times[place]:.1f} s"
-            ImageDraw.Draw(frame).text((4, 2), label, "white", font_size=15, stroke_width=2, stroke_fill="black")
+            pen, label = ImageDraw.Draw(frame), f" {times[place]:.1f} s "
+            pen.rectangle((0, 0, pen.textlength(label, font_size=16), 19), "white")
+            pen.text((0, 0), label, "black", font_size=16)
             sheet.paste(frame, (number % _COLUMNS * width, number // _COLUMNS * height))
         return sheet
 
