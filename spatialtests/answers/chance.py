@@ -6,8 +6,11 @@ from dataclasses import replace
 from math import fsum
 
 from spatialtests.answers.metrics import Metric, Scores, accuracy
-from spatialtests.answers.sample import Sample, Score
+from spatialtests.answers.sample import PLAIN_ACCURACY, Sample, Score
 from spatialtests.core.sharing import shared_figures
+
+BLIND = "blind"
+"""The key of a sample's `blind_score` among its chances, which reports keep."""
 
 _FEWEST_OTHER_TRUTHS = 3
 """With fewer truths that differ from the commonest, not even a perfect score can be told from a blind one."""
@@ -21,9 +24,48 @@ def with_chance(scores: Sequence[Score]) -> list[Score]:
     guesses = {kind: samples[0].form.guess([sample.truth for sample in samples]) for kind, samples in by_kind.items()}
 
     def guessed(sample: Sample) -> Mapping[str, float]:
-        return shared_figures(sample.questions[0].form.chance(sample.truth, guesses[type(sample.form)]))
+        chance = sample.questions[0].form.chance(sample.truth, guesses[type(sample.form)])
+        if sample.needs_every_order:
+            asked = {question.prompt for question in sample.questions}  # A drawing's prompt may show no order.
+            chance = {**chance, "accuracy": chance["accuracy"] ** len(asked), PLAIN_ACCURACY: chance["accuracy"]}
+        return shared_figures(chance if sample.blind_score is None else {**chance, BLIND: sample.blind_score})
 
     return [replace(score, chance=guessed(score.sample)) for score in scores]
+
+
+def with_blind_scores(samples: Sequence[Sample]) -> list[Sample]:
+    """A subset's choices, each with the score of choosing the option whose words are most often right on other photos.
+
+    Where that is no better than an even guess, they get that guess's score. The order of the options changes neither.
+    """
+    offered, right = Counter[object](), Counter[object]()
+    for sample in samples:
+        for answer, words in sample.form.labels.items():
+            offered.update([words, (words, sample.cluster)])
+            right.update([words, (words, sample.cluster)] if answer == sample.truth else [])
+
+    def by_words(sample: Sample) -> float:
+        labels, photo = sample.form.labels, sample.cluster
+        # One imagined showing, at even odds, places words that no other photo has.
+        rates = {
+            answer: (right[words] - right[words, photo] + 1 / len(labels))
+            / (offered[words] - offered[words, photo] + 1)
+            for answer, words in labels.items()
+        }
+        best = [answer for answer, rate in rates.items() if rate == max(rates.values())]
+        return (sample.truth in best) / len(best)
+
+    ruled, even = list(map(by_words, samples)), [1 / len(sample.form.labels) for sample in samples]
+    scores = ruled if fsum(even) < fsum(ruled) <= len(samples) - _FEWEST_OTHER_TRUTHS else even
+    return [replace(sample, blind_score=score) for sample, score in zip(samples, scores, strict=True)]
+
+
+def blind_level(metric: Metric, scores: Scores) -> float:
+    """The metric's value for the rule of `with_blind_scores`, or 0 where that is not known."""
+    if metric.of_sample.__name__ not in ("accuracy", PLAIN_ACCURACY):
+        return 0
+    rule = Metric(metric.average, lambda score: score.chance.get(BLIND, 0))
+    return fsum(term.value * term.weight for term in rule.terms(scores))
 
 
 def chance_level(metric: Metric, scores: Scores) -> float | None:

@@ -196,6 +196,24 @@ class Reordered(Choice):
         return None if answer is None else self.original[self.shown.answers.index(answer)]
 
 
+@dataclass(frozen=True)
+class ChoiceInOneOrder(Choice):
+    """One of several orders of the options. A reply may give a letter, and the answer is that option's text."""
+
+    @cached_property
+    def _lettered(self) -> Choice:
+        return Choice(self.options, lettered=True, question=self.question)
+
+    def read(self, text: str, *, cut_short: bool = False) -> Answer | None:
+        letter = self._lettered.read(text, cut_short=cut_short)
+        return None if letter is None else self._lettered.labels[letter]
+
+
+def in_every_rotation(options: tuple[str, ...], question: str) -> list[ChoiceInOneOrder]:
+    orders = (options[first:] + options[:first] for first in range(len(options)))
+    return [ChoiceInOneOrder(order, question=question) for order in orders]
+
+
 def _phrase_mentions(text: str, options: dict[str, str], letter_starts: set[int]) -> Iterator[Mention]:
     """Where the text spells an option out, with any fillers between its words."""
     said = words(text)
@@ -229,6 +247,11 @@ def _phrase(option: str, fillers: frozenset[str]) -> tuple[str, ...]:
         return option[word.start : word.end] == "A" and (word.start > 0 or not _NOUN_PHRASE.match(option, 1))
 
     return tuple(word.stem for word in words(option) if word.text not in fillers or is_label(word))
+
+
+def lettered_lines(options: Sequence[str], mark: str = ".") -> str:
+    """The options as lines such as "A. left"."""
+    return "\n".join(f"{letter}{mark} {option}" for letter, option in zip(ascii_uppercase, options, strict=False))
 
 
 def lettered_prompt(question: str, options: Sequence[str]) -> str:

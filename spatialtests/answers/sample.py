@@ -18,6 +18,9 @@ from spatialtests.core.records import NoReply, Reply
 from spatialtests.core.sharing import EMPTY, empty, shared
 from spatialtests.core.templates import filled
 
+PLAIN_ACCURACY = "plain_accuracy"
+"""The measure of a sample that `needs_every_order`, for its first order alone."""
+
 Medium = LazyImage | LazyClip
 
 Segment = str | Medium
@@ -136,6 +139,10 @@ class Sample:
     """The benchmark's own map of the photo."""
     original: "Sample | None" = None
     """The sample as the benchmark has it, once it has been reworded for a model or given depth."""
+    needs_every_order: bool = False
+    """Whether it is right only if all its questions are. Otherwise it scores their mean."""
+    blind_score: float | None = None
+    """What a rule that never looks, and goes by the options' words, scores on it."""
 
     @property
     def form(self) -> AnswerForm:
@@ -195,5 +202,8 @@ def score_sample(sample: Sample, readings: Sequence[Reading]) -> Score:
     if any(reading.outcome == "error" for reading in readings):
         return Score(sample, tuple(readings), None)
     measures = [sample.questions[0].form.measure(reading.answer, sample.truth) for reading in readings]
-    value = fmean([measured.pop("accuracy") for measured in measures])
+    accuracies = [measured.pop("accuracy") for measured in measures]
+    if sample.needs_every_order:
+        return Score(sample, tuple(readings), min(accuracies), {**measures[0], PLAIN_ACCURACY: accuracies[0]})
+    value = fmean(accuracies)
     return Score(sample, tuple(readings), shared(value), measures[0] or EMPTY)

@@ -15,7 +15,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from spatialtests.core.errors import DataError, VideoError, describe
 from spatialtests.core.files import MEGABYTE
 from spatialtests.core.geometry import Size
-from spatialtests.core.hashing import digest_of_file
+from spatialtests.core.hashing import digest_of, digest_of_file
 from spatialtests.core.sharing import shared
 
 MAX_PIXELS = 80_000_000
@@ -146,6 +146,14 @@ class LazyImage:
             if loses_bits and image.format != "BMP" and max(pixels.tobytes()) < _DARK:
                 raise _RefusedError(f"the image {self.name} uses few of its 16 bits, and would be dark. Save it in 8.")
             return pixels, turn
+
+    def mirrored(self) -> "LazyImage":
+        """The upright image with left and right swapped."""
+
+        def flip() -> Image.Image:
+            return self.decode().transpose(Image.Transpose.FLIP_LEFT_RIGHT)
+
+        return LazyImage(f"{self.name}, mirrored", digest_of("mirrored", self.digest), flip, ImageHeader(self.size))
 
     def jpeg_file(self) -> bytes | None:
         """Its file's content, if that is a JPEG."""

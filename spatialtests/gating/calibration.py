@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from math import sqrt
 from typing import NamedTuple
 
-from spatialtests.answers.chance import shuffled_level
+from spatialtests.answers.chance import blind_level, shuffled_level
 from spatialtests.answers.metrics import Group, Metric, Scores
 from spatialtests.benchmarks.definition import slice_values
 from spatialtests.benchmarks.registry import is_built_in
@@ -114,7 +114,7 @@ def calibrated(gate: Gate, scores: Scores, calibration: Calibration, *, with_mar
     replaced = (old for old in gate.thresholds if old.figure in gate.metrics_in(old.where) and not old.from_defaults)
     removed = [old for old in replaced if _key(old) not in written and _is_calibrated(old, gate)]
     weight = drop_in(accuracy, scores, scores).photo_weight
-    blind = max(whole.chance.get("accuracy", 0), shuffled_level(accuracy, scores))
+    blind = max(whole.chance.get("accuracy", 0), shuffled_level(accuracy, scores), blind_level(accuracy, scores))
     is_guessing = whole.metrics["accuracy"].value <= guessing_level(blind, weight)
     return Calibrated(derived, removed, is_guessing)
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from math import fsum, sqrt
 from statistics import fmean
 
-from spatialtests.answers.chance import shuffled_level
+from spatialtests.answers.chance import blind_level, shuffled_level
 from spatialtests.answers.metrics import Metric, Scores
 from spatialtests.answers.sample import Score
 from spatialtests.core.printable import shortened
@@ -62,10 +62,13 @@ def why_no_skill_was_shown(gate: Gate, threshold: Threshold, figures: Figures, s
     answers = [_constant_answer(part) for part in scores.values() if part]
     if all(answers):
         return f"the model answered {answers[0]} to nearly everything"
-    blind = shuffled_level(metric, scores)
-    level = guessing_level(blind, drop_in(metric, scores, scores).photo_weight)
-    if blind and threshold.bound <= blind + ROUNDING and figures.metrics[threshold.figure].value <= level:
-        return f"the same answers, dealt out to the samples at random, score {blind:.3f}"
+    value, photo_weight = figures.metrics[threshold.figure].value, drop_in(metric, scores, scores).photo_weight
+    for way, blind in (
+        ("the same answers, dealt out to the samples at random, score", shuffled_level(metric, scores)),
+        ("choosing by the options' words, without looking, scores", blind_level(metric, scores)),
+    ):
+        if blind and threshold.bound <= blind + ROUNDING and value <= guessing_level(blind, photo_weight):
+            return f"{way} {blind:.3f}"
     return None
 
 

@@ -107,7 +107,7 @@ class Mirror(Probe):
 
     def apply(self, sample: Sample) -> Sample:
         """The mirrored sample. Where a side is the answer, that changes; elsewhere the question's sides swap."""
-        question = sample.questions[0].map_images(_flipped)
+        question = sample.questions[0].map_images(LazyImage.mirrored)
         if not question.form.asks_for_a_side:
             parts = {name: swap_sides(text) for name, text in question.parts.items()}
             question = replace(question.map_text(swap_sides), parts=parts)
@@ -165,13 +165,6 @@ def _blank(image: LazyImage) -> LazyImage:
 def _flat(depth: DepthMap, size: Size) -> DepthMap:
     digest = digest_of("flat depth", depth.unit, size)
     return DepthMap("a blank", digest, depth.unit, lambda: np.ones((size.height, size.width), np.float32))
-
-
-def _flipped(image: LazyImage) -> LazyImage:
-    def flip() -> Image.Image:
-        return image.decode().transpose(Image.Transpose.FLIP_LEFT_RIGHT)
-
-    return LazyImage(f"{image.name}, mirrored", digest_of("mirrored", image.digest), flip, ImageHeader(image.size))
 
 
 def _flipped_depth(depth: DepthMap) -> DepthMap:

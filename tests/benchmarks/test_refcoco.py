@@ -8,7 +8,7 @@ from spatialtests.benchmarks.definition import Source
 from spatialtests.benchmarks.refcoco import REFCOCO
 from spatialtests.core.errors import DataError, UsageError
 from tests.support.engine import WATCHER, accuracy, replay, run
-from tests.support.layouts import SHEET_SIZE, picture, refcoco_row, write_split
+from tests.support.layouts import SHEET_SIZE, picture, read_lines, refcoco_row, write_lines, write_split
 
 # The true box is (0.5, 0.5) to (0.9, 0.9).
 REPLIES = {
@@ -120,3 +120,21 @@ def test_loaded_rows_hold_no_image(tmp_path):
     held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert held < len(rows.samples) * padding / 10
+
+
+@pytest.mark.parametrize(("name", "run_name", "right"), [("refcoco", "r1", 453), ("refcocog", "sft", 415)])
+def test_recorded_boxes_get_their_recorded_verdicts(project, real_data, name, run_name, right):
+    recorded = read_lines(real_data / f"refcoco/recorded/{name}_val_qwen2.5-vl-3b_{run_name}_500.jsonl")
+    photo = picture("blank", (700, 700))  # The sizes were not recorded. No COCO photo or reply goes beyond this.
+    rows, lines = [], []
+    for number, line in enumerate(recorded):
+        left, top, east, bottom = line["ground_truth"]
+        expression = line["question"].partition("describes: ")[2]
+        rows.append(refcoco_row(number, [expression], bbox=(left, top, east - left, bottom - top), image=photo))
+        lines.append({"gate": f"{name}/val", "id": f"{number}/0", "reply": line["model_output"], "ask_for": "box"})
+    write_split(project.path / "data", "val", rows)
+    write_lines(project.path / "replies.jsonl", lines)
+    project.thresholds(f"[{name}.val]\niou_50 = 0.8")
+    assert project.run_here("--model=replay:replies.jsonl", "--data=refcocog=data", "--coordinates=pixel").ret == 0
+    assert project.report["gates"][f"{name}/val"]["metrics"]["iou_50"]["value"] == pytest.approx(right / 500)
+    assert [one["measures"]["iou_50"] for one in project.samples] == [line["correct"] for line in recorded]

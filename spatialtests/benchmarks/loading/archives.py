@@ -32,7 +32,7 @@ _DAMAGED = (OSError, EOFError, RuntimeError, tarfile.TarError, zipfile.BadZipFil
 
 
 def unpacked(archives: Sequence[Path], is_needed: Callable[[str], bool] = bool, *, under: str = "") -> Path:
-    """A folder with the plain files whose names are needed, in its subfolder `under`. It appears whole or not at all."""
+    """A folder with the needed plain files, in its subfolder `under`. It appears whole or not at all."""
     # Resolved, since each revision in the hub's cache has its own link to the same file.
     stamps = [(str(one.resolve()), one.stat().st_size, one.stat().st_mtime_ns) for one in archives if one.exists()]
     folder = user_cache_path("spatialtests") / "unpacked" / digest_of(stamps, under)[:32]

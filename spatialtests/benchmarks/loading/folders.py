@@ -3,20 +3,24 @@
 import os
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fnmatch import translate
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from spatialtests.benchmarks.loading.archives import unpacked
 from spatialtests.benchmarks.loading.parquet import read_parquet
 from spatialtests.benchmarks.loading.tables import Records, Table
+from spatialtests.benchmarks.loading.tfrecord import read_tfrecord
+from spatialtests.benchmarks.loading.tsv import read_tsv
 from spatialtests.core.errors import DataError
 from spatialtests.core.files import parse_json, parse_json_lines, read_text
 from spatialtests.core.images import LazyImage
 
 MAX_DEPTH = 5
+
+_READERS: dict[str, Callable[[Path], Table]] = {".parquet": read_parquet, ".tfrecord": read_tfrecord, ".tsv": read_tsv}
 
 _ROW_PER_LINE = re.compile(r"\s*\{.*\}\s*\n\s*\{")
 
@@ -78,14 +82,23 @@ class DataFolder:
 
     def table(self, *patterns: str) -> Table:
         """The rows of the files that match the first pattern to match any: one file, or its shards."""
+        return replace(read_table(self._first_matching(patterns)), revision=self.revision)
+
+    def shared_table(self, *patterns: str) -> Table:
+        """Like `table`, for one that holds the rows and images of several subsets. It is read once for all of them."""
+        paths = self._first_matching(patterns)
+        return replace(_latest_table(tuple(paths), tuple(map(_stamp, paths))), revision=self.revision)
+
+    def _first_matching(self, patterns: Sequence[str]) -> list[Path]:
         for find in (self._loose, self.matching):  # Nothing is unpacked if any layout lies loose.
             for pattern in patterns:
                 if paths := find(pattern):
-                    return replace(read_table(paths), revision=self.revision)
+                    return paths
         raise self.lacks(" or ".join(patterns))
 
     def lacks(self, wanted: str) -> DataError:
-        sample = ", ".join(self._files[:8]) + (", ..." if len(self._files) > 8 else "")
+        files = [*self._files, *(name for folder in self._unpacked for name in folder._files)]
+        sample = ", ".join(files[:8]) + (", ..." if len(files) > 8 else "")
         return DataError(
             f"{self.root} has no {wanted}. It holds: {sample or 'no files'}. "
             "Point --data at a copy of the benchmark's repository."
@@ -124,9 +137,23 @@ def read_table(paths: Sequence[Path]) -> Table:
     return Table(", ".join(table.origin for table in tables), None, records)
 
 
+@lru_cache(maxsize=1)
+def _latest_table(paths: tuple[Path, ...], stamps: object) -> Table:
+    return read_table(paths)
+
+
+def _stamp(path: Path) -> object:
+    """What changes when the file does."""
+    try:
+        status = path.stat()
+    except OSError as cause:
+        raise DataError(f"cannot read {path}: {cause.strerror}. Fetch it again.") from cause
+    return status.st_ino, status.st_size, status.st_ctime_ns
+
+
 def _read_file(path: Path) -> Table:
-    if path.suffix.lower() == ".parquet":
-        return read_parquet(path)
+    if read := _READERS.get(path.suffix.lower()):
+        return read(path)
     text = read_text(path, DataError)
     if path.suffix.lower() == ".jsonl" or _ROW_PER_LINE.match(text):
         return Table(str(path), None, [record for _, record in parse_json_lines(text, path, DataError)])

@@ -40,7 +40,8 @@ def download_repository(repository: str, *files: str, benchmark: str, revision: 
         problem = f"cannot download {repository}: {describe(cause).rstrip('.')}"
         raise DataError(f"{problem}. {_OFFLINE_FIX.format(benchmark)}") from cause
     # Offline, the folder comes back with whichever files an earlier download wanted.
-    if missing := [pattern for pattern in files if not any(folder.glob(pattern))]:
+    found = [path.relative_to(folder).as_posix() for path in folder.rglob("*")] if files else []
+    if missing := [pattern for pattern in files if not any(fnmatchcase(name, pattern) for name in found)]:
         raise DataError(f"the download of {repository} has no {missing[0]}. {_OFFLINE_FIX.format(benchmark)}")
     return folder
 
@@ -63,9 +64,8 @@ def load_from_hub(
     if revision and _COMMIT.fullmatch(revision) and used != revision:
         raise DataError(f"{origin} is pinned to {revision}, but only {used} is in the cache. {offline_fix}")
 
-    def fetch(column: str, row: int) -> bytes:
-        content: bytes = dataset.data.column(column)[row]["bytes"].as_py()
-        return content
+    def fetch(column: str, row: int) -> Any:
+        return dataset.data.column(column)[row]
 
     records = records_of(dataset.data.to_batches(max_chunksize=16), origin, fetch, keep_paths=keep_paths)
     return Table(origin, used, records, class_names=class_names_in(dataset.features.arrow_schema))

@@ -20,9 +20,9 @@ def read_parquet(path: Path, *, keep_paths: bool = False) -> Table:
 
     opening = object()  # A file that is read anew must not be served by a cursor on its old content.
 
-    def fetch(column: str, row: int) -> bytes:
+    def fetch(column: str, row: int) -> Any:
         with _CURSORS_IN_USE:
-            return _cursor(path, column, opening).image_at(row)
+            return _cursor(path, column, opening).cell_at(row)
 
     try:
         with _open(path) as file:
@@ -52,14 +52,13 @@ class _Cursor:
         self._batches: Iterator[Any] = iter(())
         self._batch: Any = None
 
-    def image_at(self, row: int) -> bytes:
+    def cell_at(self, row: int) -> Any:
         if row not in self._group_rows or row < self._batch_rows.start:
             self._restart_in_group_of(row)
         while row not in self._batch_rows:
             self._batch = next(self._batches).column(0)
             self._batch_rows = range(self._batch_rows.stop, self._batch_rows.stop + len(self._batch))
-        content: bytes = self._batch[row - self._batch_rows.start]["bytes"].as_py()
-        return content
+        return self._batch[row - self._batch_rows.start]
 
     def _restart_in_group_of(self, row: int) -> None:
         group, first = 0, 0

@@ -135,12 +135,16 @@ class Table:
                 ) from None
 
 
+Fetch = Callable[[str, int], Any]
+"""Gets the Arrow scalar in a column and a row."""
+
+
 class _ImageColumn(NamedTuple):
     """A table's column of images."""
 
     origin: str
     name: str
-    fetch: Callable[[str, int], bytes]
+    fetch: Fetch
 
 
 @dataclass(frozen=True, slots=True)
@@ -149,30 +153,42 @@ class _ImageCell:
 
     column: _ImageColumn
     row: int
+    item: int | None = None
+    """Its place in the cell, if that is a list."""
 
     def __str__(self) -> str:
-        return f"{self.column.origin}, row {self.row + 1}, column {self.column.name}"
+        item = "" if self.item is None else f", image {self.item + 1}"
+        return f"{self.column.origin}, row {self.row + 1}, column {self.column.name}{item}"
 
     def __call__(self) -> bytes:
-        return self.column.fetch(self.column.name, self.row)
+        cell = self.column.fetch(self.column.name, self.row)
+        image = (cell if self.item is None else cell[self.item]).as_py()
+        content: bytes = image["bytes"] if isinstance(image, dict) else image
+        return content
 
 
-def _embedded_image(place: _ImageCell, cell: dict[str, Any] | None) -> LazyImage | None:
-    """The image in a hub table's `{bytes, path}` cell."""
-    if cell is None or (not cell.get("bytes") and not cell.get("path")):
-        return None
-    if not cell.get("bytes"):
-        raise DataError(f"the image {place} holds no bytes, only the path {cell['path']!r}. Embed the images.")
-    return LazyImage.from_content(place, cell["bytes"], place)
+def _embedded(place: _ImageCell, cell: Any, *, keep_paths: bool) -> object:
+    """The image in a cell of bytes or of the hub's `{bytes, path}`, or those in a list of either."""
+    if isinstance(cell, list):
+        items = enumerate(cell)
+        return [_embedded(replace(place, item=number), item, keep_paths=keep_paths) for number, item in items]
+    content, path = (cell.get("bytes"), cell.get("path")) if isinstance(cell, dict) else (cell, None)
+    if content:
+        return LazyImage.from_content(place, content, place)
+    if path and not keep_paths:
+        raise DataError(f"the image {place} holds no bytes, only the path {path!r}. Embed the images.")
+    return cell if keep_paths else None
 
 
-def _image_columns(schema: Any) -> list[str]:
-    """The columns of an Arrow schema that hold images as the hub stores them."""
-    return [
-        column.name
-        for column in schema
-        if any(column.type.field(index).name == "bytes" for index in range(column.type.num_fields))
-    ]
+def _holds_images(column: Any) -> bool:
+    """Whether an Arrow column holds the hub's images, or bytes under an image's name, or lists of either."""
+    from pyarrow import types
+
+    is_list = types.is_list(column.type) or types.is_large_list(column.type) or types.is_fixed_size_list(column.type)
+    kind = column.type.value_type if is_list else column.type
+    if types.is_binary(kind) or types.is_large_binary(kind):
+        return bool(column.name.lower().startswith("image"))
+    return bool(types.is_struct(kind) and kind.get_field_index("bytes") >= 0)
 
 
 def class_names_in(schema: Any) -> dict[str, list[str]]:
@@ -186,7 +202,7 @@ def class_names_in(schema: Any) -> dict[str, list[str]]:
     return {}
 
 
-def records_of(batches: Any, origin: str, fetch: Callable[[str, int], bytes], *, keep_paths: bool = False) -> Records:
+def records_of(batches: Any, origin: str, fetch: Fetch, *, keep_paths: bool = False) -> Records:
     """The rows of Arrow batches, with each image's bytes swapped for a way to `fetch(column, row)` them.
 
     An image that is only a path is an error, unless the caller asks to `keep_paths`.
@@ -197,11 +213,10 @@ def records_of(batches: Any, origin: str, fetch: Callable[[str, int], bytes], *,
         above: dict[str, Any] = {}
         columns: list[_ImageColumn] = []
         for batch in batches:
-            columns = columns or [_ImageColumn(origin, name, fetch) for name in _image_columns(batch.schema)]
+            columns = columns or [_ImageColumn(origin, one.name, fetch) for one in batch.schema if _holds_images(one)]
             for cells, row in zip(batch.to_pylist(), rows, strict=False):
                 for column in columns:
-                    if not keep_paths or (cells[column.name] or {}).get("bytes"):
-                        cells[column.name] = _embedded_image(_ImageCell(column, row), cells[column.name])
+                    cells[column.name] = _embedded(_ImageCell(column, row), cells[column.name], keep_paths=keep_paths)
                 above = {name: _or_the_same(cell, above.get(name)) for name, cell in cells.items()}
                 yield above
 
