@@ -46,6 +46,7 @@ nav:
       - reference/own-data.md
       - reference/python.md
       - reference/models.md
+      - reference/families.md
       - reference/running.md
       - reference/ray.md
       - reference/depth.md
@@ -60,6 +61,7 @@ nav:
       - benchmarks/sphere.md
       - benchmarks/cv_bench.md
       - benchmarks/blink.md
+      - benchmarks/vsi_bench.md
       - benchmarks/refspatial.md
       - benchmarks/robospatial.md
       - benchmarks/refcoco.md
