@@ -62,7 +62,8 @@ def with_blind_scores(samples: Sequence[Sample]) -> list[Sample]:
 
 def blind_level(metric: Metric, scores: Scores) -> float:
     """The metric's value for the rule of `with_blind_scores`, or 0 where that is not known."""
-    if metric.of_sample.__name__ not in ("accuracy", PLAIN_ACCURACY):
+    is_known = any(BLIND in score.chance for part in scores.values() for score in part)
+    if not (is_known and metric.of_sample.__name__ in ("accuracy", PLAIN_ACCURACY)):
         return 0
     rule = Metric(metric.average, lambda score: score.chance.get(BLIND, 0))
     return fsum(term.value * term.weight for term in rule.terms(scores))

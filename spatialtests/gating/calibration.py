@@ -174,7 +174,7 @@ def _thresholds(
         margin = rounded_up(calibration.margin(drop) * metric.span)
         if is_main or (name, side) in gated:
             floor = _floor(gate, name, metric, figures, drop, calibration, margin if is_main and with_margin else None)
-            blind = shuffled_level(metric, scores)
+            blind = max(shuffled_level(metric, scores), blind_level(metric, scores))
             if floor and blind and figures.metrics[name].value <= guessing_level(blind, drop.photo_weight):
                 floor = None  # The accepted model itself would show no skill by it.
             yield from _or_stricter(floor and replace(floor, where=where), own(name, side), figures)

@@ -62,14 +62,25 @@ def why_no_skill_was_shown(gate: Gate, threshold: Threshold, figures: Figures, s
     answers = [_constant_answer(part) for part in scores.values() if part]
     if all(answers):
         return f"the model answered {answers[0]} to nearly everything"
-    value, photo_weight = figures.metrics[threshold.figure].value, drop_in(metric, scores, scores).photo_weight
-    for way, blind in (
-        ("the same answers, dealt out to the samples at random, score", shuffled_level(metric, scores)),
-        ("choosing by the options' words, without looking, scores", blind_level(metric, scores)),
-    ):
-        if blind and threshold.bound <= blind + ROUNDING and value <= guessing_level(blind, photo_weight):
-            return f"{way} {blind:.3f}"
+    blind = shuffled_level(metric, scores)
+    if _does_as_well(blind, threshold, metric, figures, scores):
+        return f"the same answers, dealt out to the samples at random, score {blind:.3f}"
     return None
+
+
+def why_no_sight_was_needed(gate: Gate, threshold: Threshold, figures: Figures, scores: Scores) -> str | None:
+    """How a floor above chance, and the model's score too, can be reached from the options alone, or None."""
+    metric = None if threshold.needs_baseline else gate.metrics_in(threshold.where)[threshold.figure]
+    if metric and _does_as_well(blind := blind_level(metric, scores), threshold, metric, figures, scores):
+        return f"choosing by the options' words, without looking, scores {blind:.3f}"
+    return None
+
+
+def _does_as_well(blind: float, floor: Threshold, metric: Metric, figures: Figures, scores: Scores) -> bool:
+    """Whether a blind score meets the floor, and the model's is not clearly above it."""
+    if not blind or floor.bound > blind + ROUNDING:
+        return False
+    return figures.metrics[floor.figure].value <= guessing_level(blind, drop_in(metric, scores, scores).photo_weight)
 
 
 def guessing_level(chance: float, photo_weight: float) -> float:

@@ -13,7 +13,13 @@ from spatialtests.gating.changes import Baseline
 from spatialtests.gating.figures import figures_of, slices_of
 from spatialtests.gating.gate import ALARM, DROPS, SAMPLES, Gate, Threshold, slice_name
 from spatialtests.gating.misses import worst_misses
-from spatialtests.gating.passing import finished_answers, suspicions, why_it_cannot_pass, why_no_skill_was_shown
+from spatialtests.gating.passing import (
+    finished_answers,
+    suspicions,
+    why_it_cannot_pass,
+    why_no_sight_was_needed,
+    why_no_skill_was_shown,
+)
 from spatialtests.gating.regression import check_against, comparison_with
 from spatialtests.gating.results import Check, Figures, GateResult, Verdict, worst
 from spatialtests.gating.statistics import ROUNDING
@@ -38,10 +44,11 @@ def evaluate(gate: Gate, scores: Scores, *, total: int, baseline: Baseline | Non
             check = _check(gate, threshold, figures, part, baseline)
             too_lax = why_it_cannot_pass(gate, threshold, figures, part, baseline)
             no_skill = None if too_lax else why_no_skill_was_shown(gate, threshold, figures, part)
+            cannot_pass = too_lax or no_skill or why_no_sight_was_needed(gate, threshold, figures, part)
         except UndefinedMetricError as error:
             problem = f"{threshold.figure} cannot be checked: {error}. {error.fix}, or remove the threshold."
             return GateResult.of_error(gate.name, problem, n=size, total=total)
-        checks.append(check.model_copy(update={"cannot_pass": too_lax or no_skill, "no_skill_shown": bool(no_skill)}))
+        checks.append(check.model_copy(update={"cannot_pass": cannot_pass, "no_skill_shown": bool(no_skill)}))
     return GateResult(
         name=gate.name,
         verdict=_verdict(gate, checks),

@@ -98,7 +98,7 @@ def test_a_row_that_cannot_be_asked_or_scored_is_an_error(tmp_path, change, mess
 
 def test_an_interleaved_row_reaches_a_server_in_order(tmp_path, server):
     write_test_split(tmp_path, [INTERLEAVED])
-    results = run(tmp_path, f"[erqa.{SUBSET}]", "openai:vlm", model_args={"base_url": server.url})
+    results = run(tmp_path, f"[erqa.{SUBSET}]", "openai:vlm", model_arg={"base_url": server.url})
     assert results[f"erqa/{SUBSET}"].error is None
     sent = [
         part.get("text") or colour_of(base64.b64decode(part["image_url"]["url"].partition(",")[2]))
@@ -108,22 +108,41 @@ def test_an_interleaved_row_reaches_a_server_in_order(tmp_path, server):
     assert sent == [b, "first ", c, "second ", a, d, INTERLEAVED["question"][13:]]
 
 
-def test_an_interleaved_row_reaches_transformers_in_order(tmp_path, tiny, monkeypatch):
+@pytest.mark.parametrize("fast_path", [True, False])
+def test_an_interleaved_row_reaches_transformers_in_order(tmp_path, tiny, monkeypatch, fast_path):
+    """The language model's first layer must get what it gets from the same turn, written out by hand."""
+    import torch
     import transformers
+    from transformers.models.llama.modeling_llama import LlamaDecoderLayer
 
-    calls, process = [], transformers.LlavaProcessor.__call__
+    seen, forward = [], LlamaDecoderLayer.forward
 
-    def recording(self, images=None, text=None, **options):
-        calls.append((images, text))
-        return process(self, images=images, text=text, **options)
+    def recording(self, hidden_states, *others, **named):
+        if self.self_attn.layer_idx == 0:
+            seen.extend(hidden_states[0].detach().clone())
+        return forward(self, hidden_states, *others, **named)
 
-    monkeypatch.setattr(transformers.LlavaProcessor, "__call__", recording)
+    monkeypatch.setattr(LlamaDecoderLayer, "forward", recording)
+    a, b, c, d = ({"type": "image", "image": Image.open(io.BytesIO(picture(name)))} for name in "abcd")
+    first, second, rest = (
+        {"type": "text", "text": text} for text in ("first ", "second ", INTERLEAVED["question"][13:])
+    )
+    inputs = transformers.AutoProcessor.from_pretrained(tiny("llava")).apply_chat_template(
+        [{"role": "user", "content": [b, first, c, second, a, d, rest]}],
+        add_generation_prompt=True,
+        tokenize=True,
+        return_dict=True,
+        return_tensors="pt",
+    )
+    transformers.AutoModelForImageTextToText.from_pretrained(tiny("llava"))(**inputs)
+    expected = torch.stack(seen)
+    seen.clear()
+
     write_test_split(tmp_path, [INTERLEAVED])
-    results = run(tmp_path, f"[erqa.{SUBSET}]", tiny("llava"), max_new_tokens=2, model_args={"device": "cpu"})
-    assert results[f"erqa/{SUBSET}"].error is None
-    (images,), (text,) = next(call for call in calls if "Which came after" in str(call[1]))
-    assert "<image>first<image>second<image><image>Whichcameafter" in "".join(text.split())
-    assert [image.getpixel((0, 0)) for image in images] == [colour_of(picture(name)) for name in "bcad"]
+    arguments = {"device": "cpu", "fast_path": fast_path}
+    (result,) = run(tmp_path, f"[erqa.{SUBSET}]", tiny("llava"), max_new_tokens=1, model_arg=arguments).values()
+    assert result.error is None
+    torch.testing.assert_close(torch.stack(seen[-len(expected) :]), expected)
 
 
 def test_the_recorded_replies_give_175_of_400(project, real_data):
@@ -147,4 +166,4 @@ def test_the_recorded_replies_give_175_of_400(project, real_data):
         f"ERQA_{line['index'] + 1}" for line in recorded if line["correct"]
     }
     options = [len(one.form.options) for name in ERQA.subsets for one in samples_of(ERQA, name, project.path / "data")]
-    assert [options.count(count) for count in (2, 3, 4)] == [14, 4, 382]
+    assert [options.count(count) for count in (2, 3, 4)] == [15, 4, 381]

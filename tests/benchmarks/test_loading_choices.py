@@ -28,6 +28,8 @@ from tests.support.layouts import picture
         (f"Is it on? Choices:  A. Yes. B. No. {LETTER_ONLY}", "Is it on?", "Yes|No"),
         ("Which? Choices: A. A. B. B. C. C. D. D.", "Which?", "A|B|C|D"),
         ("Which? Choices: A. B. B. E. C. A. D. C.", "Which?", "B|E|A|C"),
+        ("Is it off? Choices: A. No. B. Yes. C. D.", "Is it off?", "No|Yes"),
+        ("Which? Choices: A. B. B. C. C. D.", "Which?", "B|C|D"),
         ("Which? A) [1 2] B) [3 4]", "Which?", "[1 2]|[3 4]"),
         ("Which? A: red B: blue Choices: A. Red. B. Blue.", "Which? A: red B: blue", "Red|Blue"),
         ("Stand at A. Face B. What is left? A. TV B. Door", "Stand at A. Face B. What is left?", "TV|Door"),

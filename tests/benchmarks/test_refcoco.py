@@ -131,10 +131,10 @@ def test_recorded_boxes_get_their_recorded_verdicts(project, real_data, name, ru
         left, top, east, bottom = line["ground_truth"]
         expression = line["question"].partition("describes: ")[2]
         rows.append(refcoco_row(number, [expression], bbox=(left, top, east - left, bottom - top), image=photo))
-        lines.append({"gate": f"{name}/val", "id": f"{number}/0", "reply": line["model_output"], "ask_for": "box"})
+        lines.append({"gate": f"{name}/val", "id": f"{number}/0", "reply": line["model_output"]})
     write_split(project.path / "data", "val", rows)
     write_lines(project.path / "replies.jsonl", lines)
-    project.thresholds(f"[{name}.val]\niou_50 = 0.8")
+    project.thresholds(f"[{name}.val]\niou_50 = 0.8\nsettings = {{ ask_for = 'box' }}")
     assert project.run_here("--model=replay:replies.jsonl", "--data=refcocog=data", "--coordinates=pixel").ret == 0
     assert project.report["gates"][f"{name}/val"]["metrics"]["iou_50"]["value"] == pytest.approx(right / 500)
     assert [one["measures"]["iou_50"] for one in project.samples] == [line["correct"] for line in recorded]

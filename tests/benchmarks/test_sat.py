@@ -35,12 +35,10 @@ def test_a_row_is_asked_in_both_orders_with_its_frames_in_theirs(tmp_path, file,
     assert sample.truth == "right"
 
 
-@pytest.mark.parametrize(
-    ("reply", "score"), [("A", 0.5), ("(B)", 0.5), ("Left.", 1), ("right", 0), ("left or right", 0)]
-)
+@pytest.mark.parametrize(("reply", "score"), [("A", 0.5), ("(B)", 0.5), ("Left.", 1), ("right", 0), ("A or B", 0)])
 def test_the_first_option_earns_no_more_than_the_second(tmp_path, reply, score):
     write_test_split(tmp_path, [sat_row(0), sat_row(1)])
-    assert accuracy(run(tmp_path, "[sat.real]", WATCHER, model_args={"reply": reply})["sat/real"]) == score
+    assert accuracy(run(tmp_path, "[sat.real]", WATCHER, model_arg={"reply": reply})["sat/real"]) == score
 
 
 @pytest.mark.parametrize("change", [{"correct_answer": "up"}, {"answers": ["left", "left"]}, {"answers": list("abc")}])

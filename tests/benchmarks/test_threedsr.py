@@ -77,10 +77,10 @@ def test_a_question_is_right_only_if_every_rotation_is(tmp_path):
 
 def test_always_a_scores_nothing(tmp_path):
     write_official(tmp_path, [threedsr_row("K1", answer="A"), threedsr_row("K2", SIDES, answer="A")])
-    assert accuracy(run(tmp_path, "[threedsr.test]", WATCHER, model_args={"reply": "A"})["threedsr/test"]) == 0
+    assert accuracy(run(tmp_path, "[threedsr.test]", WATCHER, model_arg={"reply": "A"})["threedsr/test"]) == 0
 
 
-@pytest.mark.parametrize(("right", "verdict"), [(10, "measured"), (19, "passed")])
+@pytest.mark.parametrize(("right", "verdict"), [(10, "measured"), (19, "pass")])
 def test_a_blind_model_that_keeps_to_one_option_beats_chance_and_does_not_pass(tmp_path, right, verdict):
     write_official(tmp_path, [threedsr_row(f"K{n}", (f"cup {n}", f"lamp {n}")) for n in range(20)])
     replies = {("threedsr/test", f"K{n}"): f"lamp {n}" if n < right else f"cup {n}" for n in range(20)}

@@ -43,7 +43,8 @@ def test_a_row_is_numbered_in_the_whole_file_and_a_room_is_one_piece_of_evidence
     assert first.id == "1"
     assert first.truth == "B"
     assert first.questions[0].prompt == (
-        "Where is the sink?A. left\nB. back-left\nC. back\nD. front-up\nReply only to the corresponding option.\nAnswer:"
+        "Where is the sink?A. left\nB. back-left\nC. back\nD. front-up\n"
+        "Reply only to the corresponding option.\nAnswer:"
     )
     assert contents(first.questions[0]) == list(map(picture, FRAMES[:2]))
     assert first.cluster == second.cluster != third.cluster
@@ -66,7 +67,7 @@ def test_a_missing_frame_is_an_error(tmp_path):
         samples_of(VIEWSPATIAL, SUBSET, tmp_path)
 
 
-@pytest.mark.parametrize(("looks", "verdict"), [(False, "measured"), (True, "passed")])
+@pytest.mark.parametrize(("looks", "verdict"), [(False, "measured"), (True, "pass")])
 def test_choosing_by_the_options_words_beats_chance_and_does_not_pass(tmp_path, looks, verdict):
     """Front is right in 24 of the 30 rows that offer it, under each letter alike."""
     rows, replies = [], {}

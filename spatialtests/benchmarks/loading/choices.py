@@ -1,6 +1,7 @@
 """Rows of multiple-choice benchmarks: where their options stand, and which one is right."""
 
 import re
+from functools import lru_cache
 from string import ascii_uppercase
 from typing import Annotated, Self
 
@@ -20,6 +21,7 @@ _LEAD_IN = re.compile(r"\s*(?:Choices|Options):\s*\Z")
 Options = Annotated[tuple[Text, ...], BeforeValidator(decoded), Field(min_length=2, max_length=len(ascii_uppercase))]
 
 
+@lru_cache(maxsize=8192)  # Each subset checks all the rows of its table.
 def choice_in(text: str) -> Choice:
     """The form of a question that ends in its lettered options. Where they cannot be told apart, it reads A to D."""
     text = _AFTER_THE_OPTIONS.sub("", text)
@@ -38,7 +40,10 @@ def _options_from(first: re.Match[str], text: str) -> tuple[str, ...]:
             break
         options.append(rest[: label.start()])
         rest = rest[label.end() :].strip()
-    return tuple(option.rstrip(" \t\n(").removesuffix(",").removesuffix(".").strip() for option in (*options, rest))
+    found = [option.rstrip(" \t\n(").removesuffix(",").removesuffix(".").strip() for option in (*options, rest)]
+    # In "A. No. B. Yes. C. D.", the last two are labels with no option.
+    is_unused = found[2:] == ["D"] and len(found[0]) > 1
+    return tuple(found[:2] if is_unused else found)
 
 
 class ChoiceRow(Row):
