@@ -61,6 +61,15 @@ nav:
       - benchmarks/sphere.md
       - benchmarks/cv_bench.md
       - benchmarks/blink.md
+      - benchmarks/embspatial.md
+      - benchmarks/erqa.md
+      - benchmarks/omnispatial.md
+      - benchmarks/threedsr.md
+      - benchmarks/realworldqa.md
+      - benchmarks/sat.md
+      - benchmarks/mindcube.md
+      - benchmarks/mmsi.md
+      - benchmarks/viewspatial.md
       - benchmarks/vsi_bench.md
       - benchmarks/refspatial.md
       - benchmarks/robospatial.md

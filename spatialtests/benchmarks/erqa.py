@@ -1,4 +1,4 @@
-"""ERQA: embodied reasoning, from the Gemini Robotics report (arXiv 2503.20020)."""
+"""ERQA: embodied reasoning, from the Gemini Robotics report (embodiedreasoning/ERQA on GitHub)."""
 
 from collections.abc import Iterator
 from typing import Annotated, Self
