@@ -134,7 +134,9 @@ def _baseline(gate: Gate, old: StoredRun, new: StoredRun, *, required: bool) -> 
     for task in gate.tasks:
         asked_then, asked_now = (Conditions.of(run.provenance[task.name]) for run in (old, new))
         backends = old.model.kind, new.model.kind
-        found += differences(asked_then, asked_now, prompts=prompts[task.subset], backends=backends)
+        found += differences(
+            asked_then, asked_now, prompts=prompts[task.subset], backends=backends, scores=before[task.subset]
+        )
         found += [Difference(line, None) for line in asked_then.other_judge(asked_now)]
     reason = why_refused(found, gate.settings.changed)
     if required and reason:

@@ -86,6 +86,8 @@ class Receipt:
     """The name that a server gave for the model that replied."""
     as_video: bool | None = None
     """True if the model got the request's clips as video, with their times. Otherwise it got their frames as images."""
+    is_second_try: bool | None = None
+    """True if it replaces a reply that lacked room to think. The run sets this, and does not cache it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,6 +22,8 @@ FRESH = "fresh"
 
 TEXT, PICTURE = "text", "picture"
 
+DEFAULT_THINKING_BUDGET = 4096
+
 
 @dataclass(frozen=True)
 class Settings:

@@ -124,7 +124,8 @@ class Asker:
             else:
                 self.settled[job.key] = _shared(self._cached(job, reply))
                 receipts[job.key] = reply.receipt
-        self._run_dir.settled.add(receipts)
+        final = (job for job in jobs if job.key in receipts and not job.needs_a_second_try(self.settled[job.key]))
+        self._run_dir.settled.add(job.key for job in final)
         self._run_dir.tokens.add(_spent(key, receipt) for key, receipt in receipts.items() if receipt)
         if fatal := next((reply for reply in replies if isinstance(reply, NoReply) and reply.fatal), None):
             raise ModelError(fatal.reason)

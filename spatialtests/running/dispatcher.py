@@ -5,8 +5,9 @@ the same cache may have other units, so they are kept off by locks on the reques
 """
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -61,21 +62,26 @@ class Dispatcher:
         self._host, self._arguments = host, arguments
         self._run_dir, self._should_stop = run_dir, should_stop
         self._jobs: dict[str, Job] = {}
+        self._second_tries: dict[str, Job] = {}
+        """By the key of the first."""
         self._locks = RequestLocks(self._cache.folder, timeout=timeout)
         self._faults = DeviceFaults(run_dir, arguments, is_remote=host.backend.is_remote)
         self._asker = Asker(
             arguments, cache=self._cache, run_dir=run_dir, faults=self._faults, until_readable=until_readable
         )
 
-    def enter(self, task: str, question: Question, max_new_tokens: int, thinking_budget: int = 0) -> str:
-        """Add a question to the plan and return its key. All must be entered before any work starts."""
-        job = self._job(question, max_new_tokens, thinking_budget)
+    def enter(self, task: str, question: Question, max_new_tokens: int, budget: int = 0, spare_budget: int = 0) -> str:
+        """Add a question, under its `Caps`, to the plan and return its key. All must be entered before any work."""
+        job = self._job(question, max_new_tokens, budget)
         job = self._jobs.setdefault(job.key, job)
         job.tasks = shared(job.tasks | {task})
+        job.spare_thinking_budget = job.spare_thinking_budget or spare_budget
         return job.key
 
-    def is_cached(self, question: Question, max_new_tokens: int, thinking_budget: int = 0) -> bool:
-        return self._cache.get(self._job(question, max_new_tokens, thinking_budget).key) is not None
+    def is_cached(self, question: Question, max_new_tokens: int, budget: int = 0, spare_budget: int = 0) -> bool:
+        job = replace(self._job(question, max_new_tokens, budget), spare_thinking_budget=spare_budget)
+        reply = self._cache.get(job.key)
+        return (self._cache.get(self._with_room(job).key) if job.needs_a_second_try(reply) else reply) is not None
 
     def _job(self, question: Question, max_new_tokens: int, thinking_budget: int) -> Job:
         # Only a server's reply depends on which part of the cap is for reasoning.
@@ -84,15 +90,31 @@ class Dispatcher:
         key = request_key(self._identity, question, max_new_tokens, budget)
         return Job(key, question, max_new_tokens, thinking_budget=budget, is_served=is_served)
 
+    def _with_room(self, job: Job) -> Job:
+        """The job as `--thinking-budget` would have asked it."""
+        spare = job.spare_thinking_budget
+        return replace(self._job(job.question, job.max_new_tokens + spare, spare), tasks=job.tasks)
+
+    def _unsettled(self, jobs: Collection[Job]) -> list[Job]:
+        """What is to be asked next. Second tries wait for all the first, so that they form the same batches."""
+        return self._asker.unsettled(jobs) or self._unsettled_second_tries(jobs)
+
+    def _unsettled_second_tries(self, jobs: Collection[Job]) -> list[Job]:
+        settled = self._asker.settled
+        tries = {job.key: self._with_room(job) for job in jobs if job.needs_a_second_try(settled.get(job.key))}
+        self._second_tries |= tries
+        return self._asker.unsettled(tries.values())
+
     def count_cached(self) -> tuple[int, int]:
         """How many of the planned requests have a reply already, and how many do not. Call before any work starts."""
-        missing = len(self._asker.unsettled(self._jobs.values()))
+        jobs = self._jobs.values()
+        missing = len(self._asker.unsettled(jobs)) + len(self._unsettled_second_tries(jobs))
         return len(self._jobs) - missing, missing
 
     def complete(self, tasks: set[str]) -> None:
         """Return once every request of these tasks is settled, here or by another process."""
         units = [unit for unit in self._units if unit.tasks & tasks]
-        if not any(self._asker.unsettled(unit.jobs) for unit in units):
+        if not any(self._unsettled(unit.jobs) for unit in units):
             return
         if call_threads := self._host.call_threads(self._arguments):
             call_threads.finish(self._calls(units), then=self._calls(self._units))
@@ -105,6 +127,10 @@ class Dispatcher:
 
     def reply(self, key: str) -> Reply | NoReply:
         return self._asker.settled[key]
+
+    def last_try(self, key: str) -> str:
+        """The key of a settled request's second try if it had one, and else its own."""
+        return self._second_tries[key].key if key in self._second_tries else key
 
     @cached_property
     def _units(self) -> list[WorkUnit]:
@@ -133,21 +159,22 @@ class Dispatcher:
     def _claimed(self, units: Sequence[WorkUnit]) -> Iterator[tuple[WorkUnit, list[Job]]]:
         for unit in units:
             self._stop_if_told()
-            jobs = self._asker.unsettled(unit.jobs) if self._run_dir.claimed.set(unit.name) else []
+            jobs = self._unsettled(unit.jobs) if self._run_dir.claimed.set(unit.name) else []
             if jobs:
                 yield unit, jobs
 
     def _work(self, unit: WorkUnit, *, wait: bool, builder: RequestBuilder | None = None) -> bool:
         """Settle a unit, unless another process has it. Returns whether it is settled."""
-        if all(job.key in self._asker.settled for job in unit.jobs):
+        if all(job.key in self._asker.settled for job in unit.jobs) and not self._unsettled(unit.jobs):
             return True
         self._stop_if_told()
         with self._run_dir.locks.lock(unit.name, wait=wait) as held:
             if not held:
                 return False
-            while jobs := self._asker.unsettled(unit.jobs):
+            while jobs := self._unsettled(unit.jobs):
                 if self._locks.are_free([job.key for job in jobs]):
                     self._attempt(unit, jobs, builder or RequestBuilder(jobs))
+                    builder = None
                 elif wait:
                     time.sleep(_POLL_SECONDS)
                     self._stop_if_told()

@@ -86,6 +86,8 @@ class AskSettings(BaseModel):
     max_new_tokens: int
     default_thinking_budget: int = Field(0, exclude=True)
     """The part of `max_new_tokens` that no setting asked for. Only the sum is stored and compared."""
+    spare_thinking_budget: int = 0
+    """What a reply that lacked room to think got on top, in a second try."""
     model_settings: dict[str, Any] = {}
     prompt: str | None = None
     """The user's template."""
@@ -109,6 +111,7 @@ class Provenance(BaseModel):
     reader_version: int
     scorer_version: int
     max_new_tokens: int
+    spare_thinking_budget: int = 0
     limit: int | None
     model_settings: dict[str, Any]
     prompt: str | None = None

@@ -1,12 +1,14 @@
 """The two sources of a task's replies: a live model behind the cache, and a recording."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Protocol
 
 from spatialtests.answers.sample import Question, Sample
 from spatialtests.core.hashing import digest_of
-from spatialtests.core.records import NoReply, Reply
+from spatialtests.core.records import NoReply, Receipt, Reply
 from spatialtests.core.run_dir import RunDir
 from spatialtests.models.replay.recording import Recording
 from spatialtests.running.dispatcher import Dispatcher
@@ -68,9 +70,7 @@ class LiveReplies:
         for dispatcher in self._dispatchers.values():
             dispatcher.complete(set(waiting))
         for name, task in waiting.items():
-            reply, keys = self._dispatcher(task).reply, self._keys[name]
-            self._run_dir.used.add(key for key in keys if isinstance(reply(key), Reply))
-            self._collected[name] = list(map(reply, self._keys.pop(name)))
+            self._collected[name] = self._replies(task, self._keys.pop(name))
         if not self._keys:
             self._dispatchers.clear()  # Scoring can use the memory of their jobs.
         return {task.name: self._collected[task.name] for task in tasks}
@@ -87,6 +87,15 @@ class LiveReplies:
         with self._run_dir.locks.lock("model in memory"):
             return
 
+    def _replies(self, task: Task, keys: Sequence[str]) -> Replies:
+        dispatcher = self._dispatcher(task)
+        # Another task may share a request with this one, and only that one may want second tries.
+        last = list(map(dispatcher.last_try, keys)) if task.caps(self._host.backend).spare_thinking_budget else keys
+        again = (key for first, key in zip(keys, last, strict=True) if key != first)
+        self._run_dir.used.add(key for key in chain(keys, again) if isinstance(dispatcher.reply(key), Reply))
+        replies = zip(keys, last, map(dispatcher.reply, last), strict=True)
+        return [reply if key == first else _as_second_try(reply) for first, key, reply in replies]
+
     def _dispatcher(self, task: Task) -> Dispatcher:
         arguments = task.settings.model_arg
         name = digest_of(dict(arguments))
@@ -100,6 +109,12 @@ class LiveReplies:
                 timeout=task.settings.model_timeout,
             )
         return self._dispatchers[name]
+
+
+def _as_second_try(reply: Reply | NoReply) -> Reply | NoReply:
+    if isinstance(reply, NoReply):
+        return NoReply(f"asked again with room to think, which --thinking-budget sets: {reply.reason}")
+    return replace(reply, receipt=replace(reply.receipt or Receipt(), is_second_try=True))
 
 
 class RecordedReplies:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from spatialtests.benchmarks.definition import Benchmark, Source, Subset
-from spatialtests.core.settings import DATASET_DEPTH, NO_DEPTH, PICTURE, Settings
+from spatialtests.core.settings import DATASET_DEPTH, DEFAULT_THINKING_BUDGET, NO_DEPTH, PICTURE, Settings
 from spatialtests.models.backend import Backend
 from spatialtests.running.probes import definitions_of
 
@@ -18,6 +18,8 @@ class Caps(NamedTuple):
 
     max_new_tokens: int
     thinking_budget: int
+    spare_thinking_budget: int = 0
+    """What is added for a second try, where a reply shows that it lacked room to think."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,8 @@ class Task:
         settings = self.settings
         cap = settings.max_new_tokens or self.definition.max_new_tokens or self.benchmark.max_new_tokens
         budget = self.default_thinking_budget(model) or settings.thinking_budget or 0
-        return Caps(cap + budget, budget)
+        is_settled = budget or settings.thinking_budget is not None or settings.max_new_tokens or self.draws
+        return Caps(cap + budget, budget, 0 if is_settled else DEFAULT_THINKING_BUDGET)
 
     def default_thinking_budget(self, model: Backend) -> int:
         """The tokens for reasoning that the model gets without the user's asking."""

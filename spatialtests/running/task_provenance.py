@@ -19,9 +19,10 @@ _NOT_STORED_AS_THEY_ARE = ("coordinates", "ask_for", "default_thinking_budget", 
 
 def ask_settings_of(task: Task, samples: Sequence[Sample], *, model: Backend, depth_weights: str | None) -> AskSettings:
     """The part of a task's provenance that is known before the model is asked."""
-    convention = convention_for(task, model)
+    convention, caps = convention_for(task, model), task.caps(model)
     asking = AskSettings(
-        max_new_tokens=task.caps(model).max_new_tokens,
+        max_new_tokens=caps.max_new_tokens,
+        spare_thinking_budget=caps.spare_thinking_budget,
         default_thinking_budget=task.default_thinking_budget(model),
         model_settings=model.settings(task.settings.model_arg),
         prompt=task.settings.prompt,
@@ -47,6 +48,11 @@ def provenance_of(
         notes.append(f"The seed was fresh. To repeat it, set tabletop_seed to {task.settings.tabletop_seed}.")
     if budget := asking.default_thinking_budget:
         notes.append(f"The model reasons before it answers, so it got a thinking budget of {budget} tokens.")
+    if again := sum(bool(receipt.is_second_try) for receipt in receipts):
+        notes.append(
+            f"Reasoning met the token cap in {again} of the replies, so those were asked again with a thinking budget "
+            f"of {asking.spare_thinking_budget} tokens. Set --thinking-budget to ask only once."
+        )
     video = _video(asking.frames, receipts, model) if asking.frames else None
     if video and video.given_as:
         how = "a video with their times" if video.given_as == "video" else "separate images"

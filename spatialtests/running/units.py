@@ -10,7 +10,9 @@ from typing import NamedTuple
 
 from spatialtests.answers.sample import Question
 from spatialtests.core.hashing import digest_of
+from spatialtests.core.records import NoReply, Reply
 from spatialtests.core.sharing import shared
+from spatialtests.running.cut_off import lacked_room_to_think
 
 MAX_UNIT = 32
 
@@ -41,6 +43,10 @@ class Job:
     tasks: frozenset[str] = frozenset()
     thinking_budget: int = 0
     is_served: bool = False
+    spare_thinking_budget: int = 0
+
+    def needs_a_second_try(self, reply: Reply | NoReply | None) -> bool:
+        return bool(self.spare_thinking_budget) and lacked_room_to_think(reply, is_served=self.is_served)
 
     @property
     def images(self) -> tuple[str, ...]:

@@ -2,14 +2,17 @@
 
 import json
 import shutil
+from collections import Counter
 
 import pytest
 
+from spatialtests import Reply
 from spatialtests.core.errors import UsageError
 from spatialtests.core.run_dir import RunDir
 from spatialtests.core.settings import Settings
 from spatialtests.models.arguments import ChatArguments
 from spatialtests.models.checkpoint.thinking import thinks
+from spatialtests.running.cut_off import lacked_room_to_think
 from spatialtests.running.judging.judge import Judge
 from tests.support.checkpoints import TEMPLATE, find
 from tests.support.engine import accuracy, run
@@ -79,8 +82,6 @@ def thinker(tiny, tmp_path):
 @pytest.fixture
 def caps(monkeypatch):
     """Makes every checkpoint reason for 300 tokens and then answer 3. Gives the caps that it is asked under."""
-    from spatialtests import Reply
-
     seen = []
 
     class Model:
@@ -105,9 +106,52 @@ def test_a_model_that_reasons_gets_room_unless_the_user_sets_it(thinker, tmp_pat
     assert any("thinking budget of 4096" in note for note in provenance.notes) == ("thinking_budget" not in options)
 
 
-def test_a_model_that_does_not_reason_gets_none(tiny, tmp_path, caps):
-    run(tmp_path, GATE, tiny("llava"))
-    assert set(caps) == {100}
+def test_a_model_that_was_not_known_to_reason_gets_a_second_try_which_is_cached(tiny, project, caps):
+    project.thresholds(GATE)
+    result = project.run_here(f"--model={tiny('llava')}")
+    assert caps == [100] * 4 + [4196] * 4
+    assert [line["answer"] for line in project.samples] == [3] * 4
+    result.stdout.fnmatch_lines(["*Reasoning met the token cap in 4 of the replies*budget of 4096 tokens*"])
+    for options, reused in [((), 8), (("--thinking-budget=4096",), 4)]:
+        project.run_here(f"--model={tiny('llava')}", *options)
+        assert [project.report["asked"], project.report["reused"]] == [0, reused]
+        assert [line["answer"] for line in project.samples] == [3] * 4
+
+
+@pytest.mark.parametrize("options", [{"thinking_budget": 0}, {"max_new_tokens": 100}])
+def test_a_cap_of_the_users_own_holds_even_beside_a_gate_that_has_none(tiny, tmp_path, caps, options):
+    ((name, value),) = options.items()
+    capped = f"[tabletop.'counting_easy@capped']\nsettings = {{ {name} = {value} }}"
+    results = run(tmp_path, GATE + capped, tiny("llava")).values()
+    assert [result.shares["truncated"].value for result in results] == [0, 1]
+    assert sorted(caps) == [100] * 4 + [4196] * 4
+
+
+@pytest.mark.parametrize(
+    ("text", "truncated", "is_served", "expected"),
+    [
+        ("<think>So far", True, False, True),
+        ("So far two.</think>There are", True, False, True),
+        ("<|channel>thought\nSo far", True, False, True),
+        ("", True, True, True),
+        ("", True, False, False),
+        ("There are many, many", True, True, False),
+        ("<think>Two.</think>2<|im_end|>user", True, False, False),
+        ("<think>So far", False, False, False),
+    ],
+)
+def test_only_a_reply_that_reasoned_and_hit_the_cap_lacked_room(text, truncated, is_served, expected):
+    assert lacked_room_to_think(Reply(text, truncated=truncated), is_served=is_served) is expected
+
+
+def test_workers_ask_each_second_try_once_and_no_third(project):
+    project.blink("counting", "A" * 39 + "B")
+    project.thresholds("[blink.counting]")
+    project.run("-n", "2", truncate_on="counting_1")
+    asked = Counter((prompt, call["cap"] > 4096) for call in project.calls for prompt in call["prompts"])
+    assert set(asked.values()) == {1}
+    assert Counter(is_second for _, is_second in asked) == {False: 40, True: 11}
+    assert sum(line["outcome"] == "truncated" for line in project.samples) == 11
 
 
 def test_the_header_says_so_and_a_cached_run_imports_no_torch_for_it(thinker, project, caps):
@@ -131,6 +175,15 @@ def test_a_baseline_that_had_no_room_is_not_compared_with(thinker, tmp_path, cap
     assert "max_new_tokens was 100, and is 4196, with the --thinking-budget of 4096" in result.error
     (as_it_was,) = run(tmp_path, f"{GATE}max_proven_drop = 0", thinker, thinking_budget=0).values()
     assert accuracy(as_it_was) == 0
+
+
+def test_nor_is_one_that_had_no_second_tries(tiny, tmp_path, caps):
+    model, alarm = tiny("llava"), f"{GATE}max_proven_drop = 0"
+    run(tmp_path, GATE, model, update=True, force=True, thinking_budget=0)
+    (refused,) = run(tmp_path, alarm, model).values()
+    assert "4 of its replies were cut off for lack of a --thinking-budget" in refused.error
+    for options in ({"thinking_budget": 0}, {"changed": "thinking_budget"}):
+        assert run(tmp_path, alarm, model, **options)["tabletop/counting_easy"].baseline.n == 4
 
 
 def test_a_judge_that_reasons_gets_room_too(tiny, tmp_path, caps):

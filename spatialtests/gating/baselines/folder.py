@@ -146,7 +146,7 @@ class BaselineFolder:
         try:
             snapshot = read_snapshot(self.path(gate), gate.name)
             scores = _rescored(snapshot, gate, asked, drawn)
-            stored = StoredBaseline(snapshot, scores, _differences(snapshot, gate, asked, backend))
+            stored = StoredBaseline(snapshot, scores, _differences(snapshot, scores, gate, asked, backend))
         except BaselineError as refusal:
             is_newer = isinstance(refusal, NewerSnapshotError)
             if not self.updating:
@@ -197,14 +197,14 @@ def _check_no_rows_are_missing(gate: Gate, snapshot: Snapshot, asked: Mapping[st
 
 
 def _differences(
-    snapshot: Snapshot, gate: Gate, asked: Mapping[str, PlannedSamples], backend: type[Backend]
+    snapshot: Snapshot, scores: Scores, gate: Gate, asked: Mapping[str, PlannedSamples], backend: type[Backend]
 ) -> list[Difference]:
     found = []
     for task in gate.tasks:
         samples, _, how = asked[task.part]
         prompts = [(snapshot.lines[task.part][sample.id].prompt_hash, prompt_digest(sample)) for sample in samples]
-        backends = snapshot.header.model.kind, backend
-        found += differences(snapshot.header.subsets[task.part], how, prompts=prompts, backends=backends)
+        then, backends = snapshot.header.subsets[task.part], (snapshot.header.model.kind, backend)
+        found += differences(then, how, prompts=prompts, backends=backends, scores=scores[task.part])
     return found
 
 

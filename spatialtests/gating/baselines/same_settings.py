@@ -3,8 +3,10 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from spatialtests.answers.sample import Score
 from spatialtests.core.printable import listed, shortened
 from spatialtests.models.backend import Backend
+from spatialtests.running.cut_off import lacked_room_to_think
 from spatialtests.running.provenance import AskSettings
 
 _CHAT_ARGUMENTS = ("system_prompt", "chat_template_kwargs")
@@ -28,10 +30,15 @@ class Difference(NamedTuple):
 
 
 def differences(
-    then: AskSettings, now: AskSettings, *, prompts: Sequence[tuple[str, str]], backends: Collection[type[Backend]]
+    then: AskSettings,
+    now: AskSettings,
+    *,
+    prompts: Sequence[tuple[str, str]],
+    backends: Sequence[type[Backend]],
+    scores: Sequence[Score],
 ) -> list[Difference]:
-    """Every difference. `prompts` has the two hashes of each sample's prompt, and `backends` the two back ends."""
-    found = list(_in_settings(then, now))
+    """Every difference. `prompts` and `backends` have the old and the new of each, and `scores` are the baseline's."""
+    found = [*_in_settings(then, now), *_in_room_to_think(then, now, scores, is_served=backends[0].is_remote)]
     if count := sum(old != new for old, new in prompts):
         rewords = (one.setting for one in found if one.setting in ("depth", "ask_for", "interface", "protocols"))
         cause = next(rewords, "prompt") if then.prompt == now.prompt else "prompt"
@@ -78,6 +85,17 @@ def _in_settings(then: AskSettings, now: AskSettings) -> Iterator[Difference]:
     if then.protocol and now.protocol and then.protocol.definition != now.protocol.definition:
         old, new = (f"{protocol.name} of {protocol.hash[:12]}" for protocol in (then.protocol, now.protocol))
         yield Difference(_was_and_is("the protocol", old, new), "protocols")
+
+
+def _in_room_to_think(
+    then: AskSettings, now: AskSettings, scores: Sequence[Score], *, is_served: bool
+) -> Iterator[Difference]:
+    """A baseline that lost replies for lack of a second try would be too easy to match."""
+    if now.spare_thinking_budget > then.spare_thinking_budget and then.max_new_tokens == now.max_new_tokens:
+        replies = (reading.reply for score in scores for reading in score.readings)
+        if count := sum(lacked_room_to_think(reply, is_served=is_served) for reply in replies):
+            text = f"{count} of its replies were cut off for lack of a --thinking-budget, and now get a second try"
+            yield Difference(text, "max_new_tokens")
 
 
 def _in_model_arguments(

@@ -10,7 +10,7 @@ from spatialtests.core.extras import require
 from spatialtests.core.hardware import default_dtype, dtype_for
 from spatialtests.core.hashing import digest_of
 from spatialtests.core.printable import without_secrets
-from spatialtests.core.settings import TEXT
+from spatialtests.core.settings import DEFAULT_THINKING_BUDGET, TEXT
 from spatialtests.models.arguments import LOCATIONS, ChatArguments, CheckpointArguments, check_arguments
 from spatialtests.models.backend import Backend, InferencePath, ModelArguments, UnitSize
 from spatialtests.models.checkpoint.adapters import ADAPTER_CONFIG, base_of
@@ -24,7 +24,7 @@ from spatialtests.models.checkpoint.quantisation import (
     quantisation_of,
     why_unknown,
 )
-from spatialtests.models.checkpoint.thinking import DEFAULT_THINKING_BUDGET, thinks
+from spatialtests.models.checkpoint.thinking import thinks
 from spatialtests.models.model import Model
 from spatialtests.models.runtime import Runtime, version_of
 from spatialtests.models.saved import SavedFolder

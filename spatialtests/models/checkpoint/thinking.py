@@ -12,8 +12,6 @@ from spatialtests.answers.reading.marks import MARK, TagMark
 from spatialtests.answers.reading.reasoning import left_open
 from spatialtests.models.arguments import ChatArguments
 
-DEFAULT_THINKING_BUDGET = 4096
-
 _SWITCHES = ("enable_thinking", "thinking")
 
 _THINK_UNPROMPTED = ("glm4v", "glm4v_moe", "glm46v", "gpt_oss")
