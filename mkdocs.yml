@@ -61,10 +61,23 @@ nav:
       - benchmarks/sphere.md
       - benchmarks/cv_bench.md
       - benchmarks/blink.md
+      - benchmarks/embspatial.md
+      - benchmarks/erqa.md
+      - benchmarks/omnispatial.md
+      - benchmarks/threedsr.md
+      - benchmarks/realworldqa.md
+      - benchmarks/sat.md
+      - benchmarks/mindcube.md
+      - benchmarks/mmsi.md
+      - benchmarks/viewspatial.md
       - benchmarks/vsi_bench.md
       - benchmarks/refspatial.md
       - benchmarks/robospatial.md
+      - benchmarks/where2place.md
+      - benchmarks/roboafford.md
+      - benchmarks/point_bench.md
       - benchmarks/refcoco.md
+      - benchmarks/q_spatial.md
       - benchmarks/ssrbench.md
       - benchmarks/ir3d.md
       - benchmarks/spatialgen.md
