@@ -265,7 +265,8 @@ def test_outcomes(server, gate, response, outcome):
     result = gate()
     assert [name for name, share in result.shares.items() if share.value] == ([outcome] if outcome else [])
     assert accuracy(result) == (outcome is None)
-    assert len(server.calls) == 1
+    lacked_room = outcome == "truncated" and "Surely" in str(response.body)
+    assert [call.body["max_tokens"] for call in server.calls] == ([1024, 5120] if lacked_room else [1024])
     assert (f"100.0% of the replies were {outcome}" in "".join(on_run([result]))) == (
         outcome in ("truncated", "refused")
     )

@@ -38,7 +38,7 @@ def differences(
     scores: Sequence[Score],
 ) -> list[Difference]:
     """Every difference. `prompts` and `backends` have the old and the new of each, and `scores` are the baseline's."""
-    found = [*_in_settings(then, now), *_in_room_to_think(then, now, scores, is_served=backends[0].is_remote)]
+    found = [*_in_settings(then, now), *_in_room_to_think(then, now, scores, *backends)]
     if count := sum(old != new for old, new in prompts):
         rewords = (one.setting for one in found if one.setting in ("depth", "ask_for", "interface", "protocols"))
         cause = next(rewords, "prompt") if then.prompt == now.prompt else "prompt"
@@ -88,12 +88,13 @@ def _in_settings(then: AskSettings, now: AskSettings) -> Iterator[Difference]:
 
 
 def _in_room_to_think(
-    then: AskSettings, now: AskSettings, scores: Sequence[Score], *, is_served: bool
+    then: AskSettings, now: AskSettings, scores: Sequence[Score], old: type[Backend], new: type[Backend]
 ) -> Iterator[Difference]:
-    """A baseline that lost replies for lack of a second try would be too easy to match."""
-    if now.spare_thinking_budget > then.spare_thinking_budget and then.max_new_tokens == now.max_new_tokens:
+    """A baseline that lost replies for lack of a second try would be too easy to match. A recording gets none."""
+    is_new = now.spare_thinking_budget > then.spare_thinking_budget and not new.is_recorded
+    if is_new and then.max_new_tokens == now.max_new_tokens:
         replies = (reading.reply for score in scores for reading in score.readings)
-        if count := sum(lacked_room_to_think(reply, is_served=is_served) for reply in replies):
+        if count := sum(lacked_room_to_think(reply, is_served=old.is_remote) for reply in replies):
             text = f"{count} of its replies were cut off for lack of a --thinking-budget, and now get a second try"
             yield Difference(text, "max_new_tokens")
 
