@@ -26,6 +26,7 @@ nav:
       - how-to/investigate-a-block.md
       - how-to/accept-a-release.md
       - how-to/gate-your-own-data.md
+      - how-to/gate-on-video.md
       - how-to/write-python.md
       - how-to/run-on-many-gpus.md
       - how-to/clean-the-cache.md
@@ -61,6 +62,15 @@ nav:
       - benchmarks/sphere.md
       - benchmarks/cv_bench.md
       - benchmarks/blink.md
+      - benchmarks/embspatial.md
+      - benchmarks/erqa.md
+      - benchmarks/omnispatial.md
+      - benchmarks/threedsr.md
+      - benchmarks/realworldqa.md
+      - benchmarks/sat.md
+      - benchmarks/mindcube.md
+      - benchmarks/mmsi.md
+      - benchmarks/viewspatial.md
       - benchmarks/vsi_bench.md
       - benchmarks/refspatial.md
       - benchmarks/robospatial.md
