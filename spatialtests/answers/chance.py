@@ -61,11 +61,14 @@ def with_blind_scores(samples: Sequence[Sample]) -> list[Sample]:
 
 
 def blind_level(metric: Metric, scores: Scores) -> float:
-    """The metric's value for the rule of `with_blind_scores`, or 0 where that is not known."""
+    """The metric's value for the rule of `with_blind_scores`, or 0 where that is not known.
+
+    On a sample that has no options, the rule guesses.
+    """
     is_known = any(BLIND in score.chance for part in scores.values() for score in part)
     if not (is_known and metric.of_sample.__name__ in ("accuracy", PLAIN_ACCURACY)):
         return 0
-    rule = Metric(metric.average, lambda score: score.chance.get(BLIND, 0))
+    rule = Metric(metric.average, lambda score: score.chance.get(BLIND, score.chance.get("accuracy", 0)))
     return fsum(term.value * term.weight for term in rule.terms(scores))
 
 

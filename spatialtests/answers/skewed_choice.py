@@ -1,4 +1,4 @@
-"""Choices on which a constant reply, be it a letter or an option's words, beats a random one."""
+"""Choices whose guessing level is that of the best constant letter."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,21 +7,21 @@ from dataclasses import dataclass
 from spatialtests.answers.choice import Choice
 
 _FEWEST_MISSES = 3
-"""Where a constant reply misses fewer questions, not even a perfect score can be told from its own."""
+"""Where a constant letter misses fewer questions, not even a perfect score can be told from its own."""
 
 
-def best_constant_score(answers: Sequence[tuple[str, str]]) -> float:
-    """How often the best letter or option is right. `answers` has the true letter and option of each question."""
-    hits = max(Counter(reply for answer in answers for reply in set(answer)).values(), default=0)
-    return hits / len(answers) if len(answers) - hits >= _FEWEST_MISSES else 0
+def best_letter_score(truths: Sequence[str]) -> float | None:
+    """How often the commonest of these letters is right, or None if it misses too few."""
+    hits = max(Counter(truths).values())
+    return hits / len(truths) if len(truths) - hits >= _FEWEST_MISSES else None
 
 
 @dataclass(frozen=True, kw_only=True)
 class SkewedChoice(Choice):
-    """A choice among options of which some are true more often than others, whatever their letters."""
+    """A choice of a kind in which some letters are true more often than others."""
 
-    constant_score: float
-    """What the best constant reply scores on questions of its kind."""
+    letter_score: float | None
+    """What the best constant letter scores on questions of its kind."""
 
     def chance(self, truth: str, guess: str | None) -> dict[str, float]:
-        return {"accuracy": self.constant_score or 1 / len(self.options)}
+        return {"accuracy": self.letter_score or 1 / len(self.options)}

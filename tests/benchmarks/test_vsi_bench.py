@@ -1,10 +1,11 @@
-from collections import Counter, defaultdict
+from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from PIL import Image
 
-from spatialtests.answers.chance import with_chance
+from spatialtests.answers.chance import blind_level, with_chance
 from spatialtests.answers.sample import score_sample
 from spatialtests.benchmarks import vsi_bench
 from spatialtests.benchmarks.definition import Source
@@ -129,18 +130,19 @@ def test_the_questions_on_a_video_are_one_piece_of_evidence(tmp_path):
 
 
 def test_a_floor_that_always_saying_left_meets_cannot_pass(tmp_path):
-    """The letters are balanced, and "left" is right in 9 of 12."""
+    """The best letter is right in 7 of 12, and "left" in 9."""
     orders = [SIDES, SIDES[::-1]] * 6
     rows = [
         vsi_row(number + 100 * step, f"object_rel_direction_{level}", "AB"[(number % 2) ^ (number > 8)], options=order)
         for step, level in enumerate(("easy", "medium", "hard"))
         for number, order in enumerate(orders)
     ]
-    write_vsi(tmp_path, rows)
+    write_vsi(tmp_path, [row | {"scene_name": str(row["id"] % 4)} for row in rows])
     gate = "[vsi_bench.object_rel_direction]\naccuracy = 0.7"
-    (result,) = replay(tmp_path, gate, replies_to(rows, lambda row: row["ground_truth"])).values()
-    assert result.chance["accuracy"] == pytest.approx(0.75)
-    assert result.verdict != "pass"
+    (result,) = replay(tmp_path, gate, replies_to(rows, lambda row: "AB"[row["id"] % 2])).values()
+    assert accuracy(result) == pytest.approx(0.75)
+    assert result.chance["accuracy"] == pytest.approx(7 / 12)
+    assert result.verdict == "measured"
 
 
 def only_lines(folder):
@@ -220,7 +222,9 @@ def test_constants_get_the_official_score_on_the_real_rows_and_do_not_beat_guess
     real_data, monkeypatch, benchmark, official
 ):
     clip = LazyClip.from_frames([LazyImage.from_image(Image.new("RGB", (2, 2)))])
-    monkeypatch.setattr(vsi_bench, "videos_of", lambda rows, folder: defaultdict(lambda: clip))
+    monkeypatch.setattr(
+        vsi_bench, "videos_of", lambda rows, _: {row.video: replace(clip, digest=row.video) for row in rows}
+    )
     scores = {}
     for subset, reply in CONSTANTS.items():
         samples = benchmark.load(subset, Source(real_data / "vsi-bench")).samples
@@ -229,7 +233,8 @@ def test_constants_get_the_official_score_on_the_real_rows_and_do_not_beat_guess
         scores[subset] = with_chance([score_sample(sample, [reading]) for sample in samples])
     figures = figures_of(benchmark.overall.metrics, scores)
     assert figures.metrics["accuracy"].value == pytest.approx(official, abs=5e-6)
-    assert official <= figures.chance["accuracy"] < 0.36
+    assert figures.chance["accuracy"] >= official
+    assert blind_level(benchmark.overall.metrics["accuracy"], scores) > figures.chance["accuracy"]
 
 
 def test_recorded_replies_get_the_official_score(real_data, tmp_path):

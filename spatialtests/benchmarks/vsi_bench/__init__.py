@@ -1,16 +1,15 @@
 """VSI-Bench, from Thinking in Space (arXiv 2412.14171), and its debiased set (arXiv 2511.04655)."""
 
-from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from spatialtests.answers.chance import with_blind_scores
 from spatialtests.answers.form import AnswerForm
 from spatialtests.answers.measurement.quantities import known_unit
 from spatialtests.answers.measurement.relative import GradedCount, GradedMeasurement
 from spatialtests.answers.metrics import Mean, Metric, group
 from spatialtests.answers.sample import Question, Sample
-from spatialtests.answers.skewed_choice import SkewedChoice, best_constant_score
+from spatialtests.answers.skewed_choice import SkewedChoice, best_letter_score
 from spatialtests.benchmarks.definition import Benchmark, Rows, Source, Subset
 from spatialtests.benchmarks.loading.hub import folder_or_download
 from spatialtests.benchmarks.vsi_bench.rows import (
@@ -50,20 +49,14 @@ def load(subset: str, source: Source, *, name: str, debiased: bool) -> Rows:
     folder = folder_or_download(source.folder, REPOSITORY, *FILES, benchmark=name)
     every_row, origin = read_rows(folder, debiased=debiased)
     rows = [row for row in every_row if row.subset == subset]
-    videos, constant_scores = videos_of(rows, folder), _constant_scores(rows)
-    samples = [_sample(row, videos[row.video], constant_scores.get(row.question_type, 0)) for row in rows]
-    return Rows(samples, origin, folder.revision)
+    videos, kinds = videos_of(rows, folder), {row.question_type for row in rows}
+    truths = {kind: [row.ground_truth for row in rows if row.question_type == kind] for kind in kinds}
+    letters = {kind: best_letter_score(truths[kind]) for kind in kinds}
+    samples = [_sample(row, videos[row.video], letters[row.question_type]) for row in rows]
+    return Rows(with_blind_scores(samples) if subset in CHOICES else samples, origin, folder.revision)
 
 
-def _constant_scores(rows: Sequence[VsiRow]) -> dict[str, float]:
-    """By type. The letters are balanced, but not the options: "left" is right on half of the medium directions."""
-    answers = defaultdict(list)
-    for row in (row for row in rows if row.subset in CHOICES):
-        answers[row.question_type].append((row.ground_truth, row.true_option))
-    return {kind: best_constant_score(pairs) for kind, pairs in answers.items()}
-
-
-def _sample(row: VsiRow, video: LazyClip, constant_score: float) -> Sample:
+def _sample(row: VsiRow, video: LazyClip, letter_score: float | None) -> Sample:
     form: AnswerForm
     truth: object
     ending = [FOR_NUMBERS]
@@ -73,7 +66,7 @@ def _sample(row: VsiRow, video: LazyClip, constant_score: float) -> Sample:
         form = GradedMeasurement(unit, row.question, unit_was_asked_for=True)
         truth = known_unit(unit).times(float(row.ground_truth))
     else:
-        form = SkewedChoice(row.bare_options, lettered=True, question=row.question, constant_score=constant_score)
+        form = SkewedChoice(row.bare_options, lettered=True, question=row.question, letter_score=letter_score)
         truth, ending = row.ground_truth, ["Options:", *row.options, FOR_OPTIONS]
     question = Question("\n".join([OPENING, row.question, *ending]), (video,), form)
     slices = {"dataset": row.dataset, **({"difficulty": row.difficulty} if row.difficulty else {})}

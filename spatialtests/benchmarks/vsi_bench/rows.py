@@ -52,10 +52,6 @@ class VsiRow(Row):
     def bare_options(self) -> tuple[str, ...]:
         return tuple(option.partition(". ")[2] for option in self.options)
 
-    @property
-    def true_option(self) -> str:
-        return self.bare_options[ascii_uppercase.index(self.ground_truth)]
-
     @model_validator(mode="after")
     def _truth_can_be_given(self) -> Self:
         if self.subset not in CHOICES:
