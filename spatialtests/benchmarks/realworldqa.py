@@ -30,13 +30,13 @@ class RealWorldQaRow(Row):
 
     @property
     def is_choice(self) -> bool:
-        return "letter of the correct option" in self.question
+        return "single word or number" not in self.question and bool(re.fullmatch("[A-Z]", self.answer.strip()))
 
     @property
     def form_and_truth(self) -> tuple[AnswerForm, Truth]:
         asked, answer = self.question.partition("Please answer directly")[0].strip(), Word.parse_truth(self.answer)
         if self.is_choice:
-            return choice_in(self.question), self.answer.strip().removesuffix(".").upper()
+            return choice_in(self.question), self.answer.strip()
         if answer in ("yes", "no"):
             return YesNo(asked), answer
         return (Count(asked), int(answer)) if re.fullmatch("[0-9]{1,9}", answer) else (Word(asked), answer)

@@ -27,6 +27,8 @@ def test_rows_are_numbered_across_shards_and_sent_unchanged(tmp_path):
     ("question", "truth", "right", "wrong"),
     [
         (CHOICE, "B", "The right lane.", "Both"),
+        (CHOICE, "Both", "both", "Left"),
+        (SHORT, "P", "p", "R"),
         (SHORT, "Yes", "Yes, it does.", "Not sure"),
         (SHORT, "2", "Two.", "2 or 3"),
         (SHORT, "0", "There are no cars.", "10"),

@@ -1,12 +1,13 @@
 import json
 
 import pytest
+from PIL import Image
 
 from spatialtests.benchmarks.sat import SAT
 from spatialtests.core.errors import DataError
 from tests.support.choice_layouts import cell, contents, samples_of, sat_row, write_table, write_test_split
 from tests.support.engine import WATCHER, accuracy, run
-from tests.support.layouts import picture
+from tests.support.layouts import encoded, picture
 
 
 @pytest.mark.parametrize(
@@ -39,6 +40,27 @@ def test_a_row_is_asked_in_both_orders_with_its_frames_in_theirs(tmp_path, file,
 def test_the_first_option_earns_no_more_than_the_second(tmp_path, reply, score):
     write_test_split(tmp_path, [sat_row(0), sat_row(1)])
     assert accuracy(run(tmp_path, "[sat.real]", WATCHER, model_arg={"reply": reply})["sat/real"]) == score
+
+
+class PaintsTheLeft:
+    """Fills the cell that stands for "left" in the direction grid."""
+
+    def generate(self, requests):
+        pictures = [request.images[0].copy() for request in requests]
+        for one in pictures:
+            one.paste("blue", (0, one.height // 3, one.width // 3, 2 * one.height // 3))
+        return pictures
+
+
+def test_a_model_that_draws_is_asked_in_both_orders_too(tmp_path, command):
+    photos = [encoded(Image.new("RGB", (120, 90), (200, 190, 150 + n))) for n in range(4)]
+    sides = [("left", "right")] * 3 + [("right", "left")]
+    write_test_split(tmp_path, [sat_row(0, one, image_bytes=[photo]) for one, photo in zip(sides, photos, strict=True)])
+    code, output = command("build-protocol", "sat", f"--data=sat={tmp_path}")
+    assert code == 0, output
+    result = run(tmp_path, "[sat.real]", f"python:{__name__}:PaintsTheLeft", interface="picture")["sat/real"]
+    assert accuracy(result) == 0.75
+    assert accuracy(result, "order_agreement") == 1
 
 
 @pytest.mark.parametrize("change", [{"correct_answer": "up"}, {"answers": ["left", "left"]}, {"answers": list("abc")}])
