@@ -8,7 +8,7 @@ from pydantic import model_validator
 from spatialtests.answers.count import Count
 from spatialtests.answers.form import AnswerForm, Truth
 from spatialtests.answers.sample import Question, Sample
-from spatialtests.answers.word import Word
+from spatialtests.answers.short_answer import ShortAnswer
 from spatialtests.answers.yes_no import YesNo
 from spatialtests.benchmarks.definition import Benchmark, Rows, Source, Subset
 from spatialtests.benchmarks.loading.choices import choice_in
@@ -34,12 +34,15 @@ class RealWorldQaRow(Row):
 
     @property
     def form_and_truth(self) -> tuple[AnswerForm, Truth]:
-        asked, answer = self.question.partition("Please answer directly")[0].strip(), Word.parse_truth(self.answer)
+        asked, answer = (
+            self.question.partition("Please answer directly")[0].strip(),
+            ShortAnswer.parse_truth(self.answer),
+        )
         if self.is_choice:
             return choice_in(self.question), self.answer.strip()
         if answer in ("yes", "no"):
             return YesNo(asked), answer
-        return (Count(asked), int(answer)) if re.fullmatch("[0-9]{1,9}", answer) else (Word(asked), answer)
+        return (Count(asked), int(answer)) if re.fullmatch("[0-9]{1,9}", answer) else (ShortAnswer(asked), answer)
 
     @model_validator(mode="after")
     def _can_be_answered(self) -> Self:

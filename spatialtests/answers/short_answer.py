@@ -15,7 +15,7 @@ _NO_ANSWER = re.compile(r"[?\n]|\b(?:or|not|cannot|unknown|unclear|unsure|sorry)
 
 
 @dataclass(frozen=True)
-class Word(AnswerForm):
+class ShortAnswer(AnswerForm):
     """The answer is the reply's conclusion, in lower case. A sentence is not read, as any word of it may be meant."""
 
     question: str = ""
@@ -33,7 +33,7 @@ class Word(AnswerForm):
 
 
 def _only_words(span: Span) -> Finding[str] | None:
-    words = Word.parse_truth(span.text)
+    words = ShortAnswer.parse_truth(span.text)
     if span.cut_short or not re.search(r"\w", words) or len(words.split()) > _MOST_WORDS or _NO_ANSWER.search(words):
         return None
     return Finding(words, is_outright=True)

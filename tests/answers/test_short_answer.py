@@ -1,6 +1,6 @@
 import pytest
 
-from spatialtests.answers.word import Word
+from spatialtests.answers.short_answer import ShortAnswer
 
 
 @pytest.mark.parametrize(
@@ -22,8 +22,8 @@ from spatialtests.answers.word import Word
     ],
 )
 def test_only_a_few_words_that_commit_are_an_answer(reply, answer):
-    assert Word("What is it?").read(reply) == answer
+    assert ShortAnswer("What is it?").read(reply) == answer
 
 
 def test_a_word_that_was_cut_short_is_no_answer():
-    assert Word().read("Down", cut_short=True) is None
+    assert ShortAnswer().read("Down", cut_short=True) is None
