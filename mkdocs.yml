@@ -25,7 +25,9 @@ nav:
       - how-to/gate-in-ci.md
       - how-to/investigate-a-block.md
       - how-to/accept-a-release.md
+      - how-to/stop-early.md
       - how-to/gate-your-own-data.md
+      - how-to/gate-on-video.md
       - how-to/write-python.md
       - how-to/run-on-many-gpus.md
       - how-to/clean-the-cache.md
@@ -61,10 +63,23 @@ nav:
       - benchmarks/sphere.md
       - benchmarks/cv_bench.md
       - benchmarks/blink.md
+      - benchmarks/embspatial.md
+      - benchmarks/erqa.md
+      - benchmarks/omnispatial.md
+      - benchmarks/threedsr.md
+      - benchmarks/realworldqa.md
+      - benchmarks/sat.md
+      - benchmarks/mindcube.md
+      - benchmarks/mmsi.md
+      - benchmarks/viewspatial.md
       - benchmarks/vsi_bench.md
       - benchmarks/refspatial.md
       - benchmarks/robospatial.md
+      - benchmarks/where2place.md
+      - benchmarks/roboafford.md
+      - benchmarks/point_bench.md
       - benchmarks/refcoco.md
+      - benchmarks/q_spatial.md
       - benchmarks/ssrbench.md
       - benchmarks/ir3d.md
       - benchmarks/spatialgen.md

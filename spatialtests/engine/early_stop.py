@@ -18,7 +18,7 @@ from spatialtests.gating.pools import pooled_scores
 from spatialtests.gating.results import EarlyStop, GateResult
 from spatialtests.gating.sequential.checks import NotSequentialError, paired_losses, sequential_checks
 from spatialtests.gating.sequential.monitor import Monitor, MonitoredGate, rounds_of
-from spatialtests.gating.sequential.result import is_in_doubt, settled_thresholds, stopped_result
+from spatialtests.gating.sequential.result import is_in_doubt, settled_checks, stopped_result
 from spatialtests.gating.verdict import evaluate, why_unscored
 
 
@@ -113,9 +113,10 @@ class StoppedRun:
             return GateResult(name=gate.name, verdict="unsettled", total=total, stopped=True), ()
 
         has_passed = monitor.has_passed(gate.name)
-        findings = settled_thresholds(monitor.findings(gate.name), has_passed=has_passed)
+        findings = settled_checks(monitor.findings(gate.name), has_passed=has_passed)
         members = [Evidence.of(plan, self._run.scores_so_far(member, by_task)) for member in gate.members]
-        so_far = conclude(plan, replace(gate, thresholds=tuple(threshold for threshold, _ in findings)), members)
+        settled = tuple(check.threshold for check, _ in findings if check.threshold)
+        so_far = conclude(plan, replace(gate, thresholds=settled), members)
         if has_passed and is_in_doubt(so_far):
             if not monitor.is_blocked:
                 return None

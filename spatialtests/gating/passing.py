@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from math import fsum, sqrt
 from statistics import fmean
 
-from spatialtests.answers.chance import shuffled_level
+from spatialtests.answers.chance import blind_level, shuffled_level
 from spatialtests.answers.metrics import Metric, Scores
 from spatialtests.answers.sample import Score
 from spatialtests.core.printable import shortened
@@ -63,10 +63,24 @@ def why_no_skill_was_shown(gate: Gate, threshold: Threshold, figures: Figures, s
     if all(answers):
         return f"the model answered {answers[0]} to nearly everything"
     blind = shuffled_level(metric, scores)
-    level = guessing_level(blind, drop_in(metric, scores, scores).photo_weight)
-    if blind and threshold.bound <= blind + ROUNDING and figures.metrics[threshold.figure].value <= level:
+    if _does_as_well(blind, threshold, metric, figures, scores):
         return f"the same answers, dealt out to the samples at random, score {blind:.3f}"
     return None
+
+
+def why_no_sight_was_needed(gate: Gate, threshold: Threshold, figures: Figures, scores: Scores) -> str | None:
+    """How a floor above chance, and the model's score too, can be reached from the options alone, or None."""
+    metric = None if threshold.needs_baseline else gate.metrics_in(threshold.where)[threshold.figure]
+    if metric and _does_as_well(blind := blind_level(metric, scores), threshold, metric, figures, scores):
+        return f"choosing by the options' words, without looking, scores {blind:.3f}"
+    return None
+
+
+def _does_as_well(blind: float, floor: Threshold, metric: Metric, figures: Figures, scores: Scores) -> bool:
+    """Whether a blind score meets the floor, and the model's is not clearly above it."""
+    if not blind or floor.bound > blind + ROUNDING:
+        return False
+    return figures.metrics[floor.figure].value <= guessing_level(blind, drop_in(metric, scores, scores).photo_weight)
 
 
 def guessing_level(chance: float, photo_weight: float) -> float:

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Collection, Generator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Protocol
 
 from spatialtests.answers.sample import Question, Sample
 from spatialtests.core.hashing import digest_of
-from spatialtests.core.records import NoReply, Reply
+from spatialtests.core.records import NoReply, Receipt, Reply
 from spatialtests.core.run_dir import RunDir
 from spatialtests.models.replay.recording import Recording
 from spatialtests.running.dispatcher import Dispatcher
@@ -73,21 +75,22 @@ class LiveReplies:
         for dispatcher in self._dispatchers.values():
             dispatcher.complete(set(waiting))
         for name, task in waiting.items():
-            self._collected[name] = self._used(self._dispatcher(task), self._keys.pop(name))
+            self._collected[name] = self._replies(task, self._keys.pop(name))
         if not self._keys:
             self._dispatchers.clear()  # Scoring can use the memory of their jobs.
         return {task.name: self._collected[task.name] for task in tasks}
 
     def in_order(self, steps: Sequence[Step]) -> Generator[list[Replies], None, None]:
-        entered = [[(self._dispatcher(task), self._enter(task, samples)) for task, samples in step] for step in steps]
+        entered = [[(task, self._enter(task, samples)) for task, samples in step] for step in steps]
         *others, last = self._dispatchers.values()
         for dispatcher in others:  # Other arguments mean another model, which is not loaded anew for every step.
             dispatcher.complete({task.name for step in steps for task, _ in step})
         with closing(last.settle_in_order()) as work:
             for step in entered:
-                while not last.has_settled(key for dispatcher, keys in step if dispatcher is last for key in keys):
+                awaited = [key for task, keys in step if self._dispatcher(task) is last for key in keys]
+                while not last.has_settled(awaited):
                     next(work)
-                yield [self._used(dispatcher, keys) for dispatcher, keys in step]
+                yield [self._replies(task, keys) for task, keys in step]
 
     def do_spare_work(self) -> None:
         for dispatcher in self._dispatchers.values():
@@ -105,9 +108,14 @@ class LiveReplies:
         enter, caps = partial(self._dispatcher(task).enter, task.name), task.caps(self._host.backend)
         return [enter(question, *caps) for sample in samples for question in sample.questions]
 
-    def _used(self, dispatcher: Dispatcher, keys: Sequence[str]) -> Replies:
-        self._run_dir.used.add(key for key in keys if isinstance(dispatcher.reply(key), Reply))
-        return list(map(dispatcher.reply, keys))
+    def _replies(self, task: Task, keys: Sequence[str]) -> Replies:
+        dispatcher = self._dispatcher(task)
+        # Another task may share a request with this one, and only that one may want second tries.
+        last = list(map(dispatcher.last_try, keys)) if task.caps(self._host.backend).spare_thinking_budget else keys
+        again = (key for first, key in zip(keys, last, strict=True) if key != first)
+        self._run_dir.used.add(key for key in chain(keys, again) if isinstance(dispatcher.reply(key), Reply))
+        replies = zip(keys, last, map(dispatcher.reply, last), strict=True)
+        return [reply if key == first else _as_second_try(reply) for first, key, reply in replies]
 
     def _dispatcher(self, task: Task) -> Dispatcher:
         arguments = task.settings.model_arg
@@ -122,6 +130,12 @@ class LiveReplies:
                 timeout=task.settings.model_timeout,
             )
         return self._dispatchers[name]
+
+
+def _as_second_try(reply: Reply | NoReply) -> Reply | NoReply:
+    if isinstance(reply, NoReply):
+        return NoReply(f"asked again with room to think, which --thinking-budget sets: {reply.reason}")
+    return replace(reply, receipt=replace(reply.receipt or Receipt(), is_second_try=True))
 
 
 class RecordedReplies:

@@ -132,6 +132,8 @@ def test_the_margin_goes_to_the_pool_and_a_subset_keeps_only_one_of_its_own(comm
     Path("thresholds.toml").write_text(written)
     assert command("calibrate", run)[0] == 0
     gates = load_thresholds(Path("thresholds.toml")).gates
+    with_budgets = [name for name, gate in gates.items() if any(one.figure == "unparsed" for one in gate.thresholds)]
+    assert with_budgets == ["sphere/pooled"]
     margins = {name: [one.bound for one in gate.thresholds if one.kind == "max_drop"] for name, gate in gates.items()}
     assert margins == {GATE: [0.2], "sphere/distance_only": [], "sphere/pooled": [0.11]}
     assert all(any(one.kind == "max_proven_drop" for one in gate.thresholds) for gate in gates.values())

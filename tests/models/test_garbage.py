@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from importlib.util import find_spec
 
 import pytest
 
@@ -106,6 +107,13 @@ def test_an_unknown_quantisation_is_a_usage_error_for_transformers_alone(folder,
         run(tmp_path, GATE, folder)
     with pytest.raises(ModelError, match="quantised with modelopt"):
         load(folder, trust_remote_code=True)
+
+
+@pytest.mark.skipif(bool(find_spec("bitsandbytes")), reason="the package is installed")
+def test_a_known_quantisation_names_the_package_that_it_lacks(folder, tmp_path):
+    edit_config(folder, quantization_config={"quant_method": "bitsandbytes", "load_in_4bit": True})
+    (result,) = run(tmp_path, GATE, folder).values()
+    assert "pip install -U bitsandbytes" in result.error
 
 
 def test_fp8_is_widened_only_on_request_and_under_another_key(folder, tmp_path):

@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from math import fsum
 from statistics import fmean
 
+from spatialtests.answers.chance import blind_level
 from spatialtests.answers.metrics import Group, Metric, Scores, UndefinedMetricError, accuracy
 from spatialtests.answers.sample import Score
 from spatialtests.core.settings import BLOCK
 from spatialtests.gating.changes import Baseline, change_of
 from spatialtests.gating.gate import ALARM, CHANGED, CHANGES, SAMPLES, SHARES, Gate, Threshold
 from spatialtests.gating.paired import ONE_SIDED_95, UNSEEN_PHOTOS, Drop, z_score
-from spatialtests.gating.passing import NEARLY_ALL, guessing_level
+from spatialtests.gating.passing import NEARLY_ALL, guessing_level, why_it_cannot_pass
 from spatialtests.gating.results import GateResult
 from spatialtests.gating.sequential.betting import Inequality
 
@@ -47,6 +48,8 @@ class SequentialCheck:
     """It passes if this holds. None for an alarm that only has to stay quiet."""
     to_block: Inequality | None
     """It blocks if this fails."""
+    too_lax: str | None = None
+    """Why its threshold could not pass the gate, whatever the replies."""
 
 
 def sequential_checks(
@@ -59,10 +62,12 @@ def sequential_checks(
     checks, can_pass = [], []
     for threshold, check in zip(gate.thresholds, result.checks, strict=True):
         part = Group(where=threshold.where).select(counted)
+        figures = result.figures_in(check.where)
+        too_lax = why_it_cannot_pass(gate, threshold, figures, part, baseline)
         if threshold.figure != SAMPLES:
-            checks.append(_check(gate, threshold, part, is_paired=baseline is not None))
-        if not check.cannot_pass or check.no_skill_shown:  # The latter speaks of the reference's replies.
-            can_pass.append((threshold, part, result.figures_in(check.where).chance))
+            checks.append(replace(_check(gate, threshold, part, is_paired=baseline is not None), too_lax=too_lax))
+        if not too_lax:
+            can_pass.append((threshold, part, figures.chance))
     if can_pass:
         easiest = max(can_pass, key=lambda found: (found[0].needs_baseline, not found[0].where))
         checks += _proof_of_skill(gate, *easiest, is_paired=baseline is not None)
@@ -139,7 +144,7 @@ def _proof_of_skill(
         is_needed = name in chance and fsum(term.value * term.weight for term in terms) > level
     else:
         constant = max(chance.get(name, 0), _best_constant(metric, scores))
-        level = max(guessing_level(constant, photo_weight), constant + 1 - NEARLY_ALL)
+        level = max(guessing_level(max(constant, blind_level(metric, scores)), photo_weight), constant + 1 - NEARLY_ALL)
         is_needed = threshold.bound <= level
     if is_needed:
         losses, limit = _floor(metric, level + 1e-9, scores, is_paired=is_paired)

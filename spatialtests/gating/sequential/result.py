@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
-from spatialtests.gating.gate import SAMPLES, Gate, Threshold, slice_name
+from spatialtests.gating.gate import SAMPLES, Gate, slice_name
 from spatialtests.gating.results import Check, Decision, Estimate, Figures, GateResult
 from spatialtests.gating.sequential.checks import SequentialCheck
 from spatialtests.gating.sequential.monitor import Finding
@@ -13,12 +13,12 @@ from spatialtests.gating.wrong_frame import MOSTLY_OFF_IMAGE
 _Figures = TypeVar("_Figures", bound=Figures)
 
 
-def settled_thresholds(
+def settled_checks(
     findings: Sequence[tuple[SequentialCheck, Finding | None]], *, has_passed: bool
-) -> list[tuple[Threshold, Finding]]:
-    """The thresholds that are settled, and how. In a gate that has passed, so is an alarm that stayed quiet."""
+) -> list[tuple[SequentialCheck, Finding]]:
+    """The checks of thresholds that are settled, and how. In a gate that has passed, so is an alarm that stayed quiet."""
     return [
-        (check.threshold, finding or "pass")
+        (check, finding or "pass")
         for check, finding in findings
         if check.threshold and finding != "needs all" and (finding or has_passed)
     ]
@@ -37,15 +37,15 @@ def stopped_result(
     gate: Gate,
     so_far: GateResult,
     reference: GateResult,
-    findings: Sequence[tuple[Threshold, Finding]],
+    findings: Sequence[tuple[SequentialCheck, Finding]],
     *,
     has_passed: bool,
 ) -> GateResult:
     """The ordinary result on the samples `so_far`, with the sequential tests' findings and without its intervals.
 
-    Whether a threshold can pass its gate, and how many samples the data has, are taken from the `reference`.
+    `so_far` has a check for each of the `findings`. How many samples the data has is taken from the `reference`.
     """
-    checks = [_decided(_of(threshold, so_far), _of(threshold, reference), finding) for threshold, finding in findings]
+    checks = [_decided(_ordinary(check, so_far), finding, check.too_lax) for check, finding in findings]
     checks += [check for check in reference.checks if check.figure == SAMPLES]
     verdict = verdict_on(gate, checks)
     result = _without_intervals(so_far, so_far).model_copy(
@@ -60,15 +60,16 @@ def stopped_result(
     return result if has_passed or result.blocks else result.model_copy(update={"verdict": "unsettled"})
 
 
-def _of(threshold: Threshold, result: GateResult) -> Check:
+def _ordinary(sequential: SequentialCheck, result: GateResult) -> Check:
+    threshold = sequential.threshold
+    assert threshold
     wanted = threshold.figure, threshold.kind, slice_name(threshold.where)
     return next(check for check in result.checks if (check.figure, check.kind, check.where) == wanted)
 
 
-def _decided(check: Check, reference: Check, finding: Finding) -> Check:
+def _decided(check: Check, finding: Finding, too_lax: str | None) -> Check:
     passed = finding == "pass"
-    lax = None if reference.no_skill_shown else reference.cannot_pass
-    update: dict[str, object] = {"passed": passed, "cannot_pass": lax, "no_skill_shown": False}
+    update: dict[str, object] = {"passed": passed, "cannot_pass": too_lax, "no_skill_shown": False}
     if passed:
         update |= {"examples": [], "samples": []}
     if check.paired:
