@@ -16,7 +16,7 @@ _Figures = TypeVar("_Figures", bound=Figures)
 def settled_checks(
     findings: Sequence[tuple[SequentialCheck, Finding | None]], *, has_passed: bool
 ) -> list[tuple[SequentialCheck, Finding]]:
-    """The checks of thresholds that are settled, and how. In a gate that has passed, so is an alarm that stayed quiet."""
+    """The thresholds that are settled, and how. In a gate that has passed, so is an alarm that stayed quiet."""
     return [
         (check, finding or "pass")
         for check, finding in findings
