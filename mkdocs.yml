@@ -21,6 +21,7 @@ nav:
   - How to:
       - how-to/install.md
       - how-to/connect-a-model.md
+      - how-to/gate-a-training-checkpoint.md
       - how-to/choose-gates.md
       - how-to/gate-in-ci.md
       - how-to/investigate-a-block.md

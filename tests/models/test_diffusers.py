@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from spatialtests import Request
-from spatialtests.core.errors import ModelError, UsageError
+from spatialtests.core.errors import ModelError, NotFiniteError, UsageError
 from spatialtests.models.model import ask
 from spatialtests.models.registry import resolve
 from tests.support.checkpoints import save_tiny_pipeline
@@ -80,3 +80,10 @@ def test_mistakes_name_their_fix(pipeline, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "diffusers", None)
     with pytest.raises(UsageError, match=r"pip install 'spatialtests\[diffusers\]'"):
         found(pipeline, tmp_path)
+
+
+def test_a_pipeline_that_computes_nan_draws_no_black_picture(pipeline, tmp_path):
+    model = found(pipeline, tmp_path).load(QUICK)
+    model._pipeline.unet.conv_out.bias.data.fill_(float("nan"))
+    with pytest.raises(NotFiniteError):
+        model.generate([Request("Mark it.", [Image.new("RGB", (64, 48))], 1)])

@@ -231,12 +231,3 @@ def test_workers_that_share_a_gpu_split_its_memory(monkeypatch):
     assert memory(1, ["0"]) + memory(2, ["0", "1"]) == [30] * 3
     assert memory(3, ["0", "1"]) == [10] * 3
     assert memory(5, ["0"]) == [0] * 5
-
-
-def test_a_pipeline_that_computes_nan_draws_no_black_picture(tiny, tmp_path):
-    from spatialtests.models.registry import resolve
-
-    model = resolve(f"diffusers:{tiny('pipeline')}", version=None, cache=tmp_path).load({"num_inference_steps": 1})
-    model._pipeline.unet.conv_out.bias.data.fill_(float("nan"))
-    with pytest.raises(NotFiniteError):
-        model.generate(REQUESTS[:1])
