@@ -40,6 +40,8 @@ class RealWorldQaRow(Row):
         )
         if self.is_choice:
             return choice_in(self.question), self.answer.strip()
+        asked = self.question.partition("Please answer directly")[0].strip()
+        answer = ShortAnswer.parse_truth(self.answer)
         if answer in ("yes", "no"):
             return YesNo(asked), answer
         return (Count(asked), int(answer)) if re.fullmatch("[0-9]{1,9}", answer) else (ShortAnswer(asked), answer)
