@@ -34,10 +34,6 @@ class RealWorldQaRow(Row):
 
     @property
     def form_and_truth(self) -> tuple[AnswerForm, Truth]:
-        asked, answer = (
-            self.question.partition("Please answer directly")[0].strip(),
-            ShortAnswer.parse_truth(self.answer),
-        )
         if self.is_choice:
             return choice_in(self.question), self.answer.strip()
         asked = self.question.partition("Please answer directly")[0].strip()
