@@ -103,7 +103,7 @@ def _fault_in(sample: Sample, subset: Subset) -> str | None:
     for question in sample.questions:
         form = question.form
         if not all(isinstance(image, LazyImage) for image in question.images):
-            return "its images must be a tuple of LazyImage.from_file(path) or LazyImage.from_image(image)"
+            return "its images must be a tuple of LazyImage.from_file(path), LazyImage.from_image(image) or LazyClip"
         if AnswerForm not in type(form).__mro__:
             return f"{shortened(repr(form), 60)} is no answer form. Give one such as Count(), with its brackets"
         if form.needs_judge and subset.metrics["accuracy"].needs != "judge":

@@ -8,7 +8,8 @@ import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
-from spatialtests.benchmarks.definition import Source
+from spatialtests import Benchmark, Count, LazyClip, Question, Rows, Sample, Source, Subset
+from spatialtests.benchmarks.validation import validated
 from spatialtests.core.errors import DataError, UsageError
 from spatialtests.gating.thresholds import load_thresholds
 from tests.support.own import loaded, write_photos
@@ -184,6 +185,7 @@ def test_too_few_marks_place_nothing_and_are_pointed_out(tmp_path):
         (chat("Cups in <image> or so?", "1", images=["a.png", "b.png"]), ["[a.png][b.png]Cups in or so?"]),
         (chat("Of <image> in <image>?", "1", images=["a.png", "b.png"]), ["Of [a.png] in [b.png]?"]),
         (chat([{"type": "video", "video": "turn"}, {"text": "Cups?"}], "1"), ["[turn]Cups?"]),
+        (chat([{"type": "video", "path": "turn"}, {"text": "Cups?"}], "1"), ["[turn]Cups?"]),
         (chat([{"text": "Of"}, {"image": "a.png"}, {"text": "how many?"}], "1"), ["Of\n[a.png]\nhow many?"]),
         (
             chat("<image>Cups?", "1", "<video>And here?", "2", image="a.png", video="turn"),
@@ -207,3 +209,13 @@ def test_a_video_may_have_a_list_of_questions(tmp_path):
     pairs = [{"question": "Cups?", "answer": "1"}, {"question": "Forks?", "answer": "2"}]
     samples = loaded(tmp_path, TEXT, json.dumps([{"video": "turn", "qa_pairs": pairs}] * 2), "rows.json")
     assert [sent(sample)[:11] for sample in samples] == ["[turn]Cups?", "[turn]Forks"] * 2
+
+
+def test_a_benchmark_in_python_takes_a_clip_and_not_its_path(tmp_path):
+    def loading(video):
+        rows = Rows([Sample("0", (Question(content=("In ", video, ", doors?"), form=Count()),), 2, "walk")], "here")
+        return validated(Benchmark.of("walks", {"doors": Subset()}, lambda *_: rows)).load("doors", Source())
+
+    assert numbers(loading(LazyClip.from_file(tmp_path / "walk.mp4")).samples[0]) == [0, 19, 39]
+    with pytest.raises(DataError, match="LazyClip"):
+        loading(tmp_path / "walk.mp4")

@@ -188,8 +188,10 @@ def _part(part: object, bare_image: str) -> _Said:
             return _Said(str(part), str(part), [])
         case {"video_url": {"url": str(video)} | str(video)} | {"video": str(video) | list(video)}:
             mark, item = VIDEO, video
+        case {"type": "video", "path": str(video)} | {"type": "video", "url": str(video)}:
+            mark, item = VIDEO, video
         case {"type": "video"}:
-            mark, item = VIDEO, part.get("path") or part.get("url") or _IN_A_COLUMN
+            mark, item = VIDEO, _IN_A_COLUMN
         case {"image_url": {"url": str(image)} | str(image)} | {"image": str(image)} | {"url": str(image)}:
             mark, item = IMAGE, image
         case {"type": "image"}:
