@@ -13,7 +13,7 @@ from spatialtests.benchmarks.custom.keys import read_declaration
 from spatialtests.benchmarks.custom.samples import UnusableRowsError
 from spatialtests.benchmarks.custom.tables import declarations_in, own_benchmark
 from spatialtests.benchmarks.definition import Rows, slice_values
-from spatialtests.cli.decoding import Decoder, media_of
+from spatialtests.cli.decoding import MediaDecoder, media_of
 from spatialtests.cli.output import say
 from spatialtests.cli.selection import gates_named, thresholds_for
 from spatialtests.core.clips import LazyClip
@@ -54,7 +54,7 @@ def check_data(
     with RunDir.create() as run_dir:
         prompts = PromptBuilder(model, cache=settings.answers, run_dir=run_dir)
         prompts.check(tasks.values())
-        decoder = Decoder()
+        decoder = MediaDecoder()
         for task in tasks.values():
             with _reporting(task.name, broken):
                 rows = _checked_rows(task, decoder)
@@ -111,7 +111,7 @@ def _gates_reading(path: Path, thresholds: ThresholdsFile) -> Iterator[str]:
         yield from (f"{name}/{subset}" for subset, file in files.items() if file.resolve() == path.resolve())
 
 
-def _checked_rows(task: Task, decoder: Decoder) -> Rows:
+def _checked_rows(task: Task, decoder: MediaDecoder) -> Rows:
     try:
         rows = task.benchmark.load(task.subset, task.source).with_targets_checked()
     except UnusableRowsError as error:

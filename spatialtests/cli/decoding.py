@@ -11,7 +11,7 @@ from spatialtests.core.images import LazyImage
 _IMAGES_LISTED = 20
 
 
-class Decoder:
+class MediaDecoder:
     """Decodes each video once, however many questions and subsets show it."""
 
     def __init__(self) -> None:

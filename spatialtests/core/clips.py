@@ -1,4 +1,4 @@
-"""Videos that are known by their content. This is the one place where their frames are chosen."""
+"""Videos that are known by their content, and how many of their frames a model is shown."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -6,35 +6,19 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from hashlib import sha256
 from pathlib import Path
-from typing import NamedTuple, Protocol
-
-import numpy as np
+from typing import Protocol
 
 from spatialtests.core.errors import VideoError
 from spatialtests.core.files import MEGABYTE
+from spatialtests.core.frames import Timing, check_pixels, chosen
 from spatialtests.core.hashing import digest_of
 from spatialtests.core.images import LazyImage
 from spatialtests.core.options import DEFAULT_FRAMES
+from spatialtests.core.video_files import VideoFile
 
 MAX_MEGABYTES = 1024
 
-MAX_PIXELS = 600_000_000
-"""Of all the frames that are taken from a video. That is 32 frames of 5K, or 256 of full HD."""
-
 FRAME_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".avif", ".bmp", ".gif", ".tif", ".tiff", ".ppm")
-
-
-class Timing(NamedTuple):
-    """When a clip's frames were taken, in seconds, and the frame rate and length of the video that they come from."""
-
-    times: tuple[float, ...]
-    fps: float
-    duration: float
-
-
-def chosen(total: int, count: int) -> list[int]:
-    """The numbers of `count` frames at even steps, rounded down, with the first and the last among them."""
-    return list(map(int, np.linspace(0, total - 1, count, dtype=int)))
 
 
 class FrameSource(Protocol):
@@ -77,8 +61,6 @@ class LazyClip:
     @classmethod
     def from_content(cls, name: str, content: bytes, fetch: Callable[[], bytes]) -> "LazyClip":
         """A video whose file `content` is at hand now, and is let go until `fetch` reads it again."""
-        from spatialtests.core.video_files import VideoFile
-
         check_size(name, len(content))
         digest = sha256(content).hexdigest()
         return cls(name, digest, VideoFile.of(name, digest, content, fetch))
@@ -147,15 +129,6 @@ class _Images:
 def check_size(name: str, size: int) -> None:
     if size > MAX_MEGABYTES * MEGABYTE:
         raise VideoError(f"the video {name} is larger than the limit of {MAX_MEGABYTES} MB. Shorten or shrink it.")
-
-
-def check_pixels(name: str, frame: LazyImage, count: int) -> None:
-    width, height = frame.size
-    if width * height * count > MAX_PIXELS:
-        raise VideoError(
-            f"{count} frames of {width} x {height} from the video {name} are more than the limit of {MAX_PIXELS:,} "
-            "pixels. Shrink it, or lower --frames."
-        )
 
 
 @lru_cache(maxsize=4096)

@@ -11,9 +11,9 @@ from typing import Any
 
 from PIL import Image
 
-from spatialtests.core.clips import Timing, check_pixels, chosen
 from spatialtests.core.errors import VideoError, describe
 from spatialtests.core.extras import require
+from spatialtests.core.frames import Timing, check_pixels, chosen
 from spatialtests.core.geometry import Size
 from spatialtests.core.hashing import digest_of
 from spatialtests.core.images import ImageHeader, LazyImage

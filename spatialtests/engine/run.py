@@ -23,7 +23,7 @@ from spatialtests.running.dispatcher import StoppedError
 from spatialtests.running.hosting import host_for
 from spatialtests.running.judging.graders import Graders
 from spatialtests.running.provenance import Provenance
-from spatialtests.running.replies import LiveReplies, RecordedReplies, Replies, ReplySource, Step
+from spatialtests.running.replies import LiveReplies, RecordedReplies, Replies, ReplySource, TaskSamples
 from spatialtests.running.reply_cache import ReplyCache
 from spatialtests.running.task import Task
 from spatialtests.running.task_provenance import provenance_of
@@ -85,7 +85,7 @@ class Run:
             self._kept[gate.name] = scores
         return scores
 
-    def scores_in_order(self, steps: Sequence[Step]) -> Generator[dict[str, list[Score]], None, None]:
+    def scores_in_order(self, steps: Sequence[TaskSamples]) -> Generator[dict[str, list[Score]], None, None]:
         """Each step's scores by task name, ungraded. Little is asked ahead, and nothing once it is closed."""
         if not steps:
             return

@@ -7,7 +7,7 @@ from spatialtests.answers.sample import Sample, Score
 from spatialtests.core.hashing import digest_of
 from spatialtests.engine.plan import RunPlan
 from spatialtests.gating.gate import Gate, members_of
-from spatialtests.running.replies import Step
+from spatialtests.running.replies import TaskSamples
 
 _STEPS = 32
 """In a round. The tests are fed after each, so a run asks about a step more than it needs."""
@@ -25,7 +25,7 @@ class OrderedSamples:
         self._photos = sorted(self._by_photo, key=lambda photo: digest_of(seed, photo))
         self.order = {photo: rank for rank, photo in enumerate(self._photos)}
 
-    def steps(self, gates: Sequence[Gate], ranks: range) -> dict[int, Step]:
+    def steps(self, gates: Sequence[Gate], ranks: range) -> dict[int, TaskSamples]:
         """Those gates' samples on the photos of these ranks. The keys say how many photos the order has by then."""
         tasks = {task.name: task for member in members_of(gates) for task in member.all_tasks}
         size, steps = max(len(ranks) // _STEPS, 1), {}

@@ -20,7 +20,7 @@ from spatialtests.running.task import Task
 Replies = Sequence[Reply | NoReply]
 """The reply to each question of each of a task's samples, in their order."""
 
-Step = Sequence[tuple[Task, Sequence[Sample]]]
+TaskSamples = Sequence[tuple[Task, Sequence[Sample]]]
 """Some samples of some tasks."""
 
 
@@ -39,7 +39,7 @@ class ReplySource(Protocol):
     def collect(self, tasks: Sequence[Task]) -> Mapping[str, Replies]:
         """The replies by task name."""
 
-    def in_order(self, steps: Sequence[Step]) -> Generator[list[Replies], None, None]:
+    def in_order(self, steps: Sequence[TaskSamples]) -> Generator[list[Replies], None, None]:
         """Each step's replies in turn, in place of `collect`. Little is asked ahead, and nothing once it is closed."""
 
     def do_spare_work(self) -> None:
@@ -80,7 +80,7 @@ class LiveReplies:
             self._dispatchers.clear()  # Scoring can use the memory of their jobs.
         return {task.name: self._collected[task.name] for task in tasks}
 
-    def in_order(self, steps: Sequence[Step]) -> Generator[list[Replies], None, None]:
+    def in_order(self, steps: Sequence[TaskSamples]) -> Generator[list[Replies], None, None]:
         entered = [[(task, self._enter(task, samples)) for task, samples in step] for step in steps]
         *others, last = self._dispatchers.values()
         for dispatcher in others:  # Other arguments mean another model, which is not loaded anew for every step.
@@ -158,7 +158,7 @@ class RecordedReplies:
     def collect(self, tasks: Sequence[Task]) -> Mapping[str, Replies]:
         return {task.name: self._looked_up(task, self._samples[task.name]) for task in tasks}
 
-    def in_order(self, steps: Sequence[Step]) -> Generator[list[Replies], None, None]:
+    def in_order(self, steps: Sequence[TaskSamples]) -> Generator[list[Replies], None, None]:
         for step in steps:
             yield [self._looked_up(task, samples) for task, samples in step]
 

@@ -9,9 +9,10 @@ from typing import Self
 from PIL.Image import Image
 
 from spatialtests.answers.sample import Question
-from spatialtests.core.clips import LazyClip, Timing
+from spatialtests.core.clips import LazyClip
 from spatialtests.core.depth_maps import Depths, depths_of
 from spatialtests.core.errors import DataError, RunError
+from spatialtests.core.frames import Timing
 from spatialtests.core.images import MAX_PIXELS, LazyImage
 from spatialtests.core.records import Clip, NoReply, Request
 from spatialtests.running.units import Job

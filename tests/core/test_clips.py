@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from spatialtests import LazyClip
-from spatialtests.core import clips, video_files
+from spatialtests.core import clips, frames, video_files
 from spatialtests.core.errors import DataError
 from tests.support.videos import number_of, numbered, write_video
 
@@ -83,7 +83,7 @@ def test_a_file_that_changes_during_the_run_is_an_error_and_then_another_clip(tm
 
 @pytest.mark.parametrize(
     ("module", "limit", "value"),
-    [(clips, "MAX_MEGABYTES", 0), (clips, "MAX_PIXELS", 90_000), (video_files, "MAX_SECONDS", 3)],
+    [(clips, "MAX_MEGABYTES", 0), (frames, "MAX_PIXELS", 90_000), (video_files, "MAX_SECONDS", 3)],
 )
 def test_limits_refuse_before_frames_are_decoded(tmp_path, monkeypatch, module, limit, value):
     monkeypatch.setattr(module, limit, value)

@@ -24,7 +24,7 @@ _SHARES_OF_BLOCKS = {"pool's max_drop": 2, f"pool's {ALARM}": 2, "drop": 4, "oth
 
 _ROUNDS, _LEAST_ROUND = 20, 128
 
-Finding = Literal["pass", "block", "inconclusive", "needs all"]
+CheckOutcome = Literal["pass", "block", "inconclusive", "needs all"]
 
 
 class MonitoredGate(NamedTuple):
@@ -42,7 +42,7 @@ def rounds_of(photos: int) -> list[range]:
     return [range(start, min(start + size, photos)) for start in range(0, photos, size)]
 
 
-class Progress:
+class CheckProgress:
     """How far one check has come."""
 
     def __init__(self, check: SequentialCheck, order: Mapping[str, int], *, block_risk: float, not_before: int) -> None:
@@ -53,14 +53,14 @@ class Progress:
         weights = np.bincount(photo_of, list(losses.weights.values())).astype(float)
         self.losses = np.zeros(len(weights))
         """The weighted loss of each photo in `ranks`, as far as it is recorded."""
-        self._tests: dict[Finding, BettingTest] = {}
+        self._tests: dict[CheckOutcome, BettingTest] = {}
         if check.to_block:
             self._tests["block"] = BettingTest(check.to_block, "fails", weights, risk=block_risk)
         if check.to_pass:
             risk = _RISK_ON_THE_MEAN if check.to_pass.is_on_the_mean else RISK
             self._tests["pass"] = BettingTest(check.to_pass, "holds", weights, risk=risk)
         self._fed, self._not_before = 0, max(not_before, _first_complete(losses, order))
-        self.finding: Finding | None = None
+        self.finding: CheckOutcome | None = None
         self.photos = len(order)
         """How many photos of the whole order the finding takes."""
 
@@ -89,7 +89,7 @@ class Progress:
         if self.finding:
             self.photos = max(int(self.ranks[proofs.get(self.finding, last) - 1]) + 1, self._not_before)
 
-    def _on_all_photos(self) -> Finding:
+    def _on_all_photos(self) -> CheckOutcome:
         if self.check.to_block and not self.check.to_block.holds(self.losses):
             return "block"
         return "pass" if self.check.to_pass and self.check.to_pass.holds(self.losses) else "needs all"
@@ -105,7 +105,7 @@ class Monitor:
         risks = iter(_block_risks(gates))
         self.progress = {
             gate.name: [
-                Progress(check, order, block_risk=next(risks), not_before=self._shown_from[gate.name])
+                CheckProgress(check, order, block_risk=next(risks), not_before=self._shown_from[gate.name])
                 for check in checks
             ]
             for gate, checks, _ in gates
@@ -153,7 +153,7 @@ class Monitor:
     def is_blocked(self) -> bool:
         return any(map(self._blocking, self._gates))
 
-    def findings(self, name: str) -> list[tuple[SequentialCheck, Finding | None]]:
+    def findings(self, name: str) -> list[tuple[SequentialCheck, CheckOutcome | None]]:
         return [(one.check, self._finding(one)) for one in self.progress[name]]
 
     def has_passed(self, name: str) -> bool:
@@ -171,14 +171,14 @@ class Monitor:
         is_proven = self.can_be_shown(name) and all(map(self._finding, self._proofs(name)))
         return not (is_proven or self.needs_all(name))
 
-    def _proofs(self, name: str) -> list[Progress]:
+    def _proofs(self, name: str) -> list[CheckProgress]:
         return [one for one in self.progress[name] if one.check.to_pass]
 
-    def _blocking(self, name: str) -> list[Progress]:
+    def _blocking(self, name: str) -> list[CheckProgress]:
         blocking = ("block", "inconclusive") if self._gates[name].settings.inconclusive == BLOCK else ("block",)
         return [one for one in self.progress[name] if self._finding(one) in blocking]
 
-    def _finding(self, progress: Progress) -> Finding | None:
+    def _finding(self, progress: CheckProgress) -> CheckOutcome | None:
         return progress.finding if progress.photos <= self.photos else None
 
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 from spatialtests.gating.gate import SAMPLES, Gate, slice_name
 from spatialtests.gating.results import Check, Decision, Estimate, Figures, GateResult
 from spatialtests.gating.sequential.checks import SequentialCheck
-from spatialtests.gating.sequential.monitor import Finding
+from spatialtests.gating.sequential.monitor import CheckOutcome
 from spatialtests.gating.verdict import verdict_on
 from spatialtests.gating.wrong_frame import MOSTLY_OFF_IMAGE
 
@@ -14,8 +14,8 @@ _Figures = TypeVar("_Figures", bound=Figures)
 
 
 def settled_checks(
-    findings: Sequence[tuple[SequentialCheck, Finding | None]], *, has_passed: bool
-) -> list[tuple[SequentialCheck, Finding]]:
+    findings: Sequence[tuple[SequentialCheck, CheckOutcome | None]], *, has_passed: bool
+) -> list[tuple[SequentialCheck, CheckOutcome]]:
     """The thresholds that are settled, and how. In a gate that has passed, so is an alarm that stayed quiet."""
     return [
         (check, finding or "pass")
@@ -37,7 +37,7 @@ def stopped_result(
     gate: Gate,
     so_far: GateResult,
     reference: GateResult,
-    findings: Sequence[tuple[SequentialCheck, Finding]],
+    findings: Sequence[tuple[SequentialCheck, CheckOutcome]],
     *,
     has_passed: bool,
 ) -> GateResult:
@@ -67,7 +67,7 @@ def _ordinary(sequential: SequentialCheck, result: GateResult) -> Check:
     return next(check for check in result.checks if (check.figure, check.kind, check.where) == wanted)
 
 
-def _decided(check: Check, finding: Finding, too_lax: str | None) -> Check:
+def _decided(check: Check, finding: CheckOutcome, too_lax: str | None) -> Check:
     passed = finding == "pass"
     update: dict[str, object] = {"passed": passed, "cannot_pass": too_lax, "no_skill_shown": False}
     if passed:

@@ -10,8 +10,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from spatialtests.core.clips import LazyClip, chosen
+from spatialtests.core.clips import LazyClip
 from spatialtests.core.errors import RunError
+from spatialtests.core.frames import chosen
 from spatialtests.core.geometry import Size
 from spatialtests.core.hashing import digest_of
 from spatialtests.core.images import LazyImage

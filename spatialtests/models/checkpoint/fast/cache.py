@@ -16,7 +16,7 @@ from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import pad, scaled_dot_product_attention
 
-from spatialtests.models.checkpoint.fast.trees import Node, Tree
+from spatialtests.models.checkpoint.fast.trees import Tree, TrieNode
 
 _ATTENTION = "spatialtests_rows"
 
@@ -62,7 +62,7 @@ class RowCache(transformers.Cache):
                     held[row] = held[len(self._trees)]
 
     @contextmanager
-    def reading(self, nodes: Sequence[tuple[int, Node]], text_config: Any) -> Iterator[None]:
+    def reading(self, nodes: Sequence[tuple[int, TrieNode]], text_config: Any) -> Iterator[None]:
         """For one forward pass over these nodes, each with its tree's number. Pass `cache` and `rows` as this."""
         self._place(nodes)
         usual, self._unattended = text_config._attn_implementation, 0
@@ -98,7 +98,7 @@ class RowCache(transformers.Cache):
         by_token = output.unflatten(2, (width, -1))[self._rows.to(device), :, self._columns.to(device)]  # type: ignore[no-untyped-call]
         return by_token.reshape(batch, length, heads, -1)  # type: ignore[no-any-return]
 
-    def _place(self, nodes: Sequence[tuple[int, Node]]) -> None:
+    def _place(self, nodes: Sequence[tuple[int, TrieNode]]) -> None:
         """Give each node a slot in its row, and a column among its row's queries."""
         row_of, table = {tree: row for row, tree in enumerate(self._trees)}, []
         widths: Counter[int] = Counter()

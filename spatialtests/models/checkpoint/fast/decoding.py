@@ -14,7 +14,7 @@ from spatialtests.models.checkpoint.encodings import Features, joined
 from spatialtests.models.checkpoint.fast.cache import RowCache
 from spatialtests.models.checkpoint.fast.families import Family, media_tokens, recurrent_layers
 from spatialtests.models.checkpoint.fast.recurrent import RecurrentStates
-from spatialtests.models.checkpoint.fast.trees import Branch, Node, Tree
+from spatialtests.models.checkpoint.fast.trees import Branch, Tree, TrieNode
 from spatialtests.models.checkpoint.processing import Placeholder
 
 ROPE_INPUTS = ("image_grid_thw", "video_grid_thw", "second_per_grid_ts")
@@ -42,10 +42,10 @@ class Tip:
     """How many of its tokens the model has read, the stem's included."""
     generated: list[int] = field(default_factory=list)
 
-    def advance(self, tokens: Sequence[int]) -> list[tuple[int, Node]]:
+    def advance(self, tokens: Sequence[int]) -> list[tuple[int, TrieNode]]:
         """Go on by tokens that no other branch shares."""
         start, self.depth = self.depth, self.depth + len(tokens)
-        return [(self.tree, Node(token, depth, self.rank, self.rank)) for depth, token in enumerate(tokens, start)]
+        return [(self.tree, TrieNode(token, depth, self.rank, self.rank)) for depth, token in enumerate(tokens, start)]
 
 
 class _Batch(NamedTuple):
@@ -120,7 +120,7 @@ class Decoder:
 
     def _read_questions(self, batch: _Batch, trees: Sequence[Tree], tips: Sequence[Tip]) -> Tensor:
         """Read the nodes of all trees in one pass, and return the logits at the end of each branch."""
-        nodes: list[tuple[int, Node]] = []
+        nodes: list[tuple[int, TrieNode]] = []
         ends: list[int] = []
         for number, tree in enumerate(trees):
             ends += [len(nodes) + end for end in tree.trie.ends]
@@ -151,7 +151,7 @@ class Decoder:
         return self._forward(batch, nodes, sequences=len(tips), logits_at=1)[:, -1]
 
     def _forward(
-        self, batch: _Batch, nodes: Sequence[tuple[int, Node]], *, sequences: int, logits_at: Tensor | int
+        self, batch: _Batch, nodes: Sequence[tuple[int, TrieNode]], *, sequences: int, logits_at: Tensor | int
     ) -> Tensor:
         table = [[node.token for _, node in nodes], [node.depth + batch.shifts[tree] for tree, node in nodes]]
         tokens, positions = torch.tensor(table, device=self._device).view(2, sequences, -1)

@@ -17,7 +17,7 @@ class Branch(NamedTuple):
     max_new_tokens: int
 
 
-class Node(NamedTuple):
+class TrieNode(NamedTuple):
     """A token after the stem."""
 
     token: int
@@ -31,7 +31,7 @@ class Node(NamedTuple):
 class Trie(NamedTuple):
     """The branches' tokens, in which a beginning that several share stands once."""
 
-    nodes: list[Node]
+    nodes: list[TrieNode]
     ends: list[int]
     """Each branch's last node."""
 
@@ -54,7 +54,7 @@ class Tree:
             for depth, token in enumerate(branch.suffix, len(self.stem)):
                 place = children.setdefault((place, token), len(trie.nodes))
                 if place == len(trie.nodes):
-                    trie.nodes.append(Node(token, depth, rank, rank))
+                    trie.nodes.append(TrieNode(token, depth, rank, rank))
                 else:
                     trie.nodes[place] = trie.nodes[place]._replace(last=rank)
             trie.ends.append(place)
