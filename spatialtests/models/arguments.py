@@ -51,19 +51,13 @@ LOCATIONS = ("base", "processor")
 """The settings that say where a checkpoint's files are. What counts is the content of those files."""
 
 
-class CheckpointArguments(DeviceArguments, ChatArguments):
-    """A checkpoint's settings. Any other key is a setting of the processor."""
+class FolderArguments(ChatArguments):
+    """A checkpoint's settings under any engine. Any other key is a setting of the processor."""
 
     model_config = ConfigDict(extra="allow")
 
-    batch_size: PositiveInt | None = None
-    """On the fast path, the requests on the same images count as one."""
-    attn_implementation: Literal["eager", "sdpa", "flash_attention_2", "flash_attention_3"] | None = None
     trust_remote_code: bool = False
-    fast_path: bool = True
     frames_as_images: bool = False
-    dequantize: bool = False
-    """Whether FP8 weights are widened, so that they run on any device."""
     base: str | None = Field(None, min_length=1)
     """Where an adapter's base model is."""
     processor: str | None = Field(None, min_length=1)
@@ -72,6 +66,17 @@ class CheckpointArguments(DeviceArguments, ChatArguments):
     @property
     def for_processor(self) -> dict[str, Any]:
         return dict(self.model_extra or {})
+
+
+class CheckpointArguments(DeviceArguments, FolderArguments):
+    """A checkpoint's settings in transformers."""
+
+    batch_size: PositiveInt | None = None
+    """On the fast path, the requests on the same images count as one."""
+    attn_implementation: Literal["eager", "sdpa", "flash_attention_2", "flash_attention_3"] | None = None
+    fast_path: bool = True
+    dequantize: bool = False
+    """Whether FP8 weights are widened, so that they run on any device."""
 
 
 class PipelineArguments(DeviceArguments):

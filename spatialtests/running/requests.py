@@ -139,13 +139,14 @@ def unpacked(requests: Sequence[Request], *, shared: bool) -> list[Request | NoR
 def in_calls(jobs: Sequence[Job], *, shared: bool) -> Iterator[list[Job]]:
     """The jobs in order, cut where their photos would fill the memory. Those that share their images stay together.
 
-    A server's are not cut, since it would then have few requests in flight.
+    A server's are cut only between clips, since it would else have few requests in flight.
     """
     call: list[Job] = []
     pixels: dict[object, int] = {}
     for job in jobs:
-        own = {} if job.is_served else _pixels(job.question)
-        more: dict[object, int] = {digest if shared else (job.key, digest): count for digest, count in own.items()}
+        own = {} if job.is_served and not job.question.clips else _pixels(job.question)
+        is_shared = shared or job.is_served
+        more: dict[object, int] = {digest if is_shared else (job.key, digest): count for digest, count in own.items()}
         if call and more.keys() - pixels.keys() and sum((pixels | more).values()) > _PIXELS_PER_CALL:
             yield call
             call, pixels = [], {}

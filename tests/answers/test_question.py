@@ -8,6 +8,7 @@ from PIL import Image
 from spatialtests import Choice, LazyImage, Question, Sample
 from spatialtests.models.server.arguments import ServerArguments
 from spatialtests.models.server.messages import as_messages
+from spatialtests.models.server.uploads import Uploads
 from spatialtests.running.probes import BlankImages, OptionOrders
 from spatialtests.running.requests import RequestBuilder
 from spatialtests.running.units import Job, request_key
@@ -57,7 +58,7 @@ def test_a_template_and_the_probes_keep_each_image_in_its_place():
 def test_a_server_gets_the_parts_in_order(question, kinds):
     request = request_for(question)
     assert [part.getpixel((0, 0)) for part in request.parts if not isinstance(part, str)] == [(255, 0, 0), (0, 0, 255)]
-    ((message,), _) = as_messages(request, ServerArguments(base_url="http://localhost"))
+    (message,) = as_messages(request, Uploads(ServerArguments(base_url="http://localhost")).of(request))
     assert [part["type"] for part in message["content"]] == kinds
 
 

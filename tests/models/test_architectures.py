@@ -10,7 +10,7 @@ from spatialtests import Request
 from spatialtests.core.errors import ModelError, UsageError
 from spatialtests.core.geometry import Size
 from spatialtests.models.registry import resolve
-from spatialtests.models.server.messages import fitted
+from spatialtests.models.server.uploads import fitted
 from tests.support import checkpoints
 from tests.support.checkpoints import load, noise, plain_replies, save_lora
 from tests.support.engine import accuracy, run

@@ -10,7 +10,8 @@ from PIL.JpegImagePlugin import JpegImageFile
 
 from spatialtests import Request
 from spatialtests.core.images import LazyImage
-from spatialtests.models.server.messages import uploads_of
+from spatialtests.models.server.arguments import ServerArguments
+from spatialtests.models.server.uploads import Uploads
 from tests.support.chat_server import Response, completion, error
 from tests.support.engine import accuracy, run
 from tests.support.layouts import encoded
@@ -177,7 +178,8 @@ def test_sending_a_jpeg_decodes_nothing(photo, monkeypatch, options):
     file = encoded(small, "JPEG", **options)
     monkeypatch.setattr(JpegImageFile, "load", lambda _: pytest.fail("it was decoded"))
     request = Request("Where?", [small], 1, jpeg_files=[lambda: file + b"a second picture"])
-    assert uploads_of(request, [small]) == [("image/jpeg", file)]
+    (upload,) = Uploads(ServerArguments(base_url="http://localhost")).of(request)
+    assert (upload.media_type, upload.content) == ("image/jpeg", file)
 
 
 @pytest.mark.parametrize(("mode", "orientation"), [("RGB", 2), ("RGB", 3), ("RGB", 6), ("CMYK", 1)])

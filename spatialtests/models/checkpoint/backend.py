@@ -145,12 +145,15 @@ class Checkpoint(Backend):
         return without_secrets(self._checked(arguments).model_dump(exclude=set(LOCATIONS), exclude_defaults=True))
 
     def check(self, arguments: ModelArguments) -> None:
+        self.check_takes_images()
+        self._check_quantisation(self._checked(arguments))
+
+    def check_takes_images(self) -> None:
         if not self.takes_images:
             raise UsageError(
                 f"--model={self.target} has no image processor. Name the folder or hub id that has it, such as the "
                 "model that training began from, with --model-arg processor=PATH."
             )
-        self._check_quantisation(self._checked(arguments))
 
     def default_thinking_budget(self, arguments: ModelArguments, prompt: str = "") -> int:
         chat = check_arguments(ChatArguments, arguments)

@@ -1,16 +1,12 @@
 """Tells from a checkpoint's chat template whether it reasons before it answers. Imports no torch."""
 
 import json
-import re
-from collections.abc import Mapping
-from contextlib import suppress
-from datetime import date
 from functools import lru_cache
-from typing import Any
 
 from spatialtests.answers.reading.marks import MARK, TagMark
 from spatialtests.answers.reading.reasoning import left_open
 from spatialtests.models.arguments import ChatArguments
+from spatialtests.models.checkpoint.chat_template import opening_turns, render_chat
 
 DEFAULT_THINKING_BUDGET = 4096
 
@@ -18,8 +14,6 @@ _SWITCHES = ("enable_thinking", "thinking")
 
 _THINK_UNPROMPTED = ("glm4v", "glm4v_moe", "glm46v", "gpt_oss")
 """The architectures that open their reasoning themselves, although their templates may never name it."""
-
-_GENERATION_TAG = re.compile(r"(\{%[-+]?\s*)(end)?generation\b")
 
 
 def thinks(template: str | None, arguments: ChatArguments, *, architecture: str | None, prompt: str = "") -> bool:
@@ -51,26 +45,5 @@ def _reasoning_marks(text: str) -> list[str]:
 @lru_cache(maxsize=64)  # Every task asks, and a template takes longer to compile than a cached gate to run.
 def _rendered(template: str, system: str | None, prompt: str, settings: str) -> str | None:
     """The prompt for one question, or None if the template cannot be rendered outside transformers."""
-    from jinja2.sandbox import ImmutableSandboxedEnvironment
-
-    environment = ImmutableSandboxedEnvironment(
-        trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
-    )
-    variables: Mapping[str, Any] = {
-        "add_generation_prompt": True,
-        "bos_token": "",
-        "eos_token": "",
-        "strftime_now": date(2000, 1, 1).strftime,
-        **json.loads(settings),
-    }
-    turns = [*([("system", system)] if system else []), ("user", f"Where? {prompt}")]
-    as_parts = [{"role": role, "content": [{"type": "text", "text": text}]} for role, text in turns]
-    as_text = [{"role": role, "content": text} for role, text in turns]
-    # transformers' `generation` tag marks a reply for training, and writes nothing.
-    source = _GENERATION_TAG.sub(lambda tag: f"{tag[1]}{'endif' if tag[2] else 'if true'}", template)
-    for messages in (as_parts, as_text):
-        with suppress(Exception):  # A template may raise anything.
-            chat = environment.from_string(source).render({**variables, "messages": messages})
-            if "Where?" in chat:
-                return chat
-    return None
+    turns = opening_turns(system, f"Where? {prompt}")
+    return render_chat(template, turns, {"add_generation_prompt": True, **json.loads(settings)})

@@ -7,7 +7,7 @@ from typing import Any
 from spatialtests.core.errors import ModelError
 from spatialtests.core.records import Clip
 
-_TILING = ("do_image_splitting", "crop_to_patches", "do_pan_and_scan")
+TILING = ("do_image_splitting", "crop_to_patches", "do_pan_and_scan")
 
 
 def takes_video(processor: Any) -> bool:
@@ -33,7 +33,7 @@ def as_video(clips: Sequence[Clip]) -> dict[str, Any]:
 
 def as_whole_images(processor: Any, chosen: Mapping[str, Any]) -> dict[str, Any]:
     """Its settings for frames as images, unless the user has `chosen` otherwise. Tiles would fill the context."""
-    return {name: False for name in _TILING if hasattr(processor.image_processor, name) and name not in chosen}
+    return {name: False for name in TILING if hasattr(processor.image_processor, name) and name not in chosen}
 
 
 def check_frames(processor: Any, inputs: Mapping[str, Any], clips: Sequence[Clip]) -> None:

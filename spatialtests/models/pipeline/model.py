@@ -14,7 +14,7 @@ from spatialtests.core.errors import ModelError, NotFiniteError, unknown
 from spatialtests.core.geometry import Size
 from spatialtests.core.records import Reply, Request
 from spatialtests.models.arguments import PipelineArguments
-from spatialtests.models.server.messages import fitted
+from spatialtests.models.server.uploads import fitted
 from spatialtests.models.weights import pick_device
 
 _SIDE_MULTIPLE = 16

@@ -11,14 +11,15 @@ from typing import Any
 import openai
 
 from spatialtests.core.errors import describe
-from spatialtests.core.geometry import Size
+from spatialtests.core.files import MEGABYTE
 from spatialtests.core.printable import HIDDEN, listed, scrubbed, shortened
 from spatialtests.core.records import NoReply, Receipt, Reply, Request
 from spatialtests.models.server.arguments import CAPS, ServerArguments
 from spatialtests.models.server.messages import as_messages
 from spatialtests.models.server.names import are_aliases, is_listed, is_same_model, listed_models
-from spatialtests.models.server.responses import FieldRefused, Meaning, TryAgain, completion, meaning_of
+from spatialtests.models.server.responses import FieldRefused, Meaning, TooLarge, TryAgain, completion, meaning_of
 from spatialtests.models.server.retry import Retries, ServerState
+from spatialtests.models.server.uploads import MOST_AS_PNG_FRAMES, Upload, Uploads
 
 _MAY_BE_LEFT_OUT = ("temperature", "seed", "top_p", "top_k", "frequency_penalty", "presence_penalty")
 """Any other field changes what the model is asked to do, so doing without it is the user's decision."""
@@ -29,11 +30,17 @@ _BUSY = (408, 429, 502, 503, 504)
 
 _TEMPLATE_TOKENS = 50
 
+_MAX_MEGABYTES = 256
+"""Of a request's images, in base64."""
+
+_FRAME_PIXELS_IN_FLIGHT = 200_000_000
+"""Each request in flight holds its own copies of its frames' files. This is 20 clips of 32 frames of 640 x 480."""
+
 _SHORTEST_SECRET = 8
 """A shorter key is a placeholder such as EMPTY, and hiding it would garble replies."""
 
 
-class _Halt(threading.Event):
+class Halt(threading.Event):
     """Set when one request has shown that the others are in vain, or when the caller has gone."""
 
     cause = NoReply("the run was stopped")
@@ -44,6 +51,7 @@ class ChatClient:
 
     is_direct = False
     """Whether it ignores the proxies that the environment names."""
+    most_as_png_frames = MOST_AS_PNG_FRAMES
 
     def __init__(self, name: str, arguments: ServerArguments, shared_folder: Path | None) -> None:
         self._name, self._arguments, self._key = name, arguments, arguments.key
@@ -62,18 +70,18 @@ class ChatClient:
         self._listing = threading.Lock()
 
     def generate(self, requests: Sequence[Request]) -> list[Reply | NoReply]:
-        halt = _Halt()
+        halt, uploads = Halt(), Uploads(self._arguments, self.most_as_png_frames)
         # Unlike an executor's, these threads do not keep the process alive after Ctrl-C.
-        with ThreadPool(min(self._arguments.concurrency, len(requests) or 1)) as pool:
+        with ThreadPool(min(self._arguments.concurrency, _most_at_once(requests))) as pool:
             try:
-                return pool.map(lambda request: self._ask(request, halt), requests, chunksize=1)
+                return pool.map(lambda request: self._ask(request, uploads, halt), requests, chunksize=1)
             finally:
                 halt.set()
 
-    def _ask(self, request: Request, halt: _Halt) -> Reply | NoReply:
+    def _ask(self, request: Request, uploads: Uploads, halt: Halt) -> Reply | NoReply:
         if halt.is_set():
             return halt.cause
-        outcome = self._ask_with_retries(request, halt)
+        outcome = self._ask_with_retries(request, uploads.of(request), halt)
         if isinstance(outcome, Reply):
             return outcome
         outcome = replace(outcome, reason=self._shown(outcome.reason))
@@ -82,8 +90,10 @@ class ChatClient:
             halt.set()
         return outcome
 
-    def _ask_with_retries(self, request: Request, halt: _Halt) -> Reply | NoReply:
-        content, size = self._content(request)
+    def _ask_with_retries(self, request: Request, uploads: Sequence[Upload], halt: Halt) -> Reply | NoReply:
+        if _megabytes(uploads) > _MAX_MEGABYTES:
+            return _too_large(f"a request may take at most {_MAX_MEGABYTES} MB.", request, uploads)
+        content = self._content(request, uploads)
         retries, refused = Retries(self._state, self._arguments.deadline, halt), self._refused
         while True:
             self._state.wait(halt)
@@ -96,7 +106,7 @@ class ChatClient:
                     self._refused |= refused
                     self._state.note_reply()
                     receipt = replace(reply.receipt or Receipt(), adaptations=_adaptations(refused))
-                    return replace(reply, input_size=self._size_seen(request, size, reply), receipt=receipt)
+                    return replace(reply, input_size=self._size_seen(request, uploads, reply), receipt=receipt)
                 case TryAgain() as failure:
                     self._state.note_failure(self._shown(failure.reason))
                     if given_up := retries.wait_out(failure):
@@ -105,6 +115,8 @@ class ChatClient:
                     refused |= {field}
                 case FieldRefused(field, reason):
                     return NoReply(reason) if field in CAPS else NoReply(f"{reason}\nLeave {field} out.", fatal=True)
+                case TooLarge(reason):
+                    return _too_large(reason, request, uploads)
                 case NoReply() as error:
                     return error
 
@@ -144,8 +156,9 @@ class ChatClient:
                 self._catalogue = []
             return self._catalogue
 
-    def _size_seen(self, request: Request, size: Size | None, reply: Reply) -> tuple[int, int] | None:
+    def _size_seen(self, request: Request, uploads: Sequence[Upload], reply: Reply) -> tuple[int, int] | None:
         """The size that the model saw, if known. llama.cpp may resize again, which only its token count shows."""
+        size = uploads[0].size if self._arguments.max_pixels and uploads else None
         is_llama_cpp = any(entry.get("owned_by") == "llamacpp" for entry in self._catalogue or ())
         prompt_tokens = reply.receipt and reply.receipt.prompt_tokens
         if not (size and is_llama_cpp and prompt_tokens and len(request.images) == 1):
@@ -154,8 +167,8 @@ class ChatClient:
         most = len(f"{self._arguments.system_prompt}{request.prompt}".encode()) + _TEMPLATE_TOKENS
         return size if 0 <= for_text <= most else None
 
-    def _content(self, request: Request) -> tuple[Any, Size | None]:
-        return as_messages(request, self._arguments)
+    def _content(self, request: Request, uploads: Sequence[Upload]) -> Any:
+        return as_messages(request, uploads, self._arguments.system_prompt)
 
     def _fields(self, request: Request, refused: frozenset[str]) -> dict[str, Any]:
         kept = {name: value for name, value in self._arguments.fields.items() if name not in refused}
@@ -195,6 +208,24 @@ class ChatClient:
         if len(self._key) < _SHORTEST_SECRET:
             return text
         return text.replace(self._key, HIDDEN).replace(self._key.replace("/", "\\/"), HIDDEN)
+
+
+def _most_at_once(requests: Sequence[Request]) -> int:
+    pixels = (sum(frame.width * frame.height for clip in one.clips for frame in clip.frames) for one in requests)
+    return max(min(len(requests), _FRAME_PIXELS_IN_FLIGHT // (max(pixels, default=0) or 1)), 1)
+
+
+def _megabytes(uploads: Sequence[Upload]) -> float:
+    return sum(len(upload.data) for upload in uploads) / MEGABYTE
+
+
+def _too_large(reason: str, request: Request, uploads: Sequence[Upload]) -> NoReply:
+    images = "1 image" if len(uploads) == 1 else f"{len(uploads)} images"
+    fix = "Lower --frames, or use" if request.clips else "Use"
+    return NoReply(
+        f"{reason}\nThe request has {images}, of {_megabytes(uploads):.1f} MB. {fix} smaller images, or a server that "
+        "takes more. With openai:, --model-arg max_pixels=N shrinks them before they are sent."
+    )
 
 
 def _adaptations(refused: frozenset[str]) -> tuple[str, ...]:

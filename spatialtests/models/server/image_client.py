@@ -13,8 +13,8 @@ from spatialtests.core.geometry import Size
 from spatialtests.core.records import NoReply, Reply, Request
 from spatialtests.models.server.arguments import ImageArguments
 from spatialtests.models.server.client import ChatClient
-from spatialtests.models.server.messages import images_to_send, uploads_of
 from spatialtests.models.server.responses import completion, receipt_in
+from spatialtests.models.server.uploads import Upload
 
 _SIZES = ("1024x1024", "1536x1024", "1024x1536")
 
@@ -36,13 +36,18 @@ class ImageClient(ChatClient):
         super().__init__(name, arguments, shared_folder)
         self._edits = arguments.api == "edits"
 
-    def _content(self, request: Request) -> tuple[Any, Size | None]:
+    def _content(self, request: Request, uploads: Sequence[Upload]) -> Any:
         if not self._edits:
-            return super()._content(request)[0], None
-        uploads = enumerate(uploads_of(request, images_to_send(request, self._arguments)))
-        files = [(f"{number}.{kind.removeprefix('image/')}", content, kind) for number, (kind, content) in uploads]
+            return super()._content(request, uploads)
+        files = [
+            (f"{number}.{upload.media_type.removeprefix('image/')}", upload.content, upload.media_type)
+            for number, upload in enumerate(uploads)
+        ]
         # The client library sends a list as image[], and one file as image.
-        return {"prompt": request.prompt, "image": files if len(files) > 1 else files[0]}, None
+        return {"prompt": request.prompt, "image": files if len(files) > 1 else files[0]}
+
+    def _size_seen(self, request: Request, uploads: Sequence[Upload], reply: Reply) -> None:
+        return None
 
     def _fields(self, request: Request, refused: frozenset[str]) -> dict[str, Any]:
         shape = Size(*request.images[0].size)

@@ -27,6 +27,12 @@ _TAKES_NO_IMAGES = re.compile(
     r"mmproj|image input is not supported|At most 0 image|not a multimodal model", re.IGNORECASE
 )
 
+_TOO_LARGE = re.compile(
+    r"(?:entity|payload|body|content) (?:is )?too large|(?:request|payload) size exceeds|too many images"
+    r"|At most \d+ image",
+    re.IGNORECASE,
+)
+
 _BAD_KEY = re.compile(r"API[ _]key[ _](?:not valid|invalid|expired)|valid API key", re.IGNORECASE)
 
 _SPENT_QUOTA = re.compile(r"insufficient_quota|PerDay")
@@ -71,7 +77,14 @@ class FieldRefused:
     reason: str
 
 
-Meaning = Reply | NoReply | TryAgain | FieldRefused
+@dataclass(frozen=True)
+class TooLarge:
+    """The server's refusal of a request with so many bytes or images."""
+
+    reason: str
+
+
+Meaning = Reply | NoReply | TryAgain | FieldRefused | TooLarge
 
 
 def meaning_of(
@@ -96,6 +109,8 @@ def meaning_of(
         return NoReply(f"{reason}\n{_FINAL[status]}", fatal=True)
     if _TAKES_NO_IMAGES.search(text):  # llama.cpp answers 500, as if it might pass.
         return NoReply(f"{reason}\nStart the server so that it takes images.", fatal=True)
+    if status == 413 or (status == 400 and _TOO_LARGE.search(text)):
+        return TooLarge(reason)
     if status == 429 and _SPENT_QUOTA.search(text):
         return NoReply(f"{reason}\nThe quota is spent.", fatal=True)
     advice = headers.get("x-should-retry")

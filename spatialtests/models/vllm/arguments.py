@@ -7,10 +7,10 @@ from typing import Any, Literal
 from pydantic import ConfigDict, Field, JsonValue, field_validator
 
 from spatialtests.core.errors import unknown
-from spatialtests.models.arguments import ChatArguments
+from spatialtests.models.arguments import LOCATIONS, FolderArguments
 
 _CAPACITY = (
-    *("gpu-memory-utilization", "kv-cache-memory-bytes", "limit-mm-per-prompt", "max-num-batched-tokens"),
+    *("gpu-memory-utilization", "kv-cache-memory-bytes", "max-num-batched-tokens"),
     *("max-num-seqs", "mm-processor-cache-gb", "safetensors-load-strategy", "skip-mm-profiling"),
 )
 """Options of `vllm serve` that only say how much it takes on. Like a batch size, they are not in the cache key."""
@@ -19,7 +19,7 @@ _ARITHMETIC = (
     *("allow-deprecated-quantization", "async-scheduling", "attention-backend", "block-size"),
     *("chat-template-content-format", "compilation-config", "cpu-offload-gb", "disable-custom-all-reduce"),
     *("enable-chunked-prefill", "enable-expert-parallel", "enable-prefix-caching", "enforce-eager"),
-    *("gdn-prefill-backend", "hf-overrides", "kv-cache-dtype", "linear-backend", "lora-dtype"),
+    *("gdn-prefill-backend", "hf-overrides", "kv-cache-dtype", "limit-mm-per-prompt", "linear-backend", "lora-dtype"),
     *("mamba-ssm-cache-dtype", "max-model-len", "mm-encoder-attn-backend", "mm-encoder-tp-mode", "model-impl"),
     *("moe-backend", "optimization-level", "performance-mode", "quantization", "quantization-config", "seed"),
 )
@@ -36,14 +36,13 @@ _SET_ELSEWHERE = {
 _TRANSPORT = {"executable", "concurrency", "timeout", "deadline", "startup_timeout"}
 
 
-class VllmArguments(ChatArguments):
+class VllmArguments(FolderArguments):
     """The settings of a checkpoint under vLLM. Any other key is a setting of the processor."""
 
-    model_config = ConfigDict(extra="allow", allow_inf_nan=False)
+    model_config = ConfigDict(allow_inf_nan=False)
 
     executable: str = Field("vllm", min_length=1)
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
-    trust_remote_code: bool = False
     serve_args: dict[str, JsonValue] = Field(default_factory=dict)
     """Further options of `vllm serve`, by their names without the leading dashes."""
     concurrency: int = Field(128, ge=1, le=256)
@@ -67,13 +66,9 @@ class VllmArguments(ChatArguments):
         return options
 
     @property
-    def for_processor(self) -> dict[str, Any]:
-        return dict(self.model_extra or {})
-
-    @property
     def changes_replies(self) -> dict[str, Any]:
         options = {name: value for name, value in self.serve_args.items() if name not in _CAPACITY}
-        return self.model_dump(exclude=_TRANSPORT, exclude_defaults=True) | {"serve_args": options}
+        return self.model_dump(exclude={*_TRANSPORT, *LOCATIONS}, exclude_defaults=True) | {"serve_args": options}
 
 
 def as_command_line(options: Mapping[str, Any]) -> list[str]:

@@ -9,19 +9,18 @@ from typing import Any, Self
 
 from spatialtests.core.errors import ModelError, UsageError, unknown
 from spatialtests.core.extras import require
-from spatialtests.core.files import read_text
 from spatialtests.core.hardware import device_kind
 from spatialtests.core.hashing import digest_of
 from spatialtests.core.printable import without_secrets
 from spatialtests.core.settings import TEXT
-from spatialtests.models.arguments import check_arguments
+from spatialtests.models.arguments import LOCATIONS, check_arguments
 from spatialtests.models.backend import Backend, InferencePath, ModelArguments, UnitSize
 from spatialtests.models.checkpoint.backend import Checkpoint
 from spatialtests.models.model import Model
 from spatialtests.models.runtime import Runtime
 from spatialtests.models.server.backend import BACKEND_VERSION as CLIENT_VERSION
 from spatialtests.models.vllm.arguments import VllmArguments
-from spatialtests.models.vllm.files import ModelFiles, table_in
+from spatialtests.models.vllm.files import ModelFiles
 from spatialtests.models.vllm.image_size import Resizing
 from spatialtests.models.vllm.installation import Installation
 from spatialtests.models.vllm.lora import Lora
@@ -44,13 +43,8 @@ class Vllm(Backend):
     interfaces = (TEXT,)
     is_remote = True
     engine_arguments = (
-        "dtype",
-        "trust_remote_code",
-        "serve_args",
-        "concurrency",
-        "timeout",
-        "deadline",
-        "startup_timeout",
+        *("dtype", "trust_remote_code", "serve_args"),
+        *("concurrency", "timeout", "deadline", "startup_timeout"),
     )
 
     target: str
@@ -107,7 +101,14 @@ class Vllm(Backend):
         checked = self._checked(arguments)
         self._check_processor_settings(checked)
         self._check_template_settings(checked)
-        return without_secrets(checked.model_dump(exclude={"executable"}, exclude_defaults=True))
+        return without_secrets(checked.model_dump(exclude={"executable", *LOCATIONS}, exclude_defaults=True))
+
+    def check(self, arguments: ModelArguments) -> None:
+        """Unlike transformers, vLLM itself refuses a quantisation that it does not know."""
+        self.checkpoint.check_takes_images()
+
+    def default_thinking_budget(self, arguments: ModelArguments, prompt: str = "") -> int:
+        return self.checkpoint.default_thinking_budget(arguments, prompt)
 
     def identity(self, arguments: ModelArguments) -> str:
         engine = self.runtime.on("auto"), self.installation.variables, self.gpus_per_worker
@@ -140,7 +141,7 @@ class Vllm(Backend):
             arguments=checked,
             served_name=f"weights-{checkpoint.weights[:12]}",
             files=self._files_for(checked),
-            saved=[saved for saved in (checkpoint.base, checkpoint.adapter) if saved],
+            saved=checkpoint.saved_folders,
             lora=Lora.of(checkpoint.adapter) if checkpoint.adapter else None,
             gpu_count=self.gpus_per_worker,
             takes_images=self.takes_images,
@@ -154,20 +155,12 @@ class Vllm(Backend):
 
     @cached_property
     def _files(self) -> ModelFiles:
-        base, adapter = self.folder, self.checkpoint.adapter.folder if self.checkpoint.adapter else None
-
-        def with_any(*patterns: str) -> Path:
-            return adapter if adapter and any(any(adapter.glob(pattern)) for pattern in patterns) else base
-
-        tokenizer, images, template = map(
-            with_any, ("tokenizer_config.json", "*processor_config.json", "chat_template.*")
-        )
-        processor = tokenizer if tokenizer == images else base
-        return ModelFiles(base, adapter, processor, tokenizer, images, _template_in(template), template != processor)
+        adapter = self.checkpoint.adapter.folder if self.checkpoint.adapter else None
+        return ModelFiles(self.folder, adapter, self.checkpoint.processor_parts, self.checkpoint.chat_template)
 
     def _files_for(self, arguments: VllmArguments) -> ModelFiles:
         template = arguments.for_processor.get("chat_template")
-        return replace(self._files, template=str(template), has_another_template=True) if template else self._files
+        return replace(self._files, template=str(template)) if template else self._files
 
     def _check_processor_settings(self, arguments: VllmArguments) -> None:
         """Refuse an unknown setting. vLLM passes over it, which would hide a typing mistake."""
@@ -181,10 +174,3 @@ class Vllm(Backend):
         for name in arguments.chat_template_kwargs:
             if template and not re.search(rf"\b{re.escape(name)}\b", template):
                 raise UsageError(f"--model-arg chat_template_kwargs: the chat template has no {name!r}. Leave it out.")
-
-
-def _template_in(folder: Path) -> str | None:
-    if (folder / "chat_template.jinja").is_file():
-        return read_text(folder / "chat_template.jinja", UsageError)
-    tables = (table_in(folder / name) for name in ("chat_template.json", "tokenizer_config.json"))
-    return next((table["chat_template"] for table in tables if isinstance(table.get("chat_template"), str)), None)

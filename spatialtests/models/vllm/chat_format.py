@@ -4,7 +4,6 @@ vLLM's reasoning parsers are not used: they drop every special token from the an
 """
 
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
@@ -12,10 +11,9 @@ from typing import Any
 from spatialtests.answers.reading.reasoning import left_open
 from spatialtests.core.errors import ModelError
 from spatialtests.models.arguments import ChatArguments
+from spatialtests.models.checkpoint.chat_template import opening_turns, render_chat
 from spatialtests.models.checkpoint.token_marks import TokenMarks
 from spatialtests.models.vllm.files import ModelFiles
-
-_QUESTION = "Where?"
 
 _PROMPT_END = 100
 """The characters at the end of a prompt in which it may open the reasoning."""
@@ -34,11 +32,10 @@ class ChatFormat:
 
     @classmethod
     def of(cls, files: ModelFiles, arguments: ChatArguments) -> "ChatFormat":
-        system = [_turn("system", arguments.system_prompt)] if arguments.system_prompt else []
-        asked = [*system, _turn("user", _QUESTION)]
+        asked = opening_turns(arguments.system_prompt, "Where?")
 
         def rendered(turns: list[dict[str, Any]], **settings: Any) -> str:
-            return _rendered(files.template, turns, settings | arguments.chat_template_kwargs)
+            return render_chat(files.template or "", turns, settings | arguments.chat_template_kwargs) or ""
 
         prompt = rendered(asked, add_generation_prompt=True)
         if prompt and arguments.system_prompt and arguments.system_prompt.strip() not in prompt:
@@ -49,7 +46,7 @@ class ChatFormat:
         }
         marks = TokenMarks.of(
             SimpleNamespace(added_tokens_decoder=tokens),
-            lambda fields, text: rendered([*asked, _turn("assistant", text) | fields]),
+            lambda fields, text: rendered([*asked, {"role": "assistant", "content": text, **fields}]),
         )
         replacements = {tokens[number].content: "" for number in marks.dropped} | dict(marks.renamed)
         placeholder = tokens[files.image_token].content if files.image_token in tokens else ""
@@ -69,23 +66,3 @@ class ChatFormat:
         for token in sorted((token for token in self.replacements if token in text), key=len, reverse=True):
             text = text.replace(token, self.replacements[token])
         return text
-
-
-def _turn(role: str, text: str) -> dict[str, Any]:
-    return {"role": role, "content": [{"type": "text", "text": text}]}
-
-
-def _rendered(template: str | None, turns: list[dict[str, Any]], settings: dict[str, Any]) -> str:
-    """The chat as the template writes it, or "". A text model's template takes no lists of parts."""
-    if not template:
-        return ""
-    from transformers.utils.chat_template_utils import render_jinja_template
-
-    as_text = [turn | {"content": turn["content"][0]["text"]} for turn in turns]
-    variables = {"bos_token": "", "eos_token": "", **settings}
-    for messages in (turns, as_text):
-        with suppress(Exception):  # A template may raise anything.
-            chat = str(render_jinja_template([messages], chat_template=template, **variables)[0][0])
-            if _QUESTION in chat and "'type': 'text'" not in chat:
-                return chat
-    return ""

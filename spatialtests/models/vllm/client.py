@@ -10,10 +10,13 @@ from typing import Any
 from pydantic import SecretStr
 
 from spatialtests.core.geometry import Size
-from spatialtests.core.records import NoReply, Reply, Request
+from spatialtests.core.records import NoReply, Receipt, Reply, Request
 from spatialtests.models.server.arguments import ServerArguments
-from spatialtests.models.server.client import ChatClient
+from spatialtests.models.server.client import ChatClient, Halt
+from spatialtests.models.server.messages import as_messages
 from spatialtests.models.server.responses import Meaning, TryAgain, completion
+from spatialtests.models.server.uploads import Upload, Uploads
+from spatialtests.models.vllm import video
 from spatialtests.models.vllm.chat_format import ChatFormat
 from spatialtests.models.vllm.concurrency import ConcurrencyLimit
 from spatialtests.models.vllm.image_size import Resizing
@@ -29,6 +32,8 @@ class VllmClient(ChatClient):
     """A chat client that adapts its concurrency, and gives up as soon as its server has gone."""
 
     is_direct = True
+    most_as_png_frames = 150_000_000
+    """No network lies between, so all but the largest clips keep every pixel."""
 
     def __init__(
         self,
@@ -40,7 +45,8 @@ class VllmClient(ChatClient):
         crash_of: Callable[[ServerProcess], str],
         cache_salt: str | None = None,
     ) -> None:
-        self.server, self._chat, self._crash_of = server, chat, crash_of
+        self.server, self._launch, self._chat, self._crash_of = server, launch, chat, crash_of
+        self._takes_video: bool | None = None
         self._resizing = Resizing.of(launch.files, launch.arguments.for_processor)
         self._limit, self._reporting = ConcurrencyLimit(launch.arguments.concurrency), threading.Lock()
         fields: dict[str, Any] = {"skip_special_tokens": False, "spaces_between_special_tokens": False}
@@ -59,6 +65,10 @@ class VllmClient(ChatClient):
         super().__init__(launch.served_name, arguments, shared_folder)
 
     def generate(self, requests: Sequence[Request]) -> list[Reply | NoReply]:
+        if self._takes_video is None and any(request.clips for request in requests):
+            self._takes_video = self._launch.may_take_video and video.takes_video(
+                self.server, self._name, timeout=self._arguments.timeout
+            )
         done = threading.Event()
         threading.Thread(target=self._follow_metrics, args=(done,), name="spatialtests-metrics", daemon=True).start()
         try:
@@ -66,17 +76,32 @@ class VllmClient(ChatClient):
         finally:
             done.set()
 
+    def _ask(self, request: Request, uploads: Uploads, halt: Halt) -> Reply | NoReply:
+        if self._goes_as_video(request) and len(request.clips) > 1:
+            return NoReply(f"vLLM takes the times of only one video in a request. For several, {video.AS_IMAGES}.")
+        return super()._ask(request, uploads, halt)
+
     def _follow_metrics(self, done: threading.Event) -> None:
         while not done.wait(_METRICS_SECONDS):
             with suppress(OSError):
                 self._limit.note_metrics(self.server.fetch("/metrics"))
 
-    def _content(self, request: Request) -> tuple[Any, Size | None]:
+    def _content(self, request: Request, uploads: Sequence[Upload]) -> Any:
         if request.images:
             clean = self._chat.without_placeholder
             parts = [clean(part) if isinstance(part, str) else part for part in request.interleaved]
             request = replace(request, prompt=clean(request.prompt), interleaved=parts)
-        return super()._content(request)
+        return as_messages(request, uploads, self._arguments.system_prompt, as_video=self._goes_as_video(request))
+
+    def _fields(self, request: Request, refused: frozenset[str]) -> dict[str, Any]:
+        fields = super()._fields(request, refused)
+        if self._goes_as_video(request):
+            return fields | video.fields_for(request.clips[0])
+        untiled = self._launch.without_tiling if request.clips else {}
+        return fields | ({"mm_processor_kwargs": untiled} if untiled else {})
+
+    def _goes_as_video(self, request: Request) -> bool:
+        return bool(request.clips and self._takes_video)
 
     def _send(self, request: Request, content: Any, fields: dict[str, Any]) -> Meaning:
         with self._limit.slot():
@@ -98,7 +123,8 @@ class VllmClient(ChatClient):
             return reply
         sizes = [Size(*image.size) for image in request.images]
         size = self._resizing.size_seen(sizes, body.get("prompt_token_ids")) if self._resizing else None
-        return replace(reply, text=self._chat.reply_text(reply.text), input_size=size)
+        receipt = replace(reply.receipt or Receipt(), as_video=self._takes_video if request.clips else None)
+        return replace(reply, text=self._chat.reply_text(reply.text), input_size=size, receipt=receipt)
 
-    def _size_seen(self, request: Request, size: Size | None, reply: Reply) -> tuple[int, int] | None:
+    def _size_seen(self, request: Request, uploads: Sequence[Upload], reply: Reply) -> tuple[int, int] | None:
         return reply.input_size

@@ -9,6 +9,7 @@ from typing import Any
 
 from spatialtests.core.errors import UsageError
 from spatialtests.core.files import read_text
+from spatialtests.models.checkpoint.processor_parts import ProcessorParts
 
 _PROCESSOR, _IMAGE_PROCESSOR = "processor_config.json", "preprocessor_config.json"
 
@@ -26,42 +27,44 @@ class ModelFiles:
 
     weights: Path
     adapter: Path | None
-    processor: Path
-    tokenizer: Path
-    image_processor: Path
+    parts: ProcessorParts
     template: str | None
-    has_another_template: bool
-    """Whether the template is not the one that was saved with the processor."""
 
     @cached_property
     def image_settings(self) -> dict[str, Any]:
         """The saved settings of the processor and of its image processor."""
-        whole = table_in(self.processor / _PROCESSOR)
-        nested = whole.get("image_processor") if self.image_processor == self.processor else None
-        return whole | (nested if isinstance(nested, dict) else table_in(self.image_processor / _IMAGE_PROCESSOR))
+        whole = _table_in(self.parts.whole / _PROCESSOR)
+        nested = whole.get("image_processor") if self.parts.image_processor == self.parts.whole else None
+        return whole | (
+            nested if isinstance(nested, dict) else _table_in(self.parts.image_processor / _IMAGE_PROCESSOR)
+        )
 
     @cached_property
     def config(self) -> dict[str, Any]:
-        return table_in(self.weights / "config.json")
+        return _table_in(self.weights / "config.json")
 
     @cached_property
     def added_tokens(self) -> dict[int, dict[str, Any]]:
         """The `content` of each of the tokenizer's added tokens, and whether it is `special`, by its id."""
-        listed = table_in(self.tokenizer / "tokenizer.json").get("added_tokens") or ()
-        stated = table_in(self.tokenizer / "tokenizer_config.json").get("added_tokens_decoder") or {}
+        listed = _table_in(self.parts.tokenizer / "tokenizer.json").get("added_tokens") or ()
+        stated = _table_in(self.parts.tokenizer / "tokenizer_config.json").get("added_tokens_decoder") or {}
         return {token["id"]: token for token in listed} | {int(number): token for number, token in stated.items()}
 
     @property
     def image_token(self) -> int | None:
         return self.config.get("image_token_id", self.config.get("image_token_index"))
 
+    @property
+    def has_a_place_for_video(self) -> bool:
+        return "video" in (self.template or "")
+
     def in_one_folder(self, scratch: Path) -> Path:
         """The weights' own folder if it has all parts, and else a folder of links, which is made in `scratch`."""
         files = {path.name: path for path in self.weights.iterdir()}
         for folder, patterns in (
-            (self.processor, _OF_THE_PROCESSOR),
-            (self.tokenizer, _OF_THE_TOKENIZER),
-            (self.image_processor, (_IMAGE_PROCESSOR,)),
+            (self.parts.whole, _OF_THE_PROCESSOR),
+            (self.parts.tokenizer, _OF_THE_TOKENIZER),
+            (self.parts.image_processor, (_IMAGE_PROCESSOR,)),
         ):
             files = {name: path for name, path in files.items() if not _is_among(name, patterns)}
             files |= {path.name: path for path in folder.iterdir() if _is_among(path.name, patterns)}
@@ -72,8 +75,10 @@ class ModelFiles:
 
         linked = scratch / "model"
         linked.mkdir()
-        if self.image_processor != self.processor and _PROCESSOR in files:  # Its copy of the settings would win.
-            whole = table_in(files.pop(_PROCESSOR))
+        if (
+            self.parts.image_processor != self.parts.whole and _PROCESSOR in files
+        ):  # Its copy of the settings would win.
+            whole = _table_in(files.pop(_PROCESSOR))
             (linked / _PROCESSOR).write_text(json.dumps({key: whole[key] for key in whole if key != "image_processor"}))
         for name, path in files.items():
             (linked / name).symlink_to(path.absolute())
@@ -84,7 +89,7 @@ def _is_among(name: str, patterns: tuple[str, ...]) -> bool:
     return any(fnmatch(name, pattern) for pattern in patterns)
 
 
-def table_in(path: Path) -> dict[str, Any]:
+def _table_in(path: Path) -> dict[str, Any]:
     try:
         table = json.loads(read_text(path, UsageError, max_megabytes=256)) if path.is_file() else {}
     except (ValueError, RecursionError):

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from spatialtests.core.geometry import Size
-from spatialtests.models.server.messages import fitted
+from spatialtests.models.server.uploads import fitted
 from spatialtests.models.vllm.files import ModelFiles
 
 _DEFAULT_PIXELS = {"min_pixels": 56 * 56, "max_pixels": 28 * 28 * 1280}

@@ -17,10 +17,16 @@ from contextlib import suppress
 from http.client import HTTPException
 from pathlib import Path
 from typing import IO, Any
+from urllib.error import HTTPError
 
 from pydantic import BaseModel
 
+from spatialtests.core.errors import describe
 from spatialtests.core.printable import HIDDEN, shortened
+from spatialtests.core.records import Request
+from spatialtests.models.server.arguments import ServerArguments
+from spatialtests.models.server.messages import as_messages
+from spatialtests.models.server.uploads import Uploads
 from spatialtests.models.vllm import key_check, supervisor
 from spatialtests.models.vllm.supervisor import EXIT_STATUS, POLL_SECONDS, STOP, USERS, try_lock
 
@@ -161,3 +167,14 @@ class ServerProcess(BaseModel):
                 return str(answer.read().decode(errors="replace"))
         except HTTPException as cause:
             raise OSError(repr(cause)) from cause
+
+    def ask(self, request: Request, fields: Mapping[str, Any], *, timeout: float) -> str:
+        """The response to a question that tests the server. It is not tried again."""
+        messages = as_messages(request, Uploads(ServerArguments(base_url=self.url)).of(request), as_video=True)
+        body = {"messages": messages, "max_tokens": request.max_new_tokens, "temperature": 0, **fields}
+        return self.fetch("/v1/chat/completions", body, timeout=timeout)
+
+
+def said_in(failure: Exception) -> str:
+    """What a server said of a request that failed, or else what went wrong."""
+    return failure.read(400).decode(errors="replace") if isinstance(failure, HTTPError) else describe(failure)

@@ -5,12 +5,13 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import IO, Protocol
+from typing import IO
 
 from pydantic import BaseModel
 
 from spatialtests.core.errors import ModelError
 from spatialtests.core.run_dir import RunDir, SharedFlags, SharedValues
+from spatialtests.models.vllm.launch import CheckpointLaunch
 from spatialtests.models.vllm.process import ServerProcess
 from spatialtests.models.vllm.supervisor import POLL_SECONDS
 
@@ -18,25 +19,6 @@ _IDLE_SECONDS = 2
 """How long another worker's server must be idle before it is replaced. Replacing it for each unit would take hours."""
 
 _PORT_ATTEMPTS = 3
-
-
-class Launch(Protocol):
-    """How a server is started."""
-
-    @property
-    def name(self) -> str:
-        """Equal for the launches whose servers can stand in for each other."""
-
-    @property
-    def gpus(self) -> str: ...
-
-    @property
-    def startup_timeout(self) -> float: ...
-
-    def start(self, server: ServerProcess) -> None: ...
-
-    def check(self, server: ServerProcess) -> None:
-        """Raise ModelError unless the server, which is up, runs the model that was asked for."""
 
 
 class _Current(BaseModel):
@@ -49,7 +31,7 @@ class _Current(BaseModel):
 class SharedServer:
     """This process's hold on the server of its GPUs, which it starts if no other worker has."""
 
-    def __init__(self, launch: Launch, folder: Path) -> None:
+    def __init__(self, launch: CheckpointLaunch, folder: Path) -> None:
         self._launch, self._run_dir = launch, RunDir(folder)
         self._current = SharedValues(folder, "vllm", _Current)
         self._last_use = SharedValues(folder, "vllm-last-use", tuple[int, float])
@@ -139,7 +121,7 @@ class SharedServer:
         return server
 
     def _wait_until_up(self, server: ServerProcess) -> None:
-        seconds = self._launch.startup_timeout
+        seconds = self._launch.arguments.startup_timeout
         limit = time.monotonic() + seconds
         while server.is_running:
             with suppress(OSError):
