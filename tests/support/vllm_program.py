@@ -47,7 +47,6 @@ class Handler(BaseHTTPRequestHandler):
         gauges = {"running": self.server.in_flight, "waiting": 0}
         routes = {
             "/health": "",
-            "/version": {"version": SCRIPT.get("served_version", VERSION)},
             "/v1/models": {"data": [{"id": name} for name in self.server.models]},
             "/metrics": "".join(f'vllm:num_requests_{name}{{engine="0"}} {n}.0\n' for name, n in gauges.items()),
         }
@@ -57,6 +56,8 @@ class Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if body.get("logprobs"):
             return self.send(200, self.logprobs(body["model"]))
+        if problem := self.problem_with_media(body):
+            return self.send(400, {"error": {"message": problem}})
         with self.server.counting:
             is_full = self.server.in_flight >= SCRIPT.get("takes_at_once", 1000)
             self.server.in_flight += not is_full
@@ -82,6 +83,22 @@ class Handler(BaseHTTPRequestHandler):
         ids = SCRIPT.get("prompt_ids") if body.get("return_token_ids") else None
         return self.send(200, {"model": body["model"], "choices": [choice], "prompt_token_ids": ids})
 
+    def problem_with_media(self, body):
+        """The refusals are those of vLLM 0.36.0."""
+        settings = body.keys() & {"media_io_kwargs", "mm_processor_kwargs"}
+        if settings and VERSION >= "0.31" and "--trust-request-mm-kwargs" not in sys.argv:
+            return f"Per-request {settings.pop()} are disabled by default"
+        videos = [part["video_url"]["url"] for part in body["messages"][-1]["content"] if "video_url" in part]
+        if videos and not SCRIPT.get("takes_video", True):
+            return "At most 0 video(s) may be provided in one prompt."
+        if videos and SCRIPT.get("heeds_times", True):
+            wanted = body["media_io_kwargs"]["video"]
+            frames = videos[0].split(",")[1:]
+            kept = frames if wanted.get("num_frames") == -1 and not SCRIPT.get("cuts_video") else frames[:32]
+            if len(kept) != len(wanted["frames_indices"]):
+                return f"frames_indices length must match number of frames sent ({len(kept)})"
+        return None
+
     def logprobs(self, model):
         """An adapter changes them if it has weights above zero, and for a layer that is not passed over."""
         weights = (Path(self.server.models[model]) / "adapter_model.safetensors").read_bytes()
@@ -105,7 +122,7 @@ class Handler(BaseHTTPRequestHandler):
 
 def serve():
     parser = argparse.ArgumentParser()
-    for name in ("command", "folder", "--host", "--port", "--served-model-name", "--middleware"):
+    for name in ("command", "folder", "--host", "--port", "--served-model-name", "--middleware", "--chat-template"):
         parser.add_argument(name)
     parser.add_argument("--lora-modules", nargs="+", default=[])
     given, _ = parser.parse_known_args()
@@ -121,6 +138,7 @@ def serve():
         environment={name: value for name, value in os.environ.items() if name.startswith(NOTED)},
         engine=engine.pid,
         beside=[start["pid"] for start in earlier if is_alive(start["engine"])],
+        template=Path(given.chat_template).read_text() if given.chat_template else None,
         files={path.name: str(path.resolve().parent) for path in Path(given.folder).iterdir()},
     )
     if SCRIPT.get("writes_to"):

@@ -33,11 +33,9 @@ class ModelFiles:
     @cached_property
     def image_settings(self) -> dict[str, Any]:
         """The saved settings of the processor and of its image processor."""
-        whole = _table_in(self.parts.whole / _PROCESSOR)
-        nested = whole.get("image_processor") if self.parts.image_processor == self.parts.whole else None
-        return whole | (
-            nested if isinstance(nested, dict) else _table_in(self.parts.image_processor / _IMAGE_PROCESSOR)
-        )
+        whole, folder = _table_in(self.parts.whole / _PROCESSOR), self.parts.image_processor
+        nested = whole.get("image_processor") if folder == self.parts.whole else None
+        return whole | (nested if isinstance(nested, dict) else _table_in(folder / _IMAGE_PROCESSOR))
 
     @cached_property
     def config(self) -> dict[str, Any]:
@@ -75,9 +73,8 @@ class ModelFiles:
 
         linked = scratch / "model"
         linked.mkdir()
-        if (
-            self.parts.image_processor != self.parts.whole and _PROCESSOR in files
-        ):  # Its copy of the settings would win.
+        if self.parts.image_processor != self.parts.whole and _PROCESSOR in files:
+            # Its copy of the image processor's settings would win.
             whole = _table_in(files.pop(_PROCESSOR))
             (linked / _PROCESSOR).write_text(json.dumps({key: whole[key] for key in whole if key != "image_processor"}))
         for name, path in files.items():

@@ -18,6 +18,8 @@ _LIBRARIES = ("vllm", "torch", "torchvision", "transformers")
 
 _VERSION_SECONDS = 300
 
+_DISTRUSTS_REQUESTS_SINCE = (0, 31)
+
 _NOT_INHERITED = re.compile(
     # They belong to our Python or to a training job, or are keys that vLLM has no use for.
     r"PYTHON\w*|PYTEST\w*|VIRTUAL_ENV\w*|(LOCAL_)?(RANK|WORLD_SIZE)|MASTER_(ADDR|PORT)|OPENAI_API_KEY|HF_TOKEN"
@@ -71,6 +73,12 @@ class Installation(BaseModel):
         }
         versions = _installed_beside(executable) or {"vllm": _printed_version(executable)}
         return cls(executable=executable, versions=versions, variables=variables)
+
+    @property
+    def distrusts_requests(self) -> bool:
+        """Whether it takes a request's settings for the processor and for video only if it is told to."""
+        release = tuple(map(int, re.findall(r"\d+", str(self.versions["vllm"]))[:2]))
+        return release >= _DISTRUSTS_REQUESTS_SINCE
 
     def environment(self, further: Mapping[str, str]) -> dict[str, str]:
         return {**_environment_of(self.executable), **self.variables, **further}

@@ -1,9 +1,7 @@
 """Hands vLLM a clip's frames with their true times, and shows that it heeds them."""
 
-import re
 from dataclasses import replace
 from typing import Any
-from urllib.error import HTTPError
 
 from PIL import Image
 
@@ -13,7 +11,8 @@ from spatialtests.models.vllm.process import ServerProcess, said_in
 
 AS_IMAGES = "pass --model-arg frames_as_images=true"
 
-_TAKES_NO_VIDEO = re.compile(r"At most 0 video")
+_TAKES_NO_VIDEO, _HEEDS_THE_TIMES = "At most 0 video", "frames_indices length"
+"""What vLLM's refusals say."""
 
 
 def fields_for(clip: Clip) -> dict[str, Any]:
@@ -38,9 +37,10 @@ def takes_video(server: ServerProcess, model: str, *, timeout: float) -> bool:
         server.ask(request, {"model": model, **fields_for(replace(clip, times=[0, 1, 2]))}, timeout=timeout)
     except OSError as cause:
         said = said_in(cause)
-        if isinstance(cause, HTTPError) and (_TAKES_NO_VIDEO.search(said) or "frames_indices" in said):
-            return not _TAKES_NO_VIDEO.search(said)
-        raise ModelError(
-            server.with_log(f"vLLM did not show whether it takes video: {said}. To do without, {AS_IMAGES}.")
-        ) from cause
+        if _TAKES_NO_VIDEO in said:
+            return False
+        if _HEEDS_THE_TIMES in said:
+            return True
+        problem = f"vLLM did not show whether it takes video: {said}. To do without, {AS_IMAGES}."
+        raise ModelError(server.with_log(problem)) from cause
     raise ModelError(f"this vLLM passes over the times of a video's frames. Upgrade it, or {AS_IMAGES}.")

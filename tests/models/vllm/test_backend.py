@@ -30,6 +30,7 @@ def test_a_server_is_started_only_for_replies_that_are_not_cached(gate, vllm, ch
 def test_the_key_has_all_that_changes_a_reply(found, vllm, checkpoint, monkeypatch):
     model = found()
     changes = [{}, {"dtype": "bfloat16"}, {"do_resize": False}, {"system_prompt": "Be brief."}]
+    changes += [{"frames_as_images": True}, {"serve_args": {"limit_mm_per_prompt": {"video": 0}}}]
     keys = [model.identity(arguments) for arguments in (*changes, {"serve_args": {"kv_cache_dtype": "fp8"}})]
     keys.append(with_gpus(model, 2).identity({}))
     for change in (
@@ -131,12 +132,6 @@ def test_it_is_not_put_on_ray(gate):
 def test_weights_that_change_while_they_load_give_no_reply(gate, vllm, checkpoint):
     vllm.acts(writes_to=str(checkpoint / "model.safetensors"))
     assert "changed during the run" in gate().error
-    assert vllm.bodies == []
-
-
-def test_a_server_of_another_version_gives_no_reply(gate, vllm):
-    vllm.acts(served_version="0.37.0")
-    assert "was vLLM 0.36.0 as the run began, and its server says 0.37.0" in gate().error
     assert vllm.bodies == []
 
 

@@ -5,7 +5,6 @@ import shutil
 import pytest
 
 from spatialtests.core.errors import UsageError
-from spatialtests.core.settings import DEFAULT_THINKING_BUDGET
 from tests.support.engine import accuracy
 from tests.support.vllm import TEMPLATE, write_lora
 
@@ -48,4 +47,4 @@ def test_a_model_that_reasons_gets_room_for_it(gate, vllm):
     for thinks in (False, True):
         assert accuracy(gate(chat_template_kwargs={"enable_thinking": thinks})) == 1
     plain, thinking = (body["max_tokens"] for body in vllm.bodies)
-    assert thinking == plain + DEFAULT_THINKING_BUDGET
+    assert thinking == plain + 4096

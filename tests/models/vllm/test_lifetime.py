@@ -67,8 +67,6 @@ def two_gates(project, checkpoint):
     for subset in ("counting", "relative_depth"):
         project.blink(subset, "AA")
     project.thresholds("[blink.counting]\n[blink.relative_depth]\nsettings = { max_new_tokens = 9 }")
-    # Without a template, no worker has to import transformers.
-    (checkpoint / "chat_template.jinja").unlink()
     return [f"--model=vllm:{checkpoint}", "-n", "2"]
 
 

@@ -72,4 +72,4 @@ def test_files_that_were_saved_with_the_adapter_win(gate, vllm, lora, checkpoint
     assert files["tokenizer_config.json"] == str(adapter)
     assert files["model.safetensors"] == files["preprocessor_config.json"] == str(checkpoint)
     assert not files.keys() & {"vocab.json", "adapter_config.json"}
-    assert "--chat-template" in vllm.starts[0]["arguments"]
+    assert vllm.starts[0]["template"] == f"{TEMPLATE}<think>"

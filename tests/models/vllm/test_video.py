@@ -81,5 +81,7 @@ def test_a_server_that_loses_frames_or_times_gives_no_score(ask, vllm, script, m
 
 def test_two_videos_in_a_question_need_frames_as_images(ask, vllm, tmp_path):
     write_video(tmp_path / "b.mp4", 50)
-    assert "only one video in a request. For several, pass --model-arg frames_as_images" in ask(["a.mp4", "b.mp4"]).error
+    assert (
+        "only one video in a request. For several, pass --model-arg frames_as_images" in ask(["a.mp4", "b.mp4"]).error
+    )
     assert vllm.bodies == []
