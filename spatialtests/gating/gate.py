@@ -50,6 +50,17 @@ class Threshold:
 
 
 @dataclass(frozen=True)
+class Waiver:
+    """A known failure of a gate, which does not block until its day has passed."""
+
+    gate: str
+    until: str
+    """Its last day, as 2027-03-01."""
+    reason: str
+    expired: bool
+
+
+@dataclass(frozen=True)
 class Gate(Task):
     """A subset or a whole benchmark, with the tasks that measure it and the thresholds that it must meet.
 

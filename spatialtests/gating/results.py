@@ -10,12 +10,12 @@ from spatialtests.answers.form import Outcome
 from spatialtests.answers.places.diagnosis import FrameHint
 from spatialtests.core.printable import printable
 from spatialtests.core.settings import NO_DEPTH
-from spatialtests.gating.gate import Threshold, ThresholdKind, slice_name
+from spatialtests.gating.gate import POOLED, Threshold, ThresholdKind, Waiver, slice_name
 from spatialtests.running.provenance import Provenance, Tokens
 
 Decision = Literal["pass", "fail", "inconclusive"]
 
-Verdict = Decision | Literal["measured", "unsettled", "error"]
+Verdict = Decision | Literal["measured", "waived", "unsettled", "error"]
 
 
 def worst(decisions: Iterable[Decision]) -> Decision:
@@ -109,6 +109,8 @@ class Check(BaseModel, frozen=True):
     """Why meeting it does not show that the model is good enough. Such a check can only fail its gate."""
     no_skill_shown: bool = False
     """Whether that reason lies in the model's replies. The gate then fails, unless another check passes it."""
+    on_compared: bool = False
+    """Whether `value` is that of only the samples which the baseline has too. Other samples cannot help a gate pass."""
 
     @classmethod
     def of(cls, threshold: Threshold, **found: Any) -> "Check":
@@ -120,6 +122,13 @@ class Check(BaseModel, frozen=True):
         if self.paired:
             return self.paired.decision
         return "pass" if self.passed else "fail"
+
+
+class LabelChange(BaseModel):
+    """A truth as the baseline's file has it, and as the data has it today."""
+
+    before: Any
+    now: Any
 
 
 class Comparison(Figures, frozen=True):
@@ -139,6 +148,14 @@ class Comparison(Figures, frozen=True):
     reworded: list[str] = []
     unlike: list[str] = []
     """How the two runs were asked or read differently."""
+    relabelled: dict[str, LabelChange] = {}
+    """The samples whose label has changed. Both models are scored by today's."""
+    removed: list[str] = []
+    """The baseline's samples that the data no longer has."""
+    uncompared: list[str] = []
+    """The samples to which the baseline has no reply: new ones, and those that are `altered`."""
+    altered: list[str] = []
+    """The samples whose question or images have changed."""
 
 
 class DepthGain(BaseModel):
@@ -181,6 +198,10 @@ class GateResult(Figures, frozen=True):
     """The samples in the whole subset. More than `n` in a partial run."""
     stopped: bool = False
     """Whether `--early-stop` ended it. Then its scores are biased, and every interval spans the whole scale."""
+    undersized: bool = False
+    """Whether a limit left it fewer samples than it was calibrated for. Then only its alarms are checked."""
+    waivers: list[Waiver] = []
+    """Its own waiver, expired or not, and those in force on the gates that it takes in."""
     checks: list[Check] = []
     slices: dict[str, Figures] = {}
     provenance: dict[str, Provenance] = {}
@@ -225,6 +246,19 @@ class GateResult(Figures, frozen=True):
     @property
     def has_depth(self) -> bool:
         return any(provenance.depth != NO_DEPTH for provenance in self.provenance.values())
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def excluded(self) -> dict[str, str]:
+        """Why each sample that `exclude` names was left out. Ids are written as in `baseline`."""
+
+        def prefix(task: str) -> str:
+            if task == self.name:
+                return ""
+            return f"{task}/" if self.name.endswith(f"/{POOLED}") else f"{task.partition('/')[2].partition('@')[0]}/"
+
+        parts = self.provenance.items()
+        return {prefix(task) + sample: reason for task, asked in parts for sample, reason in asked.excluded.items()}
 
     @computed_field  # type: ignore[prop-decorator]
     @property

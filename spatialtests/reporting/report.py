@@ -44,6 +44,7 @@ class Report(BaseModel):
     finished: str = Field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
     model: dict[str, Any]
     thresholds: str
+    tier: str | None = None
     versions: dict[str, str] = Field(default_factory=lambda: {name: version(name) for name in _LIBRARIES})
     asked: int
     reused: int

@@ -13,7 +13,7 @@ _SHOWN_UNGATED = (
     *("our_partial_credit", "mask_recall", "mask_iou", "frechet_distance", "stand_still", "stand_still_distance"),
 )
 
-_WORST_FIRST = ("error", "fail", "inconclusive", "unsettled", "pass", "measured")
+_WORST_FIRST = ("error", "fail", "inconclusive", "waived", "unsettled", "pass", "measured")
 
 
 @dataclass(frozen=True)

@@ -113,6 +113,8 @@ class Provenance(BaseModel):
     max_new_tokens: int
     spare_thinking_budget: int = 0
     limit: int | None
+    excluded: dict[str, str] = {}
+    """The ids that `exclude` left out, each with its reason."""
     model_settings: dict[str, Any]
     prompt: str | None = None
     """The user's template."""
