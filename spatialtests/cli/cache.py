@@ -10,6 +10,7 @@ from typing import Any
 
 from rich.filesize import decimal
 
+from spatialtests.cli.arguments import Arguments, Parser
 from spatialtests.cli.output import say
 from spatialtests.cli.selection import thresholds_if_any
 from spatialtests.core.errors import RunError, UsageError, unknown
@@ -22,6 +23,24 @@ from spatialtests.running.inventory import DAMAGED, LEFT_OVER, REPLIES, CacheEnt
 _BYTES = {"b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "tb": 10**12}
 
 _DAY = 86_400
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.add_argument("action", nargs="?", choices=("show", "prune"), default="show")
+    parser.add_settings("answers")
+    parser.add_argument("--older-than", metavar="DAYS", help="prune what has not been used for so long")
+    parser.add_argument("--of-model", metavar="NAME", help="prune the replies of that spec or version")
+    parser.add_argument("--max-size", metavar="SIZE", help="prune the longest unused until it fits, as in 2GB")
+    parser.add_argument("--dry-run", action="store_true", help="only say what would be pruned")
+
+
+def run(given: Arguments) -> int:
+    limits = {name: getattr(given, name) for name in ("older_than", "of_model", "max_size")}
+    if given.action == "prune":
+        return prune_cache(given.thresholds, given.options, **limits, dry_run=given.dry_run)
+    if any(limits.values()):
+        raise UsageError("those options remove entries. Run `spatialtests cache prune` with them.")
+    return show_cache(given.thresholds, given.options)
 
 
 def show_cache(named: str | None, options: Mapping[str, Any]) -> int:

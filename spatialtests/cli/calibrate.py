@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from spatialtests.cli.arguments import Arguments, Parser
 from spatialtests.cli.output import say
 from spatialtests.cli.selection import thresholds_path
 from spatialtests.core.errors import UsageError
@@ -27,6 +28,19 @@ from spatialtests.reporting.rows import worded
 from spatialtests.reporting.stored import StoredRun, read_run
 
 _NAMED = 5
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.add_report("accepted", "its report folder")
+    parser.add_settings()
+    parser.add_argument(
+        "--flip-rate", metavar="SHARE", help="how many answers differ between equally good models (default: 0.3)"
+    )
+    parser.add_argument("--accept-failed", action="store_true", help="even if that run failed some gates")
+
+
+def run(given: Arguments) -> int:
+    return calibrate(given.accepted, given.thresholds, flip_rate=given.flip_rate, accept_failed=given.accept_failed)
 
 
 def calibrate(report: Path, named: str | None, *, flip_rate: str | None, accept_failed: bool) -> int:

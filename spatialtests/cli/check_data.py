@@ -1,10 +1,9 @@
 """`spatialtests check-data`: checks every row and file, and shows what a model would be sent. No model loads."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from spatialtests.answers.form import plainly
 from spatialtests.answers.sample import Medium, Question, Sample
@@ -13,6 +12,7 @@ from spatialtests.benchmarks.custom.keys import read_declaration
 from spatialtests.benchmarks.custom.samples import UnusableRowsError
 from spatialtests.benchmarks.custom.tables import declarations_in, own_benchmark
 from spatialtests.benchmarks.definition import Rows, slice_values
+from spatialtests.cli.arguments import Arguments, Parser
 from spatialtests.cli.decoding import Decoder, media_of
 from spatialtests.cli.output import say
 from spatialtests.cli.selection import gates_named, thresholds_for
@@ -37,16 +37,22 @@ _ANY_MODEL = PythonFactory("any:model", None)
 """A model of no known family, so that it gets the generic prompts."""
 
 
-def check_data(
-    names: Sequence[str], named: str | None, options: Mapping[str, Any], *, form: str | None, show: str | None
-) -> int:
-    """Check the benchmarks, gates or files in `names`, or else the thresholds file's benchmarks that are not ours."""
-    count = 3 if show is None else whole_number(show, "--show", least=0)
-    thresholds = thresholds_for(names, named, options)
-    gates = [gate for name in names for gate in _gates_of(name, thresholds, form)] or _own_gates(thresholds)
+def add_arguments(parser: Parser) -> None:
+    parser.add_argument("names", metavar="NAME", nargs="*", help="a benchmark, gate or file (default: your own gates)")
+    asking = ("depth", "coordinates", "profile", "prompt", "interface", "protocols", "frames")
+    parser.add_settings("model", "data", *asking)
+    parser.add_argument("--form", help="the kind of answer, for a file that no table names")
+    parser.add_argument("--show", metavar="N", help="how many samples to show (default: 3)")
+
+
+def run(given: Arguments) -> int:
+    """Check the named benchmarks, gates or files, or else the thresholds file's benchmarks that are not ours."""
+    count = 3 if given.show is None else whole_number(given.show, "--show", least=0)
+    thresholds = thresholds_for(given.names, given.thresholds, given.options)
+    gates = [gate for name in given.names for gate in _gates_of(name, thresholds, given.form)] or _own_gates(thresholds)
     settings, broken = thresholds.settings, set[str]()
     model: Backend = _ANY_MODEL
-    if settings.model and "model" in options:
+    if settings.model and given.model:
         model = resolve(settings.model, version=settings.model_version, cache=settings.answers)
 
     tasks = {task.name: task for gate in gates for task in gate.tasks}

@@ -1,13 +1,14 @@
 """`spatialtests check-judge`: how often a judge agrees with a small, model-labelled set of graded replies."""
 
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from importlib.resources import files
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from spatialtests.answers.metrics import Term
 from spatialtests.answers.text.rubric import ANSWERS, Rubric
+from spatialtests.cli.arguments import Arguments, Parser
 from spatialtests.cli.output import say
 from spatialtests.cli.selection import thresholds_if_any
 from spatialtests.core.errors import ExitCode, ModelError, UsageError
@@ -59,9 +60,14 @@ def built_in_cases() -> list[LabelledCase]:
     ]
 
 
-def check_judge(named: str | None, options: Mapping[str, Any], *, min_agreement: str | None) -> int:
-    least = 0 if min_agreement is None else fraction(min_agreement, "--min-agreement")
-    settings = thresholds_if_any(named, options, load_without_gates).settings
+def add_arguments(parser: Parser) -> None:
+    parser.add_settings("judge", "judge-arg", "judge-version", "judge-prompt", "answers")
+    parser.add_argument("--min-agreement", metavar="SHARE", help="exit with 1 if it agrees on fewer")
+
+
+def run(given: Arguments) -> int:
+    least = 0 if given.min_agreement is None else fraction(given.min_agreement, "--min-agreement")
+    settings = thresholds_if_any(given.thresholds, given.options, load_without_gates).settings
     if not settings.judge:
         raise UsageError(f"no judge to check. Pass --judge=SPEC, such as --judge={SUGGESTED_JUDGE}.")
     rubric = replace(ANSWERS, template=settings.judge_prompt or ANSWERS.template)

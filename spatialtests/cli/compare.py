@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from spatialtests.answers.sample import Score
+from spatialtests.cli.arguments import Arguments, Parser
 from spatialtests.cli.output import say
 from spatialtests.cli.selection import thresholds_path
 from spatialtests.cli.side_by_side import differ_in_interface, side_by_side
@@ -34,6 +35,17 @@ from spatialtests.reporting.stored import RESCORE, StoredRun, StoredSample, read
 from spatialtests.running.task import Task
 
 _NAMED = 3
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.add_report("old", "the report folder that serves as the baseline", metavar="OLD")
+    parser.add_report("new", "the report folder to evaluate", metavar="NEW")
+    parser.add_settings("changed", "inconclusive", "false-alarm-rate")
+    parser.add_argument("--markdown", action="store_true", help="print it as summary.md has it")
+
+
+def run(given: Arguments) -> int:
+    return compare(given.old, given.new, given.thresholds, given.options, as_markdown=given.markdown)
 
 
 def compare(

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from spatialtests.answers.form import read_reply
 from spatialtests.answers.sample import Question
+from spatialtests.cli.arguments import Arguments, Parser
 from spatialtests.cli.output import say
 from spatialtests.cli.selection import gates_and_settings
 from spatialtests.core.errors import ExitCode, ModelError, UsageError
@@ -94,12 +95,18 @@ def _sharing_images(jobs: Iterator[Job]) -> Iterator[Job]:
         yield from asked.values()
 
 
-def doctor(
-    names: Sequence[str], named: str | None, options: Mapping[str, Any], *, requests: object, max_flips: object
-) -> int:
-    count = _REQUESTS if requests is None else whole_number(requests, "--requests", least=2)
-    most = None if max_flips is None else fraction(max_flips, "--max-flips")
-    gates, settings = gates_and_settings(names or ["tabletop/overall"], named, options)
+def add_arguments(parser: Parser) -> None:
+    parser.add_gates(default="tabletop/overall")
+    asking = ("data", "max-new-tokens", "thinking-budget", "frames", "coordinates", "profile", "answers")
+    parser.add_settings("model", "model-arg", *asking)
+    parser.add_argument("--requests", metavar="N", help="how many to ask on each path (default: 48)")
+    parser.add_argument("--max-flips", metavar="SHARE", help="exit with 1 if more answers flip")
+
+
+def run(given: Arguments) -> int:
+    count = _REQUESTS if given.requests is None else whole_number(given.requests, "--requests", least=2)
+    most = None if given.max_flips is None else fraction(given.max_flips, "--max-flips")
+    gates, settings = gates_and_settings(given.names or ["tabletop/overall"], given.thresholds, given.options)
     if settings.model is None:
         raise UsageError("no model to examine. Pass --model=PATH.")
     arguments = _arguments_of(gates)

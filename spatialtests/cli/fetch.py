@@ -1,10 +1,10 @@
 """`spatialtests fetch`: downloads what a run needs, through the run's own loaders, so that it can go offline."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any
 
 from spatialtests.benchmarks.definition import Benchmark, Source
+from spatialtests.cli.arguments import Arguments, Parser
 from spatialtests.cli.output import say
 from spatialtests.cli.selection import gates_and_settings
 from spatialtests.core.errors import ExitCode, RunError
@@ -15,9 +15,13 @@ from spatialtests.running.depth.checkpoint import DepthCheckpoint
 from spatialtests.running.encoders.embeddings import find_encoder
 
 
-def fetch(names: Sequence[str], named: str | None, options: Mapping[str, Any]) -> int:
-    """Download what the benchmarks or gates with those `names` need, or else what the thresholds file's gates do."""
-    gates, settings = gates_and_settings(names, named, options)
+def add_arguments(parser: Parser) -> None:
+    parser.add_gates()
+    parser.add_settings("model", "data", "depth", "judge", "clip-model", "answers")
+
+
+def run(given: Arguments) -> int:
+    gates, settings = gates_and_settings(given.names, given.thresholds, given.options)
     failures = 0
     for name, download in _downloads(members_of(gates), settings):
         try:

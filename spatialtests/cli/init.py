@@ -5,6 +5,7 @@ import os
 from importlib.resources import files
 from pathlib import Path
 
+from spatialtests.cli.arguments import Arguments, Parser
 from spatialtests.cli.output import say
 from spatialtests.core.errors import RunError, UsageError
 from spatialtests.core.files import replacing
@@ -23,18 +24,23 @@ _VIDEO_STEP = """\
 """
 
 
-def init(name: str, *, workflow_only: bool) -> int:
-    """`name` is that of a set of gates, which is a file in starter/."""
-    thresholds, workflow = _starter(f"{name}.toml"), _starter("workflow.yml")
+def add_arguments(parser: Parser) -> None:
+    sets = "quick (the default): no download; robotics: pointing and embodied; model-card: those commonly reported"
+    parser.add_argument("set", nargs="?", choices=("quick", "robotics", "model-card"), default="quick", help=sets)
+    parser.add_argument("--workflow-only", action="store_true", help="where thresholds.toml exists already")
+
+
+def run(given: Arguments) -> int:
+    thresholds, workflow = _starter(f"{given.set}.toml"), _starter("workflow.yml")
     needs_video = "[vsi_bench." in thresholds
     if needs_video:
         workflow = workflow.replace(_FETCH_STEP, _VIDEO_STEP + _FETCH_STEP)
-    first, text = (WORKFLOW, workflow) if workflow_only else (Path(DEFAULT_THRESHOLDS), thresholds)
+    first, text = (WORKFLOW, workflow) if given.workflow_only else (Path(DEFAULT_THRESHOLDS), thresholds)
     if os.path.lexists(first):
         advice = "" if os.path.lexists(WORKFLOW) else " For the workflow alone, pass --workflow-only."
         raise UsageError(f"{first} exists. Nothing was changed.{advice}")
     _create(first, text)
-    if not workflow_only:
+    if not given.workflow_only:
         if os.path.lexists(WORKFLOW):
             say(f"Kept {WORKFLOW}.")
         else:

@@ -1,10 +1,10 @@
 """`spatialtests list`: the gates and what each needs, and the benchmarks that there are. It reads no data."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 from spatialtests.benchmarks.definition import Benchmark
 from spatialtests.benchmarks.registry import all_benchmarks
+from spatialtests.cli.arguments import Arguments, Parser
 from spatialtests.cli.output import say
 from spatialtests.cli.selection import thresholds_path
 from spatialtests.core.settings import DATASET_DEPTH, Settings
@@ -16,14 +16,19 @@ from spatialtests.reporting.rows import worded
 from spatialtests.reporting.terminal import table_lines
 
 
-def list_gates(named: str | None, options: Mapping[str, Any], *, everything: bool) -> int:
-    path = thresholds_path(named)
-    if everything or not (named or path.exists()):
-        gates = every_gate(Settings().overridden_by(check_options(options)))
+def add_arguments(parser: Parser) -> None:
+    parser.add_settings("data", "limit", "depth", "judge", "baseline", "interface", "protocols")
+    parser.add_argument("--all", action="store_true", help="every gate there is, not those of the thresholds file")
+
+
+def run(given: Arguments) -> int:
+    path = thresholds_path(given.thresholds)
+    if given.all or not (given.thresholds or path.exists()):
+        gates = every_gate(Settings().overridden_by(check_options(given.options)))
         rows = [[gate.name, _size(gate), "; ".join(_needs(gate)), ", ".join(gate.definition.metrics)] for gate in gates]
         say(*table_lines(["gate", "samples", "needs", "metrics"], rows), "", *_benchmark_table())
         return 0
-    thresholds = load_thresholds(path, options)
+    thresholds = load_thresholds(path, given.options)
     baselines = BaselineFolder.of(thresholds.settings)
     rows = [
         [gate.name, _size(gate), "; ".join(_needs(gate)), _baseline(gate, baselines), _thresholds(gate)]

@@ -1,9 +1,9 @@
 """`spatialtests rank`: which of several checkpoints is best, and which cannot be told from it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
+from spatialtests.cli.arguments import Arguments, Parser
 from spatialtests.cli.model_names import models_named
 from spatialtests.cli.output import say, write_json
 from spatialtests.cli.selection import gates_chosen, thresholds_for
@@ -13,22 +13,29 @@ from spatialtests.engine.ranking import Ranking, rank_models
 from spatialtests.reporting.terminal import table_lines
 
 
-def rank(
-    models: Sequence[str], names: Sequence[str], named: str | None, options: Mapping[str, Any], *, to_json: Path | None
-) -> int:
-    specs = models_named(models)
+def add_arguments(parser: Parser) -> None:
+    parser.add_models()
+    parser.add_gates(as_option=True)
+    parser.add_settings(
+        "model-arg", "model-version", "data", "limit", "answers", "gpus-per-worker", "ray", "ray-actors"
+    )
+    parser.add_json()
+
+
+def run(given: Arguments) -> int:
+    specs = models_named(given.models)
     if len(specs) < 2:
         raise UsageError("rank takes two models or more, or a Trainer's output folder with two checkpoints or more.")
-    files = {spec: thresholds_for(names, named, {**options, "model": spec}) for spec in specs}
+    files = {spec: thresholds_for(given.names, given.thresholds, {**given.options, "model": spec}) for spec in specs}
     ranking = rank_models(
-        {spec: (thresholds, gates_chosen(names, thresholds)) for spec, thresholds in files.items()},
+        {spec: (thresholds, gates_chosen(given.names, thresholds)) for spec, thresholds in files.items()},
         on_stage=lambda count, photos: say(f"asking {count} models about up to {photos:,} photos"),
     )
     rows = list(_rows(ranking))
     say("", *_table(rows), "", *_conclusion(ranking))
-    if to_json:
+    if given.json:
         best = ranking.standings[0].model if ranking.standings else None
-        write_json(to_json, {"best": best, "asked": ranking.asked, "reused": ranking.reused, "ranking": rows})
+        write_json(given.json, {"best": best, "asked": ranking.asked, "reused": ranking.reused, "ranking": rows})
     return ExitCode.BROKEN if ranking.errors else ExitCode.PASSED
 
 
