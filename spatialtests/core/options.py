@@ -78,7 +78,7 @@ class CommandLineOption(NamedTuple):
 
 OPTIONS = (
     CommandLineOption(
-        "model", "SPEC", "the model: a folder, a hub id, or BACKEND:NAME as in openai:, python: and diffusers:", "spec"
+        "model", "SPEC", "the model: a folder, a hub id, or BACKEND:NAME as in vllm:, openai: and python:", "spec"
     ),
     CommandLineOption(
         "model-arg", "KEY=VALUE", "a setting for the back end or processor; repeatable", "arguments", True

@@ -39,7 +39,8 @@ _MIDDLEWARE = "spatialtests_key_check"
 
 _END_SECONDS = 60
 
-_EXCEPTION = re.compile(r"\b\w*(?:Error|Exception): \S|error: ")
+_EXCEPTION = re.compile(r"^(?:ERROR +)?[\w.]*(?:Error|Exception): \S|^[\w :]*\berror[:,] ")
+"""A line that states a failure. vLLM's warnings quote exceptions that it has got over."""
 
 _PREFIX = re.compile(r"\x1b\[[0-9;]*m|\(\w+ pid=\d+\) ?|(?<=ERROR) [\d-]+ [\d:]+ \[[\w./]+:\d+\]")
 
@@ -170,7 +171,9 @@ class ServerProcess(BaseModel):
 
     def ask(self, request: Request, fields: Mapping[str, Any], *, timeout: float) -> str:
         """The response to a question that tests the server. It is not tried again."""
-        messages = as_messages(request, Uploads(ServerArguments(base_url=self.url)).of(request), as_video=True)
+        messages = as_messages(
+            request, Uploads(ServerArguments.checked({"base_url": self.url})).of(request), as_video=True
+        )
         body = {"messages": messages, "max_tokens": request.max_new_tokens, "temperature": 0, **fields}
         return self.fetch("/v1/chat/completions", body, timeout=timeout)
 

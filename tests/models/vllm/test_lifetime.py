@@ -29,6 +29,17 @@ def test_a_failed_start_shows_the_cause_and_keeps_the_log(gate, vllm):
     assert len(vllm.starts) == 1
 
 
+def test_warnings_that_quote_errors_do_not_crowd_out_the_cause(gate, vllm):
+    warnings = ["No Triton. Error: No module", "WARNING 12-01 10:00:00 It can cause `OSError: [Errno 24]`"]
+    cause = f"Value error, max_model_len is greater than the model's own limit, which is 8192. {'More. ' * 99}"
+    vllm.acts(fails_with="\n".join([*warnings, CAUSE, *["  File a.py"] * 9, cause]))
+    problem = gate().error
+    assert "No memory for the cache blocks" in problem
+    assert "which is 8192" in problem
+    assert "Triton" not in problem
+    assert "Errno 24" not in problem
+
+
 def test_a_start_has_a_time_limit(gate, vllm):
     vllm.acts(loads_for=60)
     assert (
