@@ -27,6 +27,7 @@ nav:
       - how-to/investigate-a-block.md
       - how-to/accept-a-release.md
       - how-to/stop-early.md
+      - how-to/check-a-quantised-model.md
       - how-to/gate-your-own-data.md
       - how-to/gate-on-video.md
       - how-to/write-python.md
@@ -50,6 +51,7 @@ nav:
       - reference/python.md
       - reference/models.md
       - reference/families.md
+      - reference/vllm.md
       - reference/running.md
       - reference/ray.md
       - reference/depth.md
