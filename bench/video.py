@@ -2,7 +2,7 @@
 
     python -m bench.video
 
-Both go from the MP4 file to the replies' text. Our time includes loading the model and scoring; the loop's does not.
+Both go from the MP4 file to the replies. Our time includes loading the model and the report; the loop's does not.
 """
 
 import argparse
@@ -15,11 +15,12 @@ from pathlib import Path
 import av
 import numpy as np
 import transformers
+from huggingface_hub import snapshot_download
 from PIL import Image, ImageDraw
 from transformers.video_utils import VideoMetadata
 
-from spatialtests.engine import run_gates
-from spatialtests.gating.thresholds import load_thresholds
+from tests.support.layouts import read_lines
+from tests.support.reports import write_report
 from tests.support.videos import write_video
 
 SHAPES = {
@@ -52,17 +53,11 @@ def ours(folder, given):
         for (name, shape), (question, truth) in product(SHAPES.items(), QUESTIONS.items())
     ]
     (folder / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    (folder / "thresholds.toml").write_text(
-        '[benchmarks.clips]\nfile = "rows.jsonl"\nanswer = "yes_no"\n[clips.overall]\n'
-    )
-    options = {"model": given.model, "frames": given.frames, "max_new_tokens": CAP, "answers": str(folder / "cache")}
+    (folder / "thresholds.toml").write_text('[lab.clips]\nfile = "rows.jsonl"\nform = "yes_no"\n')
     began = time.perf_counter()
-    (result,) = run_gates(load_thresholds(folder / "thresholds.toml", options)).values()
+    report = write_report(folder, "report", given.model, frames=given.frames, max_new_tokens=CAP)
     seconds = time.perf_counter() - began
-    if result.error:
-        raise SystemExit(result.error)
-    scores = [score for own in result.scores.values() for score in own]
-    return seconds, {score.sample.questions[0].prompt: score.readings[0].reply.text for score in scores}
+    return seconds, {line["prompt"]: line["reply"] for line in read_lines(report / "samples.jsonl")}
 
 
 def loop(path, prompts, given):
@@ -91,6 +86,7 @@ def main():
     parser.add_argument("--model", default="HuggingFaceTB/SmolVLM2-256M-Video-Instruct")
     parser.add_argument("--frames", type=int, default=8)
     given = parser.parse_args()
+    snapshot_download(given.model, allow_patterns=["*.json", "*.txt", "*.jinja", "*.safetensors"])
     with tempfile.TemporaryDirectory() as name:
         path = write_video(Path(name, "clip.mp4"), map(frame, range(LENGTH)), fps=FPS)
         our_time, replies = ours(Path(name), given)
