@@ -29,7 +29,7 @@ class VideoInput(BaseModel):
 
     frames: int
     """How many were taken from each. A folder of frames may have fewer."""
-    given_as: Literal["video", "images"] | None
+    given_as: Literal["video", "images", "both"] | None
     """None where the replies are a recording."""
 
 

@@ -16,6 +16,12 @@ from spatialtests.running.task import Task
 
 _NOT_STORED_AS_THEY_ARE = ("coordinates", "ask_for", "default_thinking_budget", "frames")
 
+_GIVEN_AS = {
+    "video": "a video with their times",
+    "images": "separate images",
+    "both": "a video with their times, or as separate images where the question has other images too",
+}
+
 
 def ask_settings_of(task: Task, samples: Sequence[Sample], *, model: Backend, depth_weights: str | None) -> AskSettings:
     """The part of a task's provenance that is known before the model is asked."""
@@ -55,8 +61,7 @@ def provenance_of(
         )
     video = _video(asking.frames, receipts, model) if asking.frames else None
     if video and video.given_as:
-        how = "a video with their times" if video.given_as == "video" else "separate images"
-        notes.append(f"With --frames={video.frames}, the model got each video's frames as {how}.")
+        notes.append(f"With --frames={video.frames}, the model got each video's frames as {_GIVEN_AS[video.given_as]}.")
     if adaptations:
         notes.append(f"Requests were adapted to what the server takes: {'; '.join(adaptations)}.")
     notes += [f"Requests took the slower, plain path: {obstacle}." for obstacle in obstacles]
@@ -85,7 +90,8 @@ def provenance_of(
 def _video(frames: int, receipts: Sequence[Receipt], model: Backend) -> VideoInput:
     if model.is_recorded:
         return VideoInput(frames=frames, given_as=None)
-    return VideoInput(frames=frames, given_as="video" if any(receipt.as_video for receipt in receipts) else "images")
+    ways = {receipt.as_video for receipt in receipts}
+    return VideoInput(frames=frames, given_as="images" if True not in ways else "both" if False in ways else "video")
 
 
 def _coordinates(task: Task, scores: Sequence[Score], model: Backend) -> Coordinates | None:

@@ -130,6 +130,16 @@ def test_a_clip_beside_an_image_takes_the_plain_path_and_is_still_encoded_once(w
     assert len(calls) == 2
 
 
+@pytest.mark.parametrize("name", ["qwen2_5_vl", "glm4v", "gemma4", "internvl", "llava_onevision", "smolvlm"])
+def test_a_clip_may_stand_beside_an_image_or_another_clip(with_video, name):
+    photo = noise((70, 60), 3)
+    with_photo = Request("A?", [*ONE.frames, photo], 2, interleaved=[ONE, photo, "A?"])
+    with_clip = Request("A?", [*ONE.frames, *OTHER.frames], 2, interleaved=[ONE, OTHER, "A?"])
+    replies = load(with_video(name)).generate([with_photo, with_clip])
+    assert [reply.receipt.as_video for reply in replies] == [name != "smolvlm", True]
+    assert replies == load(with_video(name), fast_path=False).generate([with_photo, with_clip])
+
+
 @pytest.mark.parametrize("name", ["qwen3_vl", "llava_onevision", "smolvlm"])
 def test_a_processor_that_drops_frames_is_an_error(with_video, monkeypatch, name):
     from spatialtests.models.checkpoint import video

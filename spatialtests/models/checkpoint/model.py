@@ -160,10 +160,8 @@ class TransformersModel:
         prompt, tokens, input_size = completion
         end = next((index for index, token in enumerate(tokens) if token in self._end_tokens), None)
         text = self._marks.text(prompt, tokens[:end])
-        length, as_video = (
-            len(tokens) if end is None else end + 1,
-            self._processing.takes_video if request.clips else None,
-        )
+        length = len(tokens) if end is None else end + 1
+        as_video = self._processing.shows_as_video(request) if request.clips else None
         receipt = Receipt(len(prompt), length, plain_because=plain_because, as_video=as_video)
         return Reply(text, truncated=end is None, input_size=input_size, receipt=receipt)
 

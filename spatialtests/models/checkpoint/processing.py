@@ -59,12 +59,19 @@ class Processing:
         self._check_chat_settings()
         self.tokenizer = processor.tokenizer
         _pad_on_the_left(self.tokenizer)
-        self.takes_video = video.takes_video(processor) and not arguments.frames_as_images
+        self._takes_video = video.takes_video(processor) and not arguments.frames_as_images
+
+    def shows_as_video(self, request: Request) -> bool:
+        """Whether the request has clips that go to the model as video, and not as images."""
+        has_images = any(isinstance(part, Image) for part in request.parts)
+        return (
+            bool(request.clips) and self._takes_video and (not has_images or video.mixes_with_images(self._processor))
+        )
 
     def inputs(self, batch: Sequence[Request], **settings: Any) -> Any:
         """The model's inputs. A request with a clip must be alone in its batch."""
         clips = batch[0].clips
-        if clips and self.takes_video:
+        if self.shows_as_video(batch[0]):
             inputs = self._inputs(batch, settings | video.as_video(clips))
             inputs.pop("video_metadata", None)
             video.check_frames(self._processor, inputs, clips)
@@ -155,7 +162,7 @@ class Processing:
         return re.sub(rf"{re.escape(placeholder)}\s?", "", text).strip()
 
     def _conversation(self, request: Request) -> list[dict[str, Any]]:
-        parts = request.parts if request.clips and self.takes_video else request.flat_parts
+        parts = request.parts if self.shows_as_video(request) else request.flat_parts
         content = [self._content_of(part, request) for part in parts]
         turns = [{"role": "user", "content": content}]
         if system := self._arguments.system_prompt:
@@ -212,8 +219,6 @@ def _names_in(template: str) -> set[str]:
 class TextProcessing:
     """The tokenizer and chat template of a checkpoint that takes text alone."""
 
-    takes_video = False
-
     def __init__(self, tokenizer: Any, arguments: CheckpointArguments, folder: Path) -> None:
         if strays := sorted(arguments.for_processor):
             raise ModelError(f"--model-arg: {unknown('setting', strays[0], CheckpointArguments.model_fields)}")
@@ -222,6 +227,9 @@ class TextProcessing:
             raise ModelError(f"{folder} has no chat template. Use a model that was tuned for chat.")
         _check_template_settings(self.tokenizer.get_chat_template(), arguments)
         _pad_on_the_left(self.tokenizer)
+
+    def shows_as_video(self, request: Request) -> bool:
+        return False
 
     def inputs(self, batch: Sequence[Request]) -> Any:
         if any(request.images for request in batch):

@@ -18,6 +18,11 @@ def takes_video(processor: Any) -> bool:
     return False
 
 
+def mixes_with_images(processor: Any) -> bool:
+    """Whether one prompt can have both. SmolVLM2 gives their pixels one name, so the video's replace the images'."""
+    return "pixel_values" not in processor.video_processor.model_input_names
+
+
 def as_video(clips: Sequence[Clip]) -> dict[str, Any]:
     """The processor's settings for clips. Without both, it drops frames or makes up their times."""
     from transformers.video_utils import VideoMetadata
