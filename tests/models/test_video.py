@@ -136,7 +136,7 @@ def test_a_clip_may_stand_beside_an_image_or_another_clip(with_video, name):
     with_photo = Request("A?", [*ONE.frames, photo], 2, interleaved=[ONE, photo, "A?"])
     with_clip = Request("A?", [*ONE.frames, *OTHER.frames], 2, interleaved=[ONE, OTHER, "A?"])
     replies = load(with_video(name)).generate([with_photo, with_clip])
-    assert [reply.receipt.as_video for reply in replies] == [name != "smolvlm", True]
+    assert [reply.receipt.as_video for reply in replies] == [name not in ("smolvlm", "glm4v"), True]
     assert replies == load(with_video(name), fast_path=False).generate([with_photo, with_clip])
 
 

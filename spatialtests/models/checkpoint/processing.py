@@ -63,10 +63,9 @@ class Processing:
 
     def shows_as_video(self, request: Request) -> bool:
         """Whether the request has clips that go to the model as video, and not as images."""
-        has_images = any(isinstance(part, Image) for part in request.parts)
-        return (
-            bool(request.clips) and self._takes_video and (not has_images or video.mixes_with_images(self._processor))
-        )
+        if not (request.clips and self._takes_video):
+            return False
+        return video.mixes_with_images(self._processor) or not any(isinstance(part, Image) for part in request.parts)
 
     def inputs(self, batch: Sequence[Request], **settings: Any) -> Any:
         """The model's inputs. A request with a clip must be alone in its batch."""

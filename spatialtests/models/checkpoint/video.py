@@ -19,8 +19,9 @@ def takes_video(processor: Any) -> bool:
 
 
 def mixes_with_images(processor: Any) -> bool:
-    """Whether one prompt can have both. SmolVLM2 gives their pixels one name, so the video's replace the images'."""
-    return "pixel_values" not in processor.video_processor.model_input_names
+    """Whether one prompt can have both. SmolVLM2 gives their pixels one name, and GLM gives them one token."""
+    has_one_name = "pixel_values" in processor.video_processor.model_input_names
+    return not (has_one_name or type(processor).__name__.startswith("Glm"))
 
 
 def as_video(clips: Sequence[Clip]) -> dict[str, Any]:
