@@ -38,6 +38,8 @@ class Rows:
     """Whether the order is already random and balanced, so that the first rows are the best draw."""
     notes: tuple[str, ...] = ()
     """What a reader of the score must know about these rows."""
+    excluded: Mapping[str, str] = field(default_factory=dict)
+    """The ids that were left out, each with its reason."""
 
     def __post_init__(self) -> None:
         if not self.samples:
@@ -69,12 +71,11 @@ class Rows:
         )
         return replace(self, notes=(*self.notes, *notes))
 
-    def limited(self, limit: int | None) -> "Rows":
-        """A fixed draw of `limit` samples that keeps the slices' proportions, and holds every smaller draw."""
-        if limit is None or limit >= len(self.samples):
-            return self
+    @cached_property
+    def draw(self) -> list[str]:
+        """The ids in the fixed order in which a limit draws them, which keeps the slices' proportions."""
         if self.shuffled:
-            return replace(self, samples=self.samples[:limit])
+            return [sample.id for sample in self.samples]
         strata = defaultdict(list)
         for sample in self.samples:
             strata[digest_of(dict(sample.slices))].append(sample.id)
@@ -84,8 +85,21 @@ class Rows:
             for stratum, ids in strata.items()
             for rank, sample_id in enumerate(sorted(ids, key=digest_of))
         }
-        drawn = set(sorted(places, key=places.__getitem__)[:limit])
+        return sorted(places, key=places.__getitem__)
+
+    def limited(self, limit: int | None) -> "Rows":
+        """The first `limit` samples of the `draw`, in their own order."""
+        if limit is None or limit >= len(self.samples):
+            return self
+        drawn = set(self.draw[:limit])
         return replace(self, samples=[sample for sample in self.samples if sample.id in drawn])
+
+    def without(self, excluded: Mapping[str, str]) -> "Rows":
+        if not (samples := [sample for sample in self.samples if sample.id not in excluded]):
+            raise DataError(
+                f"exclude leaves none of the {len(self.samples)} samples. To stop gating on them, use waive."
+            )
+        return replace(self, samples=samples, excluded=excluded) if excluded else self
 
 
 @dataclass(frozen=True)

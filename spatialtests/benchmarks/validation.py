@@ -17,7 +17,7 @@ from spatialtests.core.printable import shortened
 from spatialtests.core.spelling import plain_label
 
 _RESERVED = (
-    *("settings", "defaults", OVERALL, "gate"),
+    *("settings", "defaults", "tiers", OVERALL, "gate"),
     *("skip", "skipif", "xfail", "parametrize", "usefixtures", "filterwarnings", "timeout", "flaky", "xdist_group"),
 )
 """Names that are taken, since a benchmark's name is a table in thresholds.toml and a pytest marker."""

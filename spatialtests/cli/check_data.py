@@ -22,7 +22,7 @@ from spatialtests.core.images import LazyImage
 from spatialtests.core.printable import listed, shortened
 from spatialtests.core.run_dir import RunDir
 from spatialtests.core.values import one_of, user_path, whole_number
-from spatialtests.engine.plan import check_rows, check_samples
+from spatialtests.engine.plan import check_excluded_ids, check_rows, check_samples
 from spatialtests.gating.gate import Gate, every_gate
 from spatialtests.gating.thresholds import ThresholdsFile, tables_in
 from spatialtests.models.backend import Backend
@@ -69,7 +69,10 @@ def run(given: Arguments) -> int:
     for gate in (one for one in gates if not one.is_pooled and all(task.name in samples for task in one.tasks)):
         with _reporting(gate.name, broken):
             if gate.name in thresholds.gates:
-                check_rows(gate, {task.subset: len(samples[task.name]) for task in gate.tasks})
+                ids = {task.name: {sample.id for sample in samples[task.name]} for task in gate.tasks}
+                rows_of = {task.subset: {*ids[task.name], *task.excluded_among(ids[task.name])} for task in gate.tasks}
+                check_rows(gate, {subset: len(own) for subset, own in rows_of.items()})
+                check_excluded_ids(settings, gate.tasks, ids)
             check_samples(gate, {task.subset: samples[task.name] for task in gate.tasks})
     total = len({*tasks, *(gate.name for gate in gates)})
     say(f"FAILED: {len(broken)} of {total} cannot be run." if broken else "Every row and image can be used.")

@@ -1,14 +1,16 @@
 """`spatialtests compare OLD NEW`: evaluates one report's gates with another as its baseline."""
 
 import sys
-from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import starmap
+from math import isclose
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
-from spatialtests.answers.sample import Score
+from spatialtests.answers.sample import Sample, Score
 from spatialtests.cli.arguments import Arguments, Parser
 from spatialtests.cli.output import say
 from spatialtests.cli.selection import thresholds_path
@@ -16,15 +18,19 @@ from spatialtests.cli.side_by_side import differ_in_interface, side_by_side
 from spatialtests.core.errors import BaselineError, DataError, ExitCode, UsageError
 from spatialtests.core.printable import listed, printable
 from spatialtests.engine.plan import check_rows
-from spatialtests.gating.baselines.same_data import Conditions, check_same_data, prompt_digest
+from spatialtests.gating.baselines.matching import CurrentRows, RowMatch
+from spatialtests.gating.baselines.same_data import Conditions, prompt_digest
 from spatialtests.gating.baselines.same_settings import Difference, differences, why_refused
 from spatialtests.gating.changes import Baseline
+from spatialtests.gating.exclusions import check_exclusions
 from spatialtests.gating.gate import Gate
 from spatialtests.gating.pools import pooled_baseline
 from spatialtests.gating.regression import check_margins
 from spatialtests.gating.results import GateResult
 from spatialtests.gating.thresholds import load_thresholds
+from spatialtests.gating.undersized import fitted_to_limits
 from spatialtests.gating.verdict import evaluate
+from spatialtests.gating.waivers import with_waivers
 from spatialtests.gating.wrong_frame import blocked_if_misread
 from spatialtests.models.registry import BACKENDS, DEFAULT_BACKEND
 from spatialtests.reporting import terminal
@@ -32,6 +38,7 @@ from spatialtests.reporting.failures import failure_text
 from spatialtests.reporting.markdown import markdown
 from spatialtests.reporting.report import Report, exit_code_for
 from spatialtests.reporting.stored import RESCORE, StoredRun, StoredSample, read_run
+from spatialtests.running.provenance import Provenance
 from spatialtests.running.task import Task
 
 _NAMED = 3
@@ -54,27 +61,36 @@ def compare(
     old, new = read_run(old_report), read_run(new_report)
     path = thresholds_path(named, of_report=new.report.thresholds)
     side_by_side_only = differ_in_interface(old, new) and not (named or path.exists())
-    thresholds = None if side_by_side_only else load_thresholds(path, options)
+    thresholds = None if side_by_side_only else load_thresholds(path, {"tier": new.report.tier, **options})
     gates = [gate for gate in thresholds.gates.values() if new.covers(gate)] if thresholds else []
     if thresholds is None or (differ_in_interface(old, new) and not any(gate.needs_baseline for gate in gates)):
         return side_by_side(old, new, as_markdown=as_markdown)
     if lacking := [gate.name for gate in gates if gate.needs_baseline and not old.has_scores(gate)]:
         raise UsageError(f"{old.folder} has no scores for {listed(lacking, _NAMED)}. Run those on the old model.")
 
-    results = {gate.name: _evaluated(gate, old, new) for gate in gates}
-    unlisted = [f"{name} ({result.verdict})" for name, result in new.report.gates.items() if name not in results]
+    # The file need not hold the limits that the run had. A tier's limit cuts a larger run down to its size.
+    limit_of = new.smaller_limit_of if thresholds.tier else new.limit_of
+    as_run = fitted_to_limits({gate.name: gate.with_limits(limit_of) for gate in gates})
+    _check_excluded_ids([task for gate in gates for task in gate.tasks], old, new)
+    results = {name: _evaluated(gate, old, new) for name, gate in as_run.items()}
+    unlisted = [
+        f"{name} ({result.verdict})"
+        for name, result in new.report.gates.items()
+        if name not in (*results, *thresholds.outside_the_tier)
+    ]
     left_out = f"not evaluated, since {thresholds.path} does not list them: {listed(unlisted, _NAMED)}"
     report = new.report.model_copy(
         update={
             "exit_code": _exit_code(new.report, results),
             "warnings": [left_out] if unlisted else [],
             "thresholds": str(thresholds.path),
+            "tier": thresholds.tier,
             "asked": 0,
             "reused": 0,
             "tokens": None,
             "judge": None,
             "gates": results,
-            "not_run": [name for name in thresholds.gates if name not in results],
+            "not_run": thresholds.not_run(results),
         }
     )
     if as_markdown:
@@ -101,7 +117,7 @@ def _evaluated(gate: Gate, old: StoredRun, new: StoredRun) -> GateResult:
     holders = [result for result in map(new.result_holding, gate.members) if result]
     if error := next((holder.error for holder in holders if holder.error), None):
         return GateResult.of_error(gate.name, error)
-    scores, baseline, refusals = new.scores(gate), None, []
+    scores, baseline, refusals = new.scores_within(gate), None, []
     try:
         for member in gate.members:
             _check_rows(member, new)
@@ -117,44 +133,103 @@ def _evaluated(gate: Gate, old: StoredRun, new: StoredRun) -> GateResult:
     check_margins(gate, scores)
     stored = new.report.gates.get(gate.name)
     total = stored.total if stored else sum({holder.name: holder.total for holder in holders}.values())
-    result = evaluate(gate, scores, total=total, baseline=baseline)
-    kept = {name: getattr(stored, name) for name in ("probes", "frame_hints", "depth_gain")} if stored else {}
     provenance = {task.name: new.provenance[task.name] for task in gate.tasks}
-    return blocked_if_misread(result.with_warnings(refusals).model_copy(update={"provenance": provenance, **kept}))
+    excluded = {task.name: new.excluded_from(task) for task in gate.tasks}
+    total -= sum(len(excluded[name]) - len(asked.excluded) for name, asked in provenance.items())
+    provenance = {name: asked.model_copy(update={"excluded": excluded[name]}) for name, asked in provenance.items()}
+    decide = partial(evaluate, total=total, baseline=baseline, excluded=new.places_of_excluded(gate))
+    kept = {name: getattr(stored, name) for name in ("probes", "frame_hints", "depth_gain")} if stored else {}
+    result = decide(gate, scores).with_warnings(refusals).model_copy(update={"provenance": provenance, **kept})
+    return with_waivers(blocked_if_misread(result), gate, scores, baseline, decide)
+
+
+def _check_excluded_ids(tasks: Sequence[Task], old: StoredRun, new: StoredRun) -> None:
+    """Only a run of all the data can tell that an id is not in it."""
+    whole = [task for task in tasks if task.name in new.provenance and not _was_limited(task, new)]
+    known = {task.name: new.ids_of(task) for task in whole}
+    for task in (task for task in whole if task.name in old.provenance):
+        known[task.name] |= old.ids_of(task) & task.excluded_among(known[task.name]).keys()
+    check_exclusions(tasks, known)
+
+
+def _was_limited(task: Task, run: StoredRun) -> bool:
+    return 0 < (run.limit_of(task) or 0) <= len(run.ids_of(task))
+
+
+def _lengths(gate: Gate, run: StoredRun) -> dict[str, int]:
+    return {task.subset: len({*run.ids_of(task), *run.excluded_from(task)}) for task in gate.tasks}
 
 
 def _check_rows(gate: Gate, run: StoredRun) -> None:
-    """Check the number of rows under the limits that the run had, since the file need not hold them."""
-    limits = {task.name: run.provenance[task.name].limit for task in gate.tasks}
-    tasks = tuple(replace(task, settings=replace(task.settings, limit=limits[task.name])) for task in gate.tasks)
-    check_rows(replace(gate, tasks=tasks), {task.subset: len(run.samples[task.name]) for task in tasks})
+    for task in gate.tasks:
+        if unasked := sorted(run.excluded_from(task).keys() - task.excluded_among(run.ids_of(task)).keys()):
+            raise DataError(
+                f"the run excluded {listed(unasked, _NAMED)} from {task.name}, and this file does not. Run it again."
+            )
+    check_rows(gate, _lengths(gate, run))
 
 
 def _baseline(gate: Gate, old: StoredRun, new: StoredRun, *, required: bool) -> Baseline:
     """The baseline of a gate that is no pool. If it is `required`, the two runs must have been asked alike."""
     if not old.has_scores(gate):
         raise BaselineError("it has no scores for this gate.")
-    for task in gate.tasks:
-        _check_comparable(task, old, new)
-    # As with a snapshot, the old replies count in the slices and clusters that the samples have today.
-    before: dict[str, list[Score]] = defaultdict(list)
-    prompts = defaultdict(list)
-    for subset, then, now in Baseline(str(old.model), old.scores(gate)).pairs(new.scores(gate)):
-        before[subset].append(replace(then, sample=now.sample))
-        prompts[subset].append((prompt_digest(then.sample), prompt_digest(now.sample)))
+    matches = {task.subset: _match(gate, task, old, new) for task in gate.tasks}
+    old_scores, new_scores = old.scores(gate), new.scores_within(gate)
+    before: dict[str, list[Score]] = {}
     found: list[Difference] = []
     for task in gate.tasks:
+        match, by_id = matches[task.subset], {score.sample.id: score for score in old_scores[task.subset]}
+        pairs = [
+            (by_id[match.pairs[now.sample.id]], now) for now in new_scores[task.subset] if now.sample.id in match.pairs
+        ]
+        before[task.subset] = [_on_todays_sample(then, now.sample) for then, now in pairs]
+        prompts = [(prompt_digest(then.sample), prompt_digest(now.sample)) for then, now in pairs]
         asked_then, asked_now = (Conditions.of(run.provenance[task.name]) for run in (old, new))
         backends = old.model.kind, new.model.kind
-        found += differences(
-            asked_then, asked_now, prompts=prompts[task.subset], backends=backends, scores=before[task.subset]
-        )
+        found += differences(asked_then, asked_now, prompts=prompts, backends=backends, scores=before[task.subset])
         found += [Difference(line, None) for line in asked_then.other_judge(asked_now)]
     reason = why_refused(found, gate.settings.changed)
     if required and reason:
         raise BaselineError(reason)
     unlike = tuple(dict.fromkeys(difference.text for difference in found))
-    return Baseline(str(old.model), before, unlike, new.model.differs_from(old.model))
+    changes = {subset: match.changes for subset, match in matches.items()}
+    return Baseline(str(old.model), before, unlike, new.model.differs_from(old.model), changes=changes)
+
+
+def _on_todays_sample(then: Score, sample: Sample) -> Score:
+    """As with a snapshot, the old replies count in today's slices and clusters, and against today's label."""
+    if then.sample.truth == sample.truth:
+        return replace(then, sample=sample)
+    return replace(then, sample=sample, value=fmean(reading.answer == sample.truth for reading in then.readings))
+
+
+def _is_scored_by_equality(line: StoredSample) -> bool:
+    """Whether it can be scored against another label. A report holds no masks, tolerances or judge."""
+    if line.judge_reply or line.measures.keys() - {"order_agreement"} or not isinstance(line.truth, str | int):
+        return False
+    return isclose(line.score, fmean(order.answer == line.truth for order in line.replies or [line]))
+
+
+def _match(gate: Gate, task: Task, old: StoredRun, new: StoredRun) -> RowMatch:
+    """The old run's samples, paired with the new one's. Raises if the two cannot be compared."""
+    then, now = (run.provenance[task.name] for run in (old, new))
+    before, after, is_limited = old.samples[task.name], new.lines_within(task), _was_limited(task, new)
+    ids = new.ids_of(task) | (before.keys() if is_limited else set())
+    rows = CurrentRows(after, ids, now.prompt_version, new.excluded_from(task), task.settings.limit)
+    can_rescore = all(map(_is_scored_by_equality, (*before.values(), *after.values())))
+    match = RowMatch(before, Conditions.of(then), rows, can_rescore=can_rescore)
+    pairs = [(before[row], after[today]) for today, row in match.pairs.items()]
+    _check_scored_alike(then, now, pairs)
+    match.check_enough_is_left(task.name)
+    match.check_removals(gate, task, _lengths(gate, new))
+    # Lines without hashes cannot name the sample, and a new prompt version hides a change in the options.
+    is_unverified = any(None in (one.images_hash, other.images_hash) for one, other in pairs)
+    is_of_one_size = not is_limited or len(before) == len(new.samples[task.name])
+    if any(len(one.replies) != len(other.replies) for one, other in pairs) or (
+        is_unverified and is_of_one_size and then.data_digest != now.data_digest
+    ):
+        raise BaselineError(f"the images or the options of {task.name} are not the same in both.")
+    return match
 
 
 def _is_read_alike(old: StoredSample, new: StoredSample) -> bool:
@@ -168,10 +243,7 @@ def _is_read_alike(old: StoredSample, new: StoredSample) -> bool:
     )
 
 
-def _check_comparable(task: Task, old: StoredRun, new: StoredRun) -> None:
-    then, now = (run.provenance[task.name] for run in (old, new))
-    before, after = old.samples[task.name], new.samples[task.name]
-    pairs = ((before[row], after[row]) for row in after if row in before)
+def _check_scored_alike(then: Provenance, now: Provenance, pairs: Sequence[tuple[StoredSample, StoredSample]]) -> None:
     read_otherwise = then.reader_version != now.reader_version and not all(starmap(_is_read_alike, pairs))
     if read_otherwise or then.scored_otherwise(now):
         raise BaselineError(f"the two were scored by different releases. Score the earlier one again: {RESCORE}")
@@ -185,15 +257,3 @@ def _check_comparable(task: Task, old: StoredRun, new: StoredRun) -> None:
         )
     if len({then.clip_weights, now.clip_weights} - {None}) > 1:
         raise BaselineError(f"the two have different --clip-model weights. Score the earlier one again: {RESCORE}")
-    check_same_data(
-        task.name,
-        before,
-        after,
-        conditions=conditions,
-        prompt_version=now.prompt_version,
-        in_the_data=before if now.limit == len(after) else after,
-    )
-    # Lines without hashes cannot name the sample, and a new prompt version hides a change in the options.
-    other_orders = any(len(before[row].replies) != len(after[row].replies) for row in after)
-    if other_orders or (len(before) == len(after) and then.data_digest != now.data_digest):
-        raise BaselineError(f"the images or the options of {task.name} are not the same in both.")

@@ -31,7 +31,7 @@ def thresholds_if_any(
 ) -> ThresholdsFile:
     """The thresholds file. If there is none, a stand-in that has the options and no gates."""
     path = thresholds_path(named)
-    if named or path.exists():
+    if named or path.exists() or "tier" in options:
         return load(path, options)
     return ThresholdsFile(path, Settings().overridden_by(check_options(options)), {})
 

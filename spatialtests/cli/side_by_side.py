@@ -8,7 +8,8 @@ from spatialtests.benchmarks.definition import OVERALL
 from spatialtests.benchmarks.registry import all_benchmarks
 from spatialtests.cli.output import say
 from spatialtests.core.errors import BaselineError, ExitCode
-from spatialtests.gating.baselines.same_data import Conditions, check_same_data
+from spatialtests.gating.baselines.matching import CurrentRows, RowMatch
+from spatialtests.gating.baselines.same_data import Conditions
 from spatialtests.gating.regression import drop_in
 from spatialtests.gating.statistics import estimate
 from spatialtests.reporting.markdown import plain_table
@@ -53,7 +54,8 @@ def _check_same_samples(task: str, old: StoredRun, new: StoredRun) -> None:
     if len(before) != len(after):
         raise BaselineError(f"{task} has {len(before)} samples in {old.folder}, and {len(after)} in {new.folder}.")
     conditions = Conditions.of(old.provenance[task])
-    check_same_data(task, before, after, conditions=conditions, prompt_version=now.prompt_version, in_the_data=after)
+    if differences := RowMatch(before, conditions, CurrentRows(after, after, now.prompt_version)).differences:
+        raise BaselineError(f"the data of {task} is not the same in both: {differences}.")
 
 
 def _averages(tasks: list[str], runs: Runs) -> Iterator[list[str]]:

@@ -10,6 +10,8 @@ DEFAULT_REPORT = "spatialtests-report"
 MAKE_A_BASELINE = "pytest --model=ACCEPTED_MODEL --snapshot-update"
 """The command that makes a baseline."""
 
+EXTEND_THE_BASELINE = "pytest --model=ACCEPTED_MODEL --extend-baseline"
+
 DEFAULT_MODEL_TIMEOUT = 3600
 
 DEFAULT_FRAMES, MAX_FRAMES = 32, 768
@@ -18,7 +20,7 @@ MAX_SCENES = 20_000
 
 SNAPSHOT_EXTENSION = "answers"
 
-ONE_ONLY = ("model", "thresholds", "baseline")
+ONE_ONLY = ("model", "thresholds", "tier", "baseline")
 """Options that may not be repeated, since a verdict would be taken to cover both values. Others override themselves."""
 
 
@@ -87,6 +89,7 @@ OPTIONS = (
     CommandLineOption(
         "thresholds", "FILE", "the gates to run (default: the nearest thresholds.toml, here or above)", "path"
     ),
+    CommandLineOption("tier", "NAME", "use the gates, settings and thresholds of the file's [tiers.NAME]", "text"),
     CommandLineOption("data", "NAME=PATH", "a local copy of a benchmark, in place of the download", "folders", True),
     CommandLineOption("limit", "N", "ask a seeded sample of N rows per gate", "count", True),
     CommandLineOption("max-new-tokens", "N", "the cap on each reply (default: the benchmark's)", "count", True),
@@ -147,6 +150,7 @@ OPTIONS = (
         "baseline", "DIR", "the accepted model's snapshots (default: __snapshots__ beside the thresholds)", "path"
     ),
     CommandLineOption("force-update", "", "with --snapshot-update: store a run that fails its gates", "flag"),
+    CommandLineOption("extend-baseline", "", "ask the baseline's model only the rows that it lacks", "flag"),
     CommandLineOption(
         "changed", "SETTINGS", "those that differ from the baseline's on purpose, such as prompt", "names", True
     ),
@@ -157,5 +161,8 @@ OPTIONS = (
         "false-alarm-rate", "SHARE", "how often an equally good model may set an alarm off (default: 0.05)", "risk"
     ),
 )
-OPTIONS_BY_KEY = {option.key: option for option in OPTIONS if option.key not in ("thresholds", "force_update")}
+
+_NO_SETTINGS = ("thresholds", "tier", "force_update", "extend_baseline")
+
+OPTIONS_BY_KEY = {option.key: option for option in OPTIONS if option.key not in _NO_SETTINGS}
 """The options that are settings too."""

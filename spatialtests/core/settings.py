@@ -27,7 +27,7 @@ DEFAULT_THINKING_BUDGET = 4096
 
 @dataclass(frozen=True)
 class Settings:
-    """Every option but `--thresholds` and `--force-update`, with absolute paths."""
+    """The options that a thresholds file can set too, with absolute paths."""
 
     model: str | None = None
     model_arg: Mapping[str, Any] = field(default_factory=dict)

@@ -16,13 +16,21 @@ from spatialtests.gating.thresholds import ThresholdsFile
 
 
 def run_gates(
-    thresholds: ThresholdsFile, *, update_baseline: bool = False, force_update: bool = False
+    thresholds: ThresholdsFile,
+    *,
+    update_baseline: bool = False,
+    force_update: bool = False,
+    extend_baseline: bool = False,
 ) -> dict[str, GateResult]:
-    """Evaluate every gate in this process, without pytest. The options are `--snapshot-update` and `--force-update`."""
+    """Evaluate every gate in this process, without pytest.
+
+    The options are `--snapshot-update`, `--force-update` and `--extend-baseline`.
+    """
     if not thresholds.gates:
         raise UsageError(f"{thresholds.path} lists no gate. Add one, such as [tabletop.size_easy].")
     gates = list(thresholds.gates.values())
-    with set_up(thresholds, updating=update_baseline, forcing=force_update) as setup, guarding_exit():
+    update = {"updating": update_baseline, "forcing": force_update, "extending": extend_baseline}
+    with set_up(thresholds, **update) as setup, guarding_exit():
         setup.check(gates)
         with closing(ModelUnderTest(setup, gates)) as model:
             outcome = finish(setup, {gate.name: model.result_of(gate) for gate in gates})

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import starmap
 from typing import Self
 
@@ -16,6 +17,7 @@ from spatialtests.gating.gate import Gate
 from spatialtests.gating.pools import pooled_baseline, pooled_scores
 from spatialtests.gating.results import GateResult
 from spatialtests.gating.verdict import evaluate, evaluate_update, why_unscored
+from spatialtests.gating.waivers import with_waivers
 from spatialtests.gating.wrong_frame import blocked_if_misread
 
 
@@ -48,8 +50,9 @@ class Evidence:
 
 def samples_in(plan: RunPlan, gate: Gate) -> int:
     """How many samples the gate has in a full run."""
-    surplus = (len(plan.data[task.name].ids) - task.definition.size for task in gate.tasks)
-    return sum(member.definition.size for member in gate.members) + sum(max(count, 0) for count in surplus)
+    data = [(task.definition.size, plan.data[task.name].planned) for task in gate.tasks]
+    beyond_the_published = sum(max(planned.rows - size, 0) - len(planned.excluded) for size, planned in data)
+    return sum(member.definition.size for member in gate.members) + beyond_the_published
 
 
 def conclude(plan: RunPlan, gate: Gate, members: Sequence[Evidence]) -> GateResult:
@@ -61,11 +64,9 @@ def conclude(plan: RunPlan, gate: Gate, members: Sequence[Evidence]) -> GateResu
         scores = pooled_scores(gate, [member.scores for member in members])
         baseline = pooled_baseline(gate, [member.baseline for member in members])
         in_part = pooled_baseline(gate, [member.baseline or member.baseline_in_part for member in members])
-    total = samples_in(plan, gate)
-    if plan.setup.baselines.updating:
-        result = evaluate_update(gate, scores, total=total, baseline=baseline, in_part=in_part)
-    else:
-        result = evaluate(gate, scores, total=total, baseline=baseline)
+    rule = partial(evaluate_update, in_part=in_part) if plan.setup.baselines.updating else evaluate
+    decide = partial(rule, total=samples_in(plan, gate), baseline=baseline, excluded=plan.places_of_excluded(gate))
+    result = decide(gate, scores)
     if not gate.is_pooled:
         result = _with_remarks(result, gate, members[0])
     used = {name: provenance for member in members for name, provenance in member.gate_scores.provenance.items()}
@@ -73,7 +74,8 @@ def conclude(plan: RunPlan, gate: Gate, members: Sequence[Evidence]) -> GateResu
     parts = ((task.name, one.scores[task.subset]) for one in members for task in one.gate_scores.gate.tasks)
     hints = list(filter(None, starmap(better_frame, parts)))
     result = result.model_copy(update={"provenance": own, "probes": probes, "frame_hints": hints})
-    return blocked_if_misread(result, updating=plan.setup.baselines.updating)
+    result = blocked_if_misread(result, updating=plan.setup.baselines.updating)
+    return with_waivers(result, gate, scores, baseline, decide)
 
 
 def _with_remarks(result: GateResult, gate: Gate, evidence: Evidence) -> GateResult:

@@ -60,17 +60,29 @@ class StoppedRun:
         return digest_of(identity or [model.spec, dict(arguments)])[:16]
 
     def _monitored(self) -> Iterator[MonitoredGate]:
-        """The gates that can stop. One with a judge or an encoder cannot: those load once the model has gone."""
-        gates = [gate for gate in self._plan.runnable if not any(member.helpers for member in gate.members)]
+        gates = list(filter(self._can_stop, self._plan.runnable))
         references = {member.name: self._reference(member) for member in members_of(gates)}
         for gate in gates:
             scores = _joined(gate, references)
             has_baseline = all(self._plan.baselines[member.name].scores for member in gate.members)
             baseline = Baseline("", scores) if has_baseline else None
-            self._references[gate.name] = result = evaluate(gate, scores, total=0, baseline=baseline)
+            self._references[gate.name] = result = evaluate(
+                gate, scores, total=0, baseline=baseline, excluded=self._plan.places_of_excluded(gate)
+            )
             with suppress(NotSequentialError):
                 checks = sequential_checks(gate, scores, result, baseline)
                 yield MonitoredGate(gate, checks, paired_losses(gate.definition.metrics["accuracy"], scores))
+
+    def _can_stop(self, gate: Gate) -> bool:
+        """A judge or an encoder loads once the model has gone, and what a waiver covers must not end the run."""
+        if gate.is_waived or gate.waived_tasks or any(member.helpers for member in gate.members):
+            return False
+        return not any(map(self._has_new_rows, gate.members))
+
+    def _has_new_rows(self, member: Gate) -> bool:
+        before = self._plan.baselines[member.name].scores or {}
+        held = ((len(before[task.part]), task.name) for task in member.tasks if task.part in before)
+        return any(count < len(self._plan.data[name].samples) for count, name in held)
 
     def _reference(self, member: Gate) -> Scores:
         """Scores that tell each sample's weight and chance before any is asked: the baseline's, or else no answer's."""

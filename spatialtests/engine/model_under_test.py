@@ -113,8 +113,11 @@ class ModelUnderTest:
         """Leave the member's lines for samples.jsonl, its cards for the page, and any new snapshot."""
         data, baseline = self._run.plan.data, None if result.error else member.baseline
         for task in member.gate_scores.gate.tasks:
-            scores, before = member.scores[task.subset], baseline.scores[task.subset] if baseline else None
-            keys = ({**data[task.name].labels, **extra} for extra in extra_keys(task, scores, before))
+            scores = member.scores[task.subset]
+            before = baseline.in_line_with(task.subset, scores) if baseline else None
+            keys = (
+                {**data[task.name].labels, **extra} for extra in extra_keys(task, scores, before, data[task.name].ids)
+            )
             self._store.add_samples(task.name, scores, keys, of_own_gate=task.name == gate.name)
             if self._galleries and (gallery := self._galleries.gallery(task, result, scores, before)):
                 self._store.galleries.put(gallery, task.name)

@@ -1,6 +1,6 @@
 """A run's plan: its samples and baselines, loaded and checked first, so that bad data costs no inference."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,8 +11,11 @@ from spatialtests.answers.sample import Sample, Score
 from spatialtests.benchmarks.definition import Rows, slice_values
 from spatialtests.core.errors import BaselineError, DataError, describe, unknown
 from spatialtests.core.printable import printable
+from spatialtests.core.settings import Settings
+from spatialtests.engine.extension import check_same_model, unanswered_by
 from spatialtests.engine.setup import RunSetup
-from spatialtests.gating.baselines.folder import PlannedSamples, StoredBaseline
+from spatialtests.gating.baselines.folder import BaselineFolder, PlannedSamples, StoredBaseline
+from spatialtests.gating.exclusions import check_exclusions
 from spatialtests.gating.gate import SAMPLES, Gate, members_of, slice_name
 from spatialtests.gating.pools import pooled_scores
 from spatialtests.gating.regression import check_margins
@@ -30,14 +33,20 @@ class TaskData:
     """A task's data."""
 
     rows: Rows
-    """The rows within the limit."""
+    """The rows within the limit that are not excluded."""
     samples: list[Sample]
     """Their samples, as they are put to this model."""
     ids: Sequence[str]
-    """The ids of all rows, those beyond the limit too."""
+    """The ids of all rows, the others too, in the order in which a limit draws them."""
     asking: AskSettings
     labels: Mapping[str, object]
     """What a replay must know to read its replies as this run does."""
+    to_ask: list[Sample]
+    """All of its `samples`, unless the run only extends the baseline."""
+
+    @property
+    def planned(self) -> PlannedSamples:
+        return PlannedSamples(self.samples, self.ids, self.asking, self.rows.excluded)
 
 
 @dataclass(frozen=True)
@@ -59,6 +68,11 @@ class RunPlan:
         found += [self.gate_errors.get(one.name) for one in (*gate.members, gate)]
         return list(dict.fromkeys(filter(None, found)))
 
+    def places_of_excluded(self, gate: Gate) -> int:
+        """How many more samples the gate would have, had none been excluded."""
+        rows = ((task, self.data[task.name].rows) for task in gate.tasks)
+        return sum(task.places_of_excluded(excluded=len(one.excluded), asked=len(one.samples)) for task, one in rows)
+
     @property
     def runnable(self) -> list[Gate]:
         return [gate for gate in self.gates if not self.problems(gate)]
@@ -74,7 +88,8 @@ def make_plan(
 ) -> RunPlan:
     """Load and check the gates' data and baselines, and call `prepare` on each task that can run.
 
-    What is wrong with one gate is that gate's error. Only a margin that cannot be met raises UsageError.
+    What is wrong with one gate is that gate's error. A margin that cannot be met, an excluded id that matches
+    nothing and an extension by another model raise UsageError.
     """
     data: dict[str, TaskData] = {}
     baselines: dict[str, StoredBaseline] = {}
@@ -89,6 +104,8 @@ def make_plan(
     for gate in (gate for gate in members_of(gates) if not plan.problems(gate)):
         with _noting_errors(gate_errors, gate.name):
             baselines[gate.name] = _check_and_load_baseline(gate, prompts, graders, plan)
+    whole = [task for gate in members_of(gates) if not plan.problems(gate) for task in gate.tasks]
+    check_excluded_ids(setup.settings, whole, {task.name: data[task.name].ids for task in whole})
     for gate in plan.runnable:
         with _noting_errors(gate_errors, gate.name):
             require_baselines(setup, gate, [baselines[member.name] for member in gate.members])
@@ -96,6 +113,8 @@ def make_plan(
         is_compared = gate.needs_baseline and all(baselines[member.name].scores for member in gate.members)
         if is_compared and not setup.baselines.forcing:
             check_margins(gate, _placeholder_scores(gate, plan))
+    if setup.baselines.extending:
+        data |= _only_new_rows(plan)
     for task in tasks_of(plan.runnable):
         with _noting_errors(task_errors, task.name):
             prepare(task, data[task.name])
@@ -111,6 +130,28 @@ def require_baselines(setup: RunSetup, gate: Gate, of_members: Sequence[StoredBa
             raise BaselineError(f"{baseline.why_unusable}\nTo replace it without a comparison, add --force-update.")
 
 
+def check_excluded_ids(settings: Settings, tasks: Sequence[Task], ids: Mapping[str, Collection[str]]) -> None:
+    """Refuse an excluded id that is neither among the `ids` of a task's data, nor in its baseline."""
+    known = {task.name: set(ids[task.name]) for task in tasks if task.exclusions}
+    for task in (task for task in tasks if task.exclusions):
+        if gone := task.excluded_among(known[task.name]).keys() - known[task.name]:
+            known[task.name] |= gone & BaselineFolder.of(settings).ids_of(task)
+    check_exclusions(tasks, known)
+
+
+def _only_new_rows(plan: RunPlan) -> dict[str, TaskData]:
+    """The data of a run that extends the baseline. A task may be in two snapshots: its own gate's, and `overall`'s."""
+    gates = members_of(plan.runnable)
+    for gate in gates:
+        check_same_model(gate, plan.baselines[gate.name], plan.setup.model)
+    narrowed = {}
+    for task in tasks_of(gates):
+        stored = [plan.baselines[gate.name] for gate in gates if any(one.name == task.name for one in gate.all_tasks)]
+        data = plan.data[task.name]
+        narrowed[task.name] = replace(data, to_ask=unanswered_by(stored, task, data.samples))
+    return narrowed
+
+
 def _load(task: Task, prompts: PromptBuilder, plan: RunPlan) -> TaskData:
     if task.probe:  # The task that it probes has a shorter name, and so was loaded before it.
         name = replace(task, probe=None).name
@@ -120,20 +161,21 @@ def _load(task: Task, prompts: PromptBuilder, plan: RunPlan) -> TaskData:
         rows, ids = replace(plain.rows, samples=list(map(PROBES[task.probe].apply, plain.rows.samples))), plain.ids
     else:
         whole = task.benchmark.load(task.subset, task.source)
-        rows, ids = whole.limited(task.settings.limit), [sample.id for sample in whole.samples]
+        rows, ids = task.rows_among(whole), whole.draw
         rows = rows if task.benchmark.generated else rows.with_targets_checked()
     asking = ask_settings_of(task, rows.samples, model=plan.setup.model, depth_weights=prompts.depth.weights(task))
-    return TaskData(rows, prompts.build(task, rows.samples), ids, asking, prompts.labels(task))
+    samples = prompts.build(task, rows.samples)
+    return TaskData(rows, samples, ids, asking, prompts.labels(task), to_ask=samples)
 
 
 def _check_and_load_baseline(gate: Gate, prompts: PromptBuilder, graders: Graders, plan: RunPlan) -> StoredBaseline:
     """Check a gate's data, and find its judge and its baseline."""
     data = {task.part: plan.data[task.name] for task in gate.all_tasks}
-    check_rows(gate, {task.subset: len(data[task.part].ids) for task in gate.tasks})
+    check_rows(gate, {task.subset: data[task.part].planned.rows for task in gate.tasks})
     check_samples(gate, {task.subset: data[task.part].samples for task in gate.tasks})
     for task in gate.all_tasks:
         graders.find(task, gate.helpers_of(task))
-    asked = {part: PlannedSamples(one.samples, one.ids, one.asking) for part, one in data.items()}
+    asked = {part: one.planned for part, one in data.items()}
     drawn = partial(prompts.drawing.form, clip_model=gate.settings.clip_model)
     return plan.setup.baselines.open(gate, asked, backend=type(plan.setup.model), drawn=drawn)
 

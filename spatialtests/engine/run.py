@@ -12,6 +12,7 @@ from spatialtests.answers.form import Reading, read_reply
 from spatialtests.answers.metrics import Scores
 from spatialtests.answers.sample import Sample, Score, score_sample
 from spatialtests.core.records import Reply
+from spatialtests.engine.extension import extended
 from spatialtests.engine.plan import RunPlan, TaskData, make_plan, tasks_of
 from spatialtests.engine.setup import RunSetup
 from spatialtests.gating.baselines.folder import StoredBaseline
@@ -126,8 +127,8 @@ class Run:
 
     def _prepare(self, task: Task, data: TaskData) -> None:
         if task.has_depth:
-            self._prompts.depth.prepare(task, self._replies.unanswered(task, data.samples), self._stop_if_told)
-        self._replies.plan(task, data.samples, data.ids)
+            self._prompts.depth.prepare(task, self._replies.unanswered(task, data.to_ask), self._stop_if_told)
+        self._replies.plan(task, data.to_ask, data.ids)
 
     def _stop_if_told(self) -> None:
         if self._should_stop():
@@ -135,7 +136,10 @@ class Run:
 
     def _ungraded(self, gate: Gate) -> Scores:
         data, replies = self.plan.data, self._replies.collect(gate.all_tasks)
-        return {task.part: list(_scored(data[task.name].samples, replies[task.name])) for task in gate.all_tasks}
+        asked = {task.part: list(_scored(data[task.name].to_ask, replies[task.name])) for task in gate.all_tasks}
+        if reused := self.plan.baselines[gate.name].reused:
+            return extended(reused, asked, {task.part: data[task.name].samples for task in gate.all_tasks})
+        return asked
 
     def _ask_judges_once(self) -> Mapping[str, Scores]:
         """Have the judges reply, the first time. Returns the scores that they are to grade, by gate.

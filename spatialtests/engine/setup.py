@@ -54,12 +54,14 @@ class RunSetup:
 
 
 @contextmanager
-def set_up(thresholds: ThresholdsFile, *, updating: bool = False, forcing: bool = False) -> Iterator[RunSetup]:
+def set_up(
+    thresholds: ThresholdsFile, *, updating: bool = False, forcing: bool = False, extending: bool = False
+) -> Iterator[RunSetup]:
     """Find the model, and check the folders. The run's temporary folder lasts as long as the context."""
-    if updating and thresholds.settings.origins.get("early_stop") == "--early-stop":
-        raise UsageError("a run that stops early is no baseline. Leave --early-stop out of --snapshot-update.")
-    baselines = BaselineFolder.of(thresholds.settings, updating=updating, forcing=forcing)
-    check_folder("--baseline", baselines.folder, access=os.W_OK if updating else os.R_OK)
+    baselines = BaselineFolder.of(thresholds.settings, updating=updating, forcing=forcing, extending=extending)
+    if baselines.updating and thresholds.settings.origins.get("early_stop") == "--early-stop":
+        raise UsageError("a run that stops early is no baseline. Leave --early-stop out of an update.")
+    check_folder("--baseline", baselines.folder, access=os.W_OK if baselines.updating else os.R_OK)
     check_folder("--answers", thresholds.settings.answers, access=os.R_OK)  # A full cache need not be writable.
     baselines.recover()
     model = resolve_model(thresholds)

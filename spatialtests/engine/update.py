@@ -30,7 +30,13 @@ class BaselineUpdate:
         pictures = (picture for part in parts.values() for score in part for picture in score.pictures)
         self._staged_pictures.put({picture.name: str(picture.held) for picture in pictures}, gate.name)
         conditions = {task.part: Conditions.of(gate_scores.provenance[task.name]) for task in gate.all_tasks}
-        self._staged.write([snapshot_text(gate.name, ModelIdentity(**self._model.facts), conditions, parts)], gate.name)
+        text, old = (
+            snapshot_text(gate.name, ModelIdentity(**self._model.facts), conditions, parts),
+            gate_scores.baseline.snapshot,
+        )
+        header, *lines = text.splitlines(keepends=True)
+        stays_forced = self._baselines.extending and old and old.header.forced
+        self._staged.write([marked_as_forced(header) if stays_forced else header, *lines], gate.name)
 
     def commit(self, gates: Sequence[Gate], *, forced: bool) -> None:
         """Move the staged snapshots into place, as the run ends. `forced` is noted in each file."""

@@ -11,7 +11,7 @@ from spatialtests.benchmarks.definition import slice_values
 from spatialtests.benchmarks.registry import is_built_in
 from spatialtests.core.settings import Settings
 from spatialtests.gating.figures import figures_of
-from spatialtests.gating.gate import ALARM, SAMPLES, SHARES, SUITE, Gate, Threshold, slice_name
+from spatialtests.gating.gate import ALARM, CHANGED_SHARE, CHANGES, SAMPLES, SHARES, SUITE, Gate, Threshold, slice_name
 from spatialtests.gating.paired import Drop, z_score
 from spatialtests.gating.passing import guessing_level
 from spatialtests.gating.pools import acting_as_pools, alarm_level, members_by_benchmark, pool_of
@@ -93,23 +93,19 @@ def given_margins(gates: Collection[Gate]) -> set[str]:
     return pools | {gate.name for gate in gates if gate.benchmark.name not in held and not gate.is_fresh}
 
 
-def calibrated(gate: Gate, scores: Scores, calibration: Calibration, *, with_margin: bool) -> Calibrated:
-    """The gate's new thresholds, given the accepted run's scores on it."""
+def calibrated(
+    gate: Gate, scores: Scores, calibration: Calibration, *, with_margin: bool, excluded: int = 0
+) -> Calibrated:
+    """The gate's new thresholds, given the accepted run's scores on it. The `excluded` count towards `min_samples`."""
     accuracy = gate.definition.metrics["accuracy"]
     scores = accuracy.counted(scores)
     whole = figures_of(gate.definition.metrics, scores)
     # Such a gate's figures assume that few answers flip, and would block good releases. None of them is a team's own.
     outdated = _is_calibrated_without_alarms(gate)
     present = {_key(old): old for old in gate.thresholds if old.from_defaults or not outdated}
-    derived = []
-    for where in _places(gate, scores):
-        part = Group(where=where).select(scores)
-        if not any(part.values()):
-            raise TooFewSamplesError(f"the run has no sample in {slice_name(where)}")
-        figures = figures_of(gate.metrics_in(where), part) if where else whole
-        for threshold in _thresholds(gate, where, part, figures, calibration, present, with_margin=with_margin):
-            if not (threshold.needs_baseline and gate.is_fresh):
-                derived.append(threshold)
+    if empty := [where for where in _places(gate, scores) if not any(Group(where=where).select(scores).values())]:
+        raise TooFewSamplesError(f"the run has no sample in {slice_name(empty[0])}")
+    derived = list(_derived(gate, scores, calibration, present, with_margin=with_margin, excluded=excluded))
     written = {_key(threshold) for threshold in derived}
     replaced = (old for old in gate.thresholds if old.figure in gate.metrics_in(old.where) and not old.from_defaults)
     removed = [old for old in replaced if _key(old) not in written and _is_calibrated(old, gate)]
@@ -119,7 +115,47 @@ def calibrated(gate: Gate, scores: Scores, calibration: Calibration, *, with_mar
     return Calibrated(derived, removed, is_guessing)
 
 
+def resized(
+    gate: Gate, scores: Scores, calibration: Calibration, *, with_margin: bool, excluded: int
+) -> list[Threshold]:
+    """All of the gate's thresholds in a tier. Of its own, those stay that mean the same on any number of samples."""
+    scores = gate.definition.metrics["accuracy"].counted(scores)
+    is_none_allowed = (old for old in gate.thresholds if old.figure in SHARES and old.bound == 0)
+    present = {_key(old): old for old in (*is_none_allowed, *(old for old in gate.thresholds if old.kind == ALARM))}
+    found = list(_derived(gate, scores, calibration, present, with_margin=with_margin, excluded=excluded))
+    for old in gate.thresholds:
+        size = sum(map(len, Group(where=old.where).select(scores).values()))
+        is_a_ceiling = old.figure in gate.metrics_in(old.where) and not _is_calibrated(old, gate)
+        if size and old.figure == CHANGED_SHARE and old.bound:
+            found.append(replace(old, bound=calibration.budget(old.bound, size)))
+        elif size and (is_a_ceiling or old.figure in CHANGES):
+            found.append(replace(old, confident=False))
+    return found
+
+
 _Key = tuple[str, str, str]
+
+
+def _derived(
+    gate: Gate,
+    scores: Scores,
+    calibration: Calibration,
+    present: Mapping[_Key, Threshold],
+    *,
+    with_margin: bool,
+    excluded: int,
+) -> Iterator[Threshold]:
+    """The thresholds of the whole gate, and of each slice that has samples."""
+    for where in _places(gate, scores):
+        part = Group(where=where).select(scores)
+        if not any(part.values()):
+            continue
+        figures = figures_of(gate.metrics_in(where), part)
+        for threshold in _thresholds(gate, where, part, figures, calibration, present, with_margin=with_margin):
+            if threshold.figure == SAMPLES and not where:
+                yield replace(threshold, bound=threshold.bound + excluded)
+            elif not (threshold.needs_baseline and gate.is_fresh):
+                yield threshold
 
 
 def _key(threshold: Threshold) -> _Key:

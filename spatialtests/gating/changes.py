@@ -1,8 +1,8 @@
 """The baseline's scores, and how each sample changed from them."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 from spatialtests.answers.form import AnswerForm, Reading
 from spatialtests.answers.metrics import Scores
@@ -16,28 +16,49 @@ _SAME_PLACE = 9
 
 
 @dataclass(frozen=True)
+class RowChanges:
+    """How a subset's data has changed since the baseline answered it, apart from rows that are new."""
+
+    relabelled: Mapping[str, tuple[Any, Any]]
+    """The old and the new truth, by id."""
+    altered: Sequence[str]
+    """The rows whose question or images have changed."""
+    removed: Sequence[str]
+
+
+@dataclass(frozen=True)
 class Baseline:
     """The accepted model's scores, which a run is compared with."""
 
     model: str
     scores: Scores
-    """Its scores on the run's samples, in the same order."""
+    """Its scores on those of the run's samples that it has, in the same order."""
     unlike: tuple[str, ...] = ()
     other_weights: bool = False
     """Whether the run's model is known to be another."""
     forced: bool = False
     """Whether it was stored by `--force-update`, although its run failed."""
+    changes: Mapping[str, RowChanges] = field(default_factory=dict)
 
     def pairs(self, scores: Scores) -> Iterator[tuple[str, Score, Score]]:
-        """The subset, the baseline's score and the run's, for some or all of the run's samples."""
+        """The subset, the baseline's score and the run's, for those of these samples that the baseline has."""
         for subset, part in scores.items():
             before = {score.sample.id: score for score in self.scores[subset]}
-            yield from ((subset, before[score.sample.id], score) for score in part)
+            yield from ((subset, before[score.sample.id], score) for score in part if score.sample.id in before)
 
     def shared_with(self, scores: Scores) -> Scores:
         """Those of the run's scores whose samples the baseline has too."""
         ids = {subset: {score.sample.id for score in part} for subset, part in self.scores.items()}
         return {subset: [score for score in part if score.sample.id in ids[subset]] for subset, part in scores.items()}
+
+    def lacks(self, scores: Scores) -> bool:
+        """Whether it has no reply to some of these samples."""
+        return sum(map(len, self.shared_with(scores).values())) < sum(map(len, scores.values()))
+
+    def in_line_with(self, subset: str, scores: Sequence[Score]) -> list[Score | None]:
+        """For each of a subset's scores the baseline's, or None."""
+        before = {score.sample.id: score for score in self.scores[subset]}
+        return [before.get(score.sample.id) for score in scores]
 
     def beside(self, scores: Scores) -> Scores:
         """The baseline's scores on those samples."""

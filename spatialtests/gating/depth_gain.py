@@ -30,4 +30,5 @@ def with_depth_gains(
 
 
 def _depth_aside(gate: Gate) -> object:
-    return gate.benchmark, gate.subset, [replace(task.settings, depth=NO_DEPTH) for task in gate.tasks]
+    tasks = [(replace(task.settings, depth=NO_DEPTH), {one.id for one in task.exclusions}) for task in gate.tasks]
+    return gate.benchmark, gate.subset, tasks

@@ -1,6 +1,6 @@
 """A gate: what to measure, under which settings, and what the figures must clear."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -74,6 +74,27 @@ class Gate(Task):
     """How often each of its alarms may go off on an equally good model. It follows from the whole file."""
     probes: tuple[Task, ...] = ()
     """The further ways in which its tasks are asked."""
+    waiver: Waiver | None = None
+    waived_tasks: Mapping[str, Waiver] = field(default_factory=dict)
+    """The waivers in force on the gates that it takes in, by the names of their tasks."""
+    is_undersized: bool = False
+    """Whether a limit has cost it all of its thresholds but the alarms: see `gating/undersized.py`."""
+
+    @property
+    def is_waived(self) -> bool:
+        return bool(self.waiver and not self.waiver.expired)
+
+    @property
+    def has_an_alarm(self) -> bool:
+        return any(threshold.kind == ALARM for threshold in self.thresholds)
+
+    def key_of(self, task: Task) -> str:
+        """The key of one of its tasks among its scores."""
+        return task.name if self.is_pooled else task.subset
+
+    def with_limits(self, limit_of: Callable[[Task], int | None]) -> "Gate":
+        tasks = (replace(task, settings=replace(task.settings, limit=limit_of(task))) for task in self.tasks)
+        return replace(self, tasks=tuple(tasks))
 
     @property
     def all_tasks(self) -> tuple[Task, ...]:
@@ -106,12 +127,12 @@ class Gate(Task):
     def accepts_rows(self, rows: Mapping[str, int], task: Task, *, expected: int) -> bool:
         """Whether a task's data is as long as `expected`, or as a `limit` or `min_samples` says that it may be.
 
-        `rows` has the length of the data, by subset.
+        `rows` has the length of the data, by subset. Excluded rows count, whether they are still there or not.
         """
         wanted = (expected, task.settings.limit, task.fewest_rows)
         in_all = sum(rows[own.subset] for own in self.tasks)
         return rows[task.subset] >= min(count for count in wanted if count is not None) or (
-            self.min_samples is not None and in_all >= self.min_samples
+            self.fewest_rows is not None and in_all >= self.fewest_rows
         )
 
     @property
@@ -178,6 +199,10 @@ class PooledGate(Gate):
     @property
     def members(self) -> tuple[Gate, ...]:
         return self.pooled_gates
+
+    def with_limits(self, limit_of: Callable[[Task], int | None]) -> Gate:
+        members = tuple(member.with_limits(limit_of) for member in self.members)
+        return replace(self, pooled_gates=members, tasks=tuple(task for member in members for task in member.tasks))
 
     @property
     def definition(self) -> Subset:

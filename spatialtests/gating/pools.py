@@ -81,6 +81,12 @@ def pooled_baseline(pool: Gate, by_member: Sequence[Baseline | None]) -> Baselin
         pooled_scores(pool, [baseline.scores for baseline in found]),
         unlike=tuple(dict.fromkeys(line for baseline in found for line in baseline.unlike)),
         forced=any(baseline.forced for baseline in found),
+        changes={
+            task.name: baseline.changes[task.subset]
+            for member, baseline in zip(pool.members, found, strict=True)
+            for task in member.tasks
+            if task.subset in baseline.changes
+        },
     )
 
 
@@ -104,7 +110,7 @@ def with_alarm_levels(gates: Mapping[str, Gate], false_alarm_rate: float) -> dic
         alarms = sum(threshold.kind == ALARM for gate in group for threshold in gate.thresholds)
         for gate in group:
             # A gate without an alarm gets the level that it would have if each gate had one.
-            sharing = alarms if any(one.kind == ALARM for one in gate.thresholds) else max(alarms, len(group))
+            sharing = alarms if gate.has_an_alarm else max(alarms, len(group))
             level = alarm_level(false_alarm_rate, sharing=sharing, lone_gate=len(gates) == 1)
             levelled[gate.name] = replace(gate, alarm_level=level)
     return {name: levelled[name] for name in gates}

@@ -11,11 +11,13 @@ from spatialtests.gating.figures import figures_of, slices_of
 from spatialtests.gating.gate import ALARM, CHANGED, DROPS, Gate, Threshold, slice_name
 from spatialtests.gating.misses import EXAMPLES, departure
 from spatialtests.gating.paired import Drop
-from spatialtests.gating.results import Check, Comparison, Decision, PairedTest
+from spatialtests.gating.results import Check, Comparison, Decision, LabelChange, PairedTest
 from spatialtests.gating.statistics import ROUNDING, rounded_up
 
 
 def comparison_with(baseline: Baseline, gate: Gate, scores: Scores) -> Comparison:
+    """The comparison on those of the samples that the baseline has, and a list of the others."""
+    everything, scores = scores, baseline.shared_with(scores)
     before = baseline.beside(scores)
     comparison = Comparison(
         model=baseline.model,
@@ -31,7 +33,15 @@ def comparison_with(baseline: Baseline, gate: Gate, scores: Scores) -> Compariso
             comparison.detectable[name] = drop.detectable(level=gate.alarm_level) * metric.span
     for subset, old, new in baseline.pairs(scores):
         if (change := change_of(old, new)) != "same":
-            getattr(comparison, change).append(_name(gate, subset, new))
+            getattr(comparison, change).append(_name(gate, subset, new.sample.id))
+    for subset, part in everything.items():
+        lacking = (new for old, new in zip(baseline.in_line_with(subset, part), part, strict=True) if old is None)
+        comparison.uncompared.extend(_name(gate, subset, score.sample.id) for score in lacking)
+    for subset, changes in baseline.changes.items():
+        for row, (old_truth, new_truth) in changes.relabelled.items():
+            comparison.relabelled[_name(gate, subset, row)] = LabelChange(before=old_truth, now=new_truth)
+        comparison.removed.extend(_name(gate, subset, row) for row in changes.removed)
+        comparison.altered.extend(_name(gate, subset, row) for row in changes.altered)
     return comparison
 
 
@@ -73,7 +83,7 @@ def _too_narrow(gate: Gate, threshold: Threshold, scores: Scores, least: float, 
 def check_against(
     baseline: Baseline, gate: Gate, threshold: Threshold, scores: Scores, metric: Metric | None = None
 ) -> Check:
-    """Check a threshold that compares with the baseline. `scores` are those of its slice."""
+    """Check a threshold that compares with the baseline. `scores` are those of its slice that the baseline has."""
     paired = None
     if threshold.kind in DROPS:
         metric = metric or gate.metrics_in(threshold.where)[threshold.figure]
@@ -88,7 +98,7 @@ def check_against(
     listed = [] if passed else against
     worst_first = sorted(listed, key=lambda pair: -_loss(metric, *pair[1:]))
     examples = [departure(*pair) for pair in worst_first[:EXAMPLES]]
-    samples = [_name(gate, subset, score) for subset, _, score in listed]
+    samples = [_name(gate, subset, score.sample.id) for subset, _, score in listed]
     return Check.of(threshold, value=value, passed=passed, examples=examples, paired=paired, samples=samples)
 
 
@@ -115,5 +125,5 @@ def _loss(metric: Metric, before: Score, after: Score) -> float:
     return metric.loss(metric.value_of(before) or 0, metric.value_of(after) or 0)
 
 
-def _name(gate: Gate, subset: str, score: Score) -> str:
-    return f"{subset}/{score.sample.id}" if gate.is_overall or gate.is_pooled else score.sample.id
+def _name(gate: Gate, subset: str, sample: str) -> str:
+    return f"{subset}/{sample}" if gate.is_overall or gate.is_pooled else sample

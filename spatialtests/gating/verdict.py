@@ -3,9 +3,11 @@
 from collections import Counter
 from dataclasses import replace
 from itertools import islice
+from typing import NamedTuple
 
 from spatialtests.answers.drawn.faults import FAILURES, Failure, failure_of
 from spatialtests.answers.metrics import Group, Scores, UndefinedMetricError
+from spatialtests.core.options import EXTEND_THE_BASELINE
 from spatialtests.core.printable import printable, shortened
 from spatialtests.core.records import NoReply
 from spatialtests.core.settings import BLOCK
@@ -27,34 +29,51 @@ from spatialtests.gating.statistics import ROUNDING
 _REASONS_SHOWN = 3
 
 
-def evaluate(gate: Gate, scores: Scores, *, total: int, baseline: Baseline | None = None) -> GateResult:
-    """The gate's verdict, with its figures and checks. `total` is how many samples would count in a full run."""
+class _Measured(NamedTuple):
+    """Some of a gate's samples, with their figures."""
+
+    scores: Scores
+    whole: Figures
+    slices: dict[str, Figures]
+
+    @classmethod
+    def of(cls, gate: Gate, scores: Scores) -> "_Measured":
+        return cls(scores, figures_of(gate.definition.metrics, scores), slices_of(gate, scores))
+
+
+def evaluate(
+    gate: Gate, scores: Scores, *, total: int, baseline: Baseline | None = None, excluded: int = 0
+) -> GateResult:
+    """The gate's verdict, with its figures and checks.
+
+    `total` is how many samples would count in a full run. The `excluded` ones count towards `min_samples`.
+    """
     counted = gate.definition.metrics["accuracy"].counted(scores)
     size = sum(map(len, counted.values()))
     failures = _failures(counted)
     if problem := why_unscored(scores):
         return GateResult.of_error(gate.name, problem, n=size, total=total, failures=failures)
 
-    whole, slices = figures_of(gate.definition.metrics, counted), slices_of(gate, counted)
+    measured, compared = _Measured.of(gate, counted), None
+    if baseline and gate.needs_baseline and baseline.lacks(counted):
+        compared = _Measured.of(gate, baseline.shared_with(counted))
     checks = []
     for threshold in gate.thresholds:
-        figures = slices.get(slice_name(threshold.where), Figures()) if threshold.where else whole
-        part = Group(where=threshold.where).select(counted)
         try:
-            check = _check(gate, threshold, figures, part, baseline)
-            too_lax = why_it_cannot_pass(gate, threshold, figures, part, baseline)
-            no_skill = None if too_lax else why_no_skill_was_shown(gate, threshold, figures, part)
-            cannot_pass = too_lax or no_skill or why_no_sight_was_needed(gate, threshold, figures, part)
+            if compared and threshold.figure != SAMPLES:
+                checks.append(_judged_without_new_rows(gate, threshold, measured, compared, baseline))
+            else:
+                checks.append(_judged(gate, threshold, measured, baseline, excluded))
         except UndefinedMetricError as error:
             problem = f"{threshold.figure} cannot be checked: {error}. {error.fix}, or remove the threshold."
             return GateResult.of_error(gate.name, problem, n=size, total=total)
-        checks.append(check.model_copy(update={"cannot_pass": cannot_pass, "no_skill_shown": bool(no_skill)}))
     return GateResult(
         name=gate.name,
         verdict=verdict_on(gate, checks),
         total=total,
         checks=checks,
-        slices=slices,
+        undersized=gate.is_undersized,
+        slices=measured.slices,
         inconclusive_blocks=gate.settings.inconclusive == BLOCK,
         baseline=comparison_with(baseline, gate, counted) if baseline else None,
         human={name: metric.human for name, metric in gate.definition.metrics.items() if metric.human is not None},
@@ -63,18 +82,47 @@ def evaluate(gate: Gate, scores: Scores, *, total: int, baseline: Baseline | Non
         warnings=list(suspicions(gate, scores, baseline)),
         failures=failures,
         finished_answers=finished_answers(counted),
-        **dict(whole),
+        **dict(measured.whole),
     )
 
 
+def _judged(
+    gate: Gate, threshold: Threshold, measured: _Measured, baseline: Baseline | None, excluded: int = 0
+) -> Check:
+    """One threshold's check, with why meeting it would show nothing, if so."""
+    figures = measured.slices.get(slice_name(threshold.where), Figures()) if threshold.where else measured.whole
+    part = Group(where=threshold.where).select(measured.scores)
+    check = _check(gate, threshold, figures, part, baseline, 0 if threshold.where else excluded)
+    too_lax = why_it_cannot_pass(gate, threshold, figures, part, baseline)
+    no_skill = None if too_lax else why_no_skill_was_shown(gate, threshold, figures, part)
+    cannot_pass = too_lax or no_skill or why_no_sight_was_needed(gate, threshold, figures, part)
+    return check.model_copy(update={"cannot_pass": cannot_pass, "no_skill_shown": bool(no_skill)})
+
+
+def _judged_without_new_rows(
+    gate: Gate, threshold: Threshold, measured: _Measured, compared: _Measured, baseline: Baseline | None
+) -> Check:
+    """Samples that the baseline lacks may fail a gate, but not help it. So a floor must hold without them too."""
+    on_all = None if threshold.needs_baseline else _judged(gate, threshold, measured, baseline)
+    try:
+        check = _judged(gate, threshold, compared, baseline).model_copy(update={"on_compared": True})
+    except UndefinedMetricError:
+        if on_all is None:
+            lack = "the baseline lacks the samples that it needs"
+            raise UndefinedMetricError(lack, f"Run `{EXTEND_THE_BASELINE}`") from None
+        return on_all.model_copy(update={"cannot_pass": "the baseline lacks its samples"})
+    return max(on_all or check, check, key=lambda one: (not one.passed, one.no_skill_shown, bool(one.cannot_pass)))
+
+
 def evaluate_update(
-    gate: Gate, scores: Scores, *, total: int, baseline: Baseline | None, in_part: Baseline | None
+    gate: Gate, scores: Scores, *, total: int, baseline: Baseline | None, in_part: Baseline | None, excluded: int = 0
 ) -> GateResult:
     """The gate's result in a run that is to replace its baseline. A model that is proven worse must not do so unasked.
 
-    Where the old baseline no longer has all of the samples, `baseline` is None and `in_part` has those that it does.
+    Where a comparison would be refused, `baseline` is None and `in_part` has the samples that are as they were.
     """
-    result = evaluate(gate if baseline else gate.without_baseline(), scores, total=total, baseline=baseline)
+    comparable = gate if baseline else gate.without_baseline()
+    result = evaluate(comparable, scores, total=total, baseline=baseline, excluded=excluded)
     own = [threshold for threshold in gate.thresholds if threshold.figure == "accuracy" and not threshold.where]
     has_an_alarm = any(threshold.kind == ALARM for threshold in own)
     can_pass = any(not (check.where or check.cannot_pass) for check in result.checks)
@@ -85,7 +133,9 @@ def evaluate_update(
 
     allowed = min((threshold.bound for threshold in own if threshold.kind in DROPS), default=0)
     metric, shared = gate.definition.metrics["accuracy"], before.shared_with(scores)
-    if baseline is None:  # Whole subsets may be missing, and then the gate's own average cannot be taken.
+    if baseline is None or baseline.lacks(
+        scores
+    ):  # Whole subsets may be missing, and then the gate's own average cannot be taken.
         metric = replace(metric, average=Group())
     check = check_against(before, gate, Threshold("accuracy", ALARM, 0 if baseline else allowed), shared, metric)
     checks = [*result.checks, check.model_copy(update={"cannot_pass": "a drop that is not proven is not ruled out"})]
@@ -111,7 +161,9 @@ def _failures(scores: Scores) -> dict[Failure, int] | None:
     return {failure: counts[failure] for failure in FAILURES} if counts else None
 
 
-def _check(gate: Gate, threshold: Threshold, figures: Figures, scores: Scores, baseline: Baseline | None) -> Check:
+def _check(
+    gate: Gate, threshold: Threshold, figures: Figures, scores: Scores, baseline: Baseline | None, excluded: int
+) -> Check:
     """Check one threshold. `figures` and `scores` are those of its slice."""
     metric = gate.metrics_in(threshold.where).get(threshold.figure)
     if threshold.figure != SAMPLES and (not figures.n or (metric and threshold.figure not in figures.metrics)):
@@ -124,7 +176,7 @@ def _check(gate: Gate, threshold: Threshold, figures: Figures, scores: Scores, b
         return check_against(baseline, gate, threshold, scores)
 
     found = figures.estimate(threshold.figure)
-    value = found.compared_by(threshold) if found else figures.n
+    value = found.compared_by(threshold) if found else figures.n + excluded
     margin = value - threshold.bound if threshold.kind == "min" else threshold.bound - value
     passed = margin >= -ROUNDING
     examples = [] if passed else worst_misses(threshold, metric, scores)

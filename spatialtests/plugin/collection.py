@@ -15,6 +15,7 @@ from spatialtests.gating.thresholds import ThresholdsFile
 from spatialtests.plugin.command_line import GATES_FOLDER, gate_filter, given_paths
 from spatialtests.plugin.internals import ImportedModule
 from spatialtests.reporting.failures import failure_text
+from spatialtests.reporting.rows import worded_waiver
 
 
 def node_id(gate: Gate) -> str:
@@ -26,6 +27,8 @@ def assert_thresholds_met(result: GateResult) -> None:
     """The body of every gate's test."""
     if result.blocks:
         pytest.fail(failure_text(result), pytrace=False)
+    if result.verdict == "waived":
+        pytest.xfail("; ".join(worded_waiver(waiver) for waiver in result.waivers if not waiver.expired))
     if result.verdict == "unsettled":
         pytest.skip("another gate blocked the release before this one was settled")
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from spatialtests.core.options import ONE_ONLY, OPTIONS
+from spatialtests.core.spelling import plain_name
 from spatialtests.plugin import project
 from spatialtests.plugin.command_line import OWN_OPTIONS, only_lists
 from spatialtests.plugin.internals import early_options
@@ -16,6 +17,8 @@ from spatialtests.reporting.stale import set_aside_earlier_report
 _NAMES = {f"--{prefix}{option.name}": option.name for option in OPTIONS for prefix in ("", "spatial-")}
 
 _REPORT_SETTING = re.compile(r"""(?im)^[^#\n]*?\breport\s*=\s*["']([^"'\n]+)""")
+
+_TIER_HEADING = re.compile(r"""(?i)\s*\[\s*tiers\s*\.\s*["']?([\w-]+)""")
 
 
 def set_aside_report(config: pytest.Config, args: Sequence[str], ours: Collection[str]) -> None:
@@ -29,10 +32,18 @@ def set_aside_report(config: pytest.Config, args: Sequence[str], ours: Collectio
     thresholds = _path(given["thresholds"]) if "thresholds" in given else project.default_thresholds(config)
     if "report" in given:
         set_aside_earlier_report(_path(given["report"]))
-    elif setting := _REPORT_SETTING.search(project.text_of(thresholds)):  # The file may be too broken to load.
+    elif setting := _REPORT_SETTING.search(_as_in_the_tier(project.text_of(thresholds), given.get("tier"))):
         set_aside_earlier_report(thresholds.parent / _path(setting[1]))
     else:
         set_aside_earlier_report(project.default_report(config))
+
+
+def _as_in_the_tier(text: str, tier: str | None) -> str:
+    """A file's text with that tier's table first, and without the other tiers'. It may be too broken to load."""
+    sections = re.split(r"(?m)^(?=[ \t]*\[)", text)
+    headings = [_TIER_HEADING.match(section) for section in sections]
+    pairs = list(zip(sections, (heading and plain_name(heading[1]) for heading in headings), strict=True))
+    return "".join(section for wanted in (plain_name(tier or ""), None) for section, name in pairs if name == wanted)
 
 
 def refuse_options_of_the_project(config: pytest.Config, args: Sequence[str], ours: Collection[str]) -> None:

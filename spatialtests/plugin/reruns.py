@@ -108,7 +108,7 @@ class Reruns:
 
 
 def _load(task: Task) -> Rows:
-    return task.benchmark.load(task.subset, task.source).limited(task.settings.limit)
+    return task.rows_among(task.benchmark.load(task.subset, task.source))
 
 
 def _data(rows: Rows) -> str:

@@ -45,7 +45,9 @@ class Runner:
         """Call within the gate's test, which is skipped if the run is stopped or refused."""
         try:
             result = self.model.result_of(gate)
-            has_passed = not (result.error or result.blocks or result.verdict == "unsettled")
+            has_passed = not (
+                result.error or result.blocks or result.undersized or result.verdict in ("waived", "unsettled")
+            )
             if has_passed and (fingerprint := self.fingerprints.of_gate(gate, self.model.rows_of)):
                 self._run_dir.fingerprints.put(fingerprint, gate.name)
             return result

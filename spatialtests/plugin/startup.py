@@ -62,6 +62,7 @@ def _local_gpu_groups(settings: Settings) -> list[str]:
 def _load_thresholds(config: pytest.Config) -> ThresholdsFile:
     given = command_line.given_options(config)
     given.pop("force_update", None)
+    given.pop("extend_baseline", None)
     named = given.pop("thresholds", None) or _default_thresholds(config)
     told = getattr(config, "workerinput", {}).get(WORKER_INPUT, {})
     return load_thresholds(user_path(str(named)).absolute(), given, fresh_seed=int(told.get("fresh_seed", 0)))
@@ -82,7 +83,10 @@ def _begin_run(config: pytest.Config, collection: GateCollection) -> None:
     report_folder = settings.report or project.default_report(config)
     set_aside_earlier_report(report_folder)
     if config.getoption("update_new_snapshots_only", None):
-        raise UsageError("gates do not take --snapshot-update-new-only. Use --snapshot-update, and -k to choose them.")
+        raise UsageError(
+            "gates do not take --snapshot-update-new-only. For new rows use --extend-baseline, and for new gates "
+            "--snapshot-update with -k."
+        )
     check_folder("--report", report_folder, access=os.W_OK)
     groups = _local_gpu_groups(settings)
 
@@ -108,7 +112,7 @@ def _join_run(config: pytest.Config, collection: GateCollection) -> None:
 
 
 def _update_options(config: pytest.Config) -> dict[str, bool]:
-    names = {"updating": "update_snapshots", "forcing": "spatial_force_update"}
+    names = {"updating": "update_snapshots", "forcing": "spatial_force_update", "extending": "spatial_extend_baseline"}
     return {meaning: bool(config.getoption(name, None)) for meaning, name in names.items()}
 
 

@@ -35,6 +35,7 @@ def _missed(result: GateResult) -> list[Check]:
 def finding(result: GateResult, check: Check) -> str:
     """One sentence on a check that did not pass."""
     where = f" where {check.where}" if check.where else ""
+    where += " without the samples that the baseline lacks" if check.on_compared else ""
     partial = f" ({result.partial})" if result.partial else ""
     value, bound = _told_apart(check)
     if check.passed:
@@ -93,7 +94,10 @@ def _told_apart(check: Check) -> tuple[str, str]:
 
 def _evidence(result: GateResult, check: Check) -> Iterator[str]:
     figures, row = result.figures_in(check.where), ScoreRow(result, check.where, check.figure)
-    if check.paired:
+    if check.on_compared and result.baseline:
+        yield from [f"worse on {len(check.samples)} samples"] if check.paired else []
+        yield f"{len(result.baseline.uncompared)} not compared"
+    elif check.paired:
         yield f"from {row.baseline} to {row.score}, worse on {len(check.samples)} samples"
     elif row.interval:
         yield f"{f'measured {row.score}, ' if check.confident else ''}95% interval {row.interval}"

@@ -19,6 +19,8 @@ _UNHASHED = f"a --model-arg names a file that cannot be read, or a folder of mor
 
 def header(model: Backend, thresholds: ThresholdsFile) -> list[str]:
     lines = [_model_line(model, thresholds), f"thresholds: {thresholds.path}"]
+    if thresholds.tier:
+        lines.append(f"tier: {thresholds.tier}")
     if not model.is_recorded:
         unkept = f"kept for this run only; {_UNHASHED if model.version else _NO_VERSION}"
         kept = model.identity(thresholds.settings.model_arg)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from spatialtests.core.printable import printable
 from spatialtests.gating.results import Estimate, GateResult
+from spatialtests.reporting.rows import worded_waiver
 
 
 def properties(result: GateResult) -> Iterator[tuple[str, object]]:
@@ -11,6 +12,12 @@ def properties(result: GateResult) -> Iterator[tuple[str, object]]:
     if result.error:
         return
     yield "n", result.n
+    if result.waivers:
+        yield "waiver", "; ".join(map(worded_waiver, result.waivers))
+    if result.excluded:
+        yield "excluded", printable("; ".join(f"{sample}: {reason}" for sample, reason in result.excluded.items()))
+    if result.undersized:
+        yield "undersized", True
     if result.partial:
         yield "partial", result.partial
     for name, estimate in result.metrics.items():
@@ -25,6 +32,8 @@ def properties(result: GateResult) -> Iterator[tuple[str, object]]:
             yield from _with_interval(f"{name}_drop", drop, result)
             yield f"{name}_detectable", baseline.detectable[name]
         yield from ((kind, len(getattr(baseline, kind))) for kind in ("broke", "fixed", "changed", "reworded"))
+        counts = {kind: len(getattr(baseline, kind)) for kind in ("relabelled", "removed", "uncompared")}
+        yield from ((kind, count) for kind, count in counts.items() if count)
         if baseline.unlike:
             yield "unlike_baseline", "; ".join(baseline.unlike)
     if result.warnings:  # As one, since most readers keep a single value for a name.

@@ -14,7 +14,7 @@ from spatialtests.reporting.rows import columns_for, rows_of, worst_first
 MAX_CHARACTERS = 60_000
 """A comment on GitHub may have 65,536."""
 
-_SIGNS = {"pass": "✅", "fail": "❌", "error": "🚫", "inconclusive": "⚠️"}
+_SIGNS = {"pass": "✅", "fail": "❌", "error": "🚫", "inconclusive": "⚠️", "waived": "⏳"}
 
 _ACTIVE = re.compile(r"[&<>`|*~\[\]\\$]|(?<![^\W_])_|_(?![^\W_])")
 
@@ -43,7 +43,7 @@ def _blocks(report: Report) -> Iterator[str]:
     for result in results:
         if result.error:
             yield _details(f"{result.name} has no score", result.error)
-        elif result.verdict in ("fail", "inconclusive"):
+        elif result.verdict in ("fail", "inconclusive", "waived"):
             yield _details(main_finding(result), failure_text(result))
     if changes := list(remarks.on_changes(results)):
         yield _details("Answers that changed", "\n".join(changes))

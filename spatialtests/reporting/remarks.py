@@ -1,16 +1,18 @@
 """What a reader must know beside the scores: the outcome in one line, changes, frames, lost replies and notes."""
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
 from spatialtests.core.errors import ExitCode
+from spatialtests.core.options import EXTEND_THE_BASELINE
 from spatialtests.core.printable import listed, printable, shortened
 from spatialtests.core.settings import IN_THE_GATE
 from spatialtests.gating.gate import ALARM, POOLED, SAMPLES
 from spatialtests.gating.results import Comparison, DepthGain, GateResult
 from spatialtests.gating.wrong_frame import MOSTLY_OFF_IMAGE
 from spatialtests.reporting.report import Report
-from spatialtests.reporting.rows import demand, worst_first
+from spatialtests.reporting.rows import demand, worded_waiver, worst_first
 
 _HEADLINES = {
     ExitCode.PASSED: "PASSED",
@@ -20,11 +22,17 @@ _HEADLINES = {
     ExitCode.NOTHING_CHECKED: "NOTHING WAS CHECKED",
 }
 
-_NAMED = 3
+_NAMED, _IDS_NAMED = 3, 10
 
 _HOW_TO_PASS = (
     "A gate passes only by a floor above chance, a max_drop, or a limit on changed answers. To set those from a model "
     "that you accept, run `spatialtests calibrate` on its report."
+)
+
+_HOW_TO_RUN_FEWER = (
+    "So few samples would miss calibrated floors and margins by chance, so only the alarms were checked, and this run "
+    "cannot let a model ship. For a small run that can, give the limit to a tier, as in [tiers.smoke], and run "
+    "`spatialtests calibrate` on the accepted model's report."
 )
 
 _CAUSES = {
@@ -43,6 +51,12 @@ def headline(report: Report) -> str:
         return "BASELINE STORED"
     if report.exit_code is ExitCode.PASSED and "inconclusive" in verdicts:
         return "PASSED WITH WARNINGS" if "pass" in verdicts else "INCONCLUSIVE, AND NOT BLOCKED"
+    if report.exit_code is ExitCode.PASSED and "waived" in verdicts:
+        return "PASSED WITH WAIVERS"
+    if report.exit_code is ExitCode.NOTHING_CHECKED and any(result.undersized for result in report.gates.values()):
+        return "TOO FEW SAMPLES TO PASS"
+    if report.exit_code is ExitCode.NOTHING_CHECKED and "waived" in verdicts:
+        return "NO GATE PASSED"
     return _HEADLINES[report.exit_code]
 
 
@@ -59,13 +73,24 @@ def tally(report: Report) -> str:
         parts.append(f"own tests: {', '.join(f'{count} {outcome}' for outcome, count in outcomes.items())}")
     if report.not_run:
         parts.append(f"{len(report.not_run)} not run")
-    if report.exit_code is ExitCode.NOTHING_CHECKED:
+    if report.tier:
+        parts.append(f"in the tier {report.tier}")
+    if _lacks_thresholds(report):
         cause = "no gate that ran sets a threshold that can pass it" if report.gates else "no gate is selected"
         parts.append(f"{cause} in {report.thresholds}")
     return f"{', '.join(parts)} (exit code {report.exit_code:d})"
 
 
+def _lacks_thresholds(report: Report) -> bool:
+    has_another_cause = any(result.undersized or result.verdict == "waived" for result in report.gates.values())
+    return report.exit_code is ExitCode.NOTHING_CHECKED and not has_another_cause
+
+
 def on_failure(result: GateResult) -> Iterator[str]:
+    yield from (f"  {worded_waiver(waiver)}" for waiver in result.waivers if waiver.gate == result.name)
+    if result.blocks and (within := [waiver.gate for waiver in result.waivers if waiver.gate != result.name]):
+        cause = "it misses even so" if result.baseline else "without a baseline, its part in the score cannot be told"
+        yield f"  The waiver on {listed(within, _NAMED)} does not cover this: {cause}."
     pointing = (asked.coordinates for asked in result.provenance.values() if asked.coordinates)
     yield from dict.fromkeys(f"  read in the frame {used.frame}, from {used.source}" for used in pointing)
     yield from (f"  unlike the baseline: {line}" for line in (result.baseline.unlike if result.baseline else ()))
@@ -80,7 +105,7 @@ def on_report(report: Report) -> list[str]:
         *(printable(f"WARNING: {line}") for line in report.warnings),
         *_on_stopping(report),
         *on_run(worst_first(report.gates.values())),
-        *([_HOW_TO_PASS] if report.exit_code is ExitCode.NOTHING_CHECKED and report.gates else []),
+        *([_HOW_TO_PASS] if _lacks_thresholds(report) and report.gates else []),
     ]
 
 
@@ -99,6 +124,11 @@ def _on_stopping(report: Report) -> Iterator[str]:
 def on_run(results: Collection[GateResult]) -> Iterator[str]:
     """Remarks on every gate, since one that only measures, or has a low floor, can be in a wrong frame too."""
     yield from dict.fromkeys(f"WARNING: {line}" for result in results for line in result.warnings)
+    yield from _on_waivers(results)
+    yield from _on_exclusions(results)
+    if undersized := [result.name for result in results if result.undersized]:
+        yield f"The limit is below the min_samples of {listed(undersized, _NAMED)}. {_HOW_TO_RUN_FEWER}"
+    yield from _on_data(results)
     yield from (line for result in results for line in _on_thresholds_that_cannot_pass(result))
     forced = ((result.name, "") for result in results if result.baseline and result.baseline.forced)
     for _, gates in _grouped(forced):
@@ -116,6 +146,55 @@ def on_run(results: Collection[GateResult]) -> Iterator[str]:
     yield from (printable(f"the server answered {gates} as {name}.") for name, gates in _grouped(names))
     notes = ((task, note) for task, asked in provenance.items() for note in asked.notes)
     yield from (printable(f"note on {gates}: {note}") for note, gates in _grouped(notes))
+
+
+def _on_waivers(results: Collection[GateResult]) -> Iterator[str]:
+    for waiver in dict.fromkeys(waiver for result in results for waiver in result.waivers):
+        covered = [result.name for result in results if result.verdict == "waived" and waiver in result.waivers]
+        if waiver.expired:
+            yield f"WAIVER ENDED: {worded_waiver(waiver)}"
+        elif covered:
+            yield f"WAIVED: {worded_waiver(waiver)} (without it, {', '.join(covered)} would block)"
+        else:
+            yield f"{worded_waiver(waiver)} (nothing was let through by it in this run)"
+
+
+def _on_exclusions(results: Collection[GateResult]) -> Iterator[str]:
+    """A line for each subset and reason. report.json has every id."""
+    provenance = {task: asked for result in results for task, asked in result.provenance.items()}
+    for task, asked in provenance.items():
+        for reason in dict.fromkeys(asked.excluded.values()):
+            samples = [sample for sample, why in asked.excluded.items() if why == reason]
+            yield printable(f"EXCLUDED from {task}: {listed(samples, _IDS_NAMED)}: {reason}")
+
+
+def _on_data(results: Collection[GateResult]) -> Iterator[str]:
+    """How the data differs from the baseline's. A pool repeats nothing that its gates have said."""
+    said = {task for result in results if not result.name.endswith(f"/{POOLED}") for task in result.provenance}
+    for result in results:
+        if result.baseline and not (result.name.endswith(f"/{POOLED}") and said >= result.provenance.keys()):
+            yield from (f"{result.name}: {line}" for line in _data_changes(result, result.baseline))
+
+
+def _data_changes(result: GateResult, comparison: Comparison) -> Iterator[str]:
+    if labels := comparison.relabelled:
+        changes = [f"{row} from {_label(one.before)} to {_label(one.now)}" for row, one in labels.items()]
+        yield f"the label changed for {_samples(changes)}. Both models are scored by today's labels."
+    if comparison.removed:
+        yield f"the data no longer has {_samples(comparison.removed)} of the baseline. Neither model is scored on those."
+    if comparison.uncompared:
+        altered = f", of which {len(comparison.altered)} changed" if comparison.altered else ""
+        effect = " They cannot help it pass." if any(check.on_compared for check in result.checks) else ""
+        fix = "" if result.snapshot else f" To compare them, run `{EXTEND_THE_BASELINE}`."
+        yield f"cannot compare {_samples(comparison.uncompared)} that the baseline lacks{altered}.{effect}{fix}"
+
+
+def _samples(names: list[str]) -> str:
+    return f"{len(names)} sample{'s' if len(names) > 1 else ''} ({listed(names, _IDS_NAMED)})"
+
+
+def _label(truth: object) -> str:
+    return shortened(json.dumps(truth, ensure_ascii=False), 50)
 
 
 def on_changes(results: Collection[GateResult]) -> Iterator[str]:

@@ -32,7 +32,9 @@ def exit_code_for(results: Iterable[GateResult], own_tests: Collection[OwnTestOu
         result.verdict == "unsettled" for result in results
     ):  # Only a block leaves gates so. It must be among these.
         return ExitCode.BROKEN
-    checked = "pass" in own_tests or any(result.verdict != "measured" for result in results)
+    if any(result.undersized for result in results):  # Its floors and margins were not checked.
+        return ExitCode.NOTHING_CHECKED
+    checked = "pass" in own_tests or any(result.verdict not in ("measured", "waived") for result in results)
     return ExitCode.PASSED if checked else ExitCode.NOTHING_CHECKED
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from spatialtests.gating.gate import ALARM, CHANGES, Threshold, slice_name
+from spatialtests.core.printable import printable
+from spatialtests.gating.gate import ALARM, CHANGES, Threshold, Waiver, slice_name
 from spatialtests.gating.results import Check, Estimate, GateResult, worst
 from spatialtests.gating.statistics import rounded_up
 from spatialtests.running.probes import PROBES
@@ -205,6 +206,11 @@ def interval(estimate: Estimate) -> str:
 def worded(threshold: Threshold) -> str:
     where = f" where {slice_name(threshold.where)}" if threshold.where else ""
     return f"{threshold.figure} {demand(threshold)}{where}"
+
+
+def worded_waiver(waiver: Waiver) -> str:
+    tense = "was" if waiver.expired else "is"
+    return printable(f"{waiver.gate} {tense} waived until {waiver.until}: {waiver.reason}")
 
 
 def demand(check: Check | Threshold) -> str:

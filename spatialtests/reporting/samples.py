@@ -18,19 +18,21 @@ from spatialtests.running.task import Task
 FORMAT = 1
 
 
-def extra_keys(task: Task, scores: Sequence[Score], before: Sequence[Score] | None) -> Iterator[dict[str, Any]]:
-    """For each sample, its other measures, and its change from the baseline's score in `before`."""
+def extra_keys(
+    task: Task, scores: Sequence[Score], before: Sequence[Score | None] | None, draw: Sequence[str]
+) -> Iterator[dict[str, Any]]:
+    """For each sample, its place in the `draw`, its other measures, and its change from the baseline's score."""
+    places = {row: place for place, row in enumerate(draw, start=1)}
     metrics = [metric for metric in task.definition.metrics.values() if metric.of_sample is not accuracy]
     for number, score in enumerate(scores):
-        more: dict[str, Any] = {}
+        more: dict[str, Any] = {"draw": places[score.sample.id]}
         if score.value is not None:
             values = ((metric.of_sample.__name__, metric.value_of(score)) for metric in metrics)
             if measured := {name: value for name, value in values if value is not None}:
                 more["measures"] = dict(sorted(measured.items()))
             if score.chance:
                 more["chance"] = dict(score.chance)
-        if before:
-            old = before[number]
+        if before and (old := before[number]):
             then = {
                 "reply": text_of(old.readings[0]),
                 "answer": _stored_answer(old.readings[0], old.sample.form),

@@ -24,6 +24,7 @@ from spatialtests.gating.results import GateResult
 from spatialtests.reporting.report import Report
 from spatialtests.reporting.stale import EARLIER
 from spatialtests.running.provenance import Provenance
+from spatialtests.running.task import Task
 
 RESCORE = "pytest --model=replay:FOLDER/samples.jsonl --report=DIR"
 
@@ -54,6 +55,8 @@ class StoredSample(_Order, SampleData):
     measures: dict[str, Annotated[float, Field(ge=-1, le=1)]] = Field(default_factory=dict)
     replies: list[_Order] = Field(default_factory=list)
     chance: dict[str, float] = Field(default_factory=dict)
+    draw: int | None = None
+    """The least limit under which it is asked. None in a report that does not say."""
 
     @field_validator("measures")
     @classmethod
@@ -125,6 +128,49 @@ class StoredRun:
         if result and not result.error and result.provenance.keys() == {task.name for task in gate.tasks}:
             self._check_they_give(result, gate, scores)
         return scores
+
+    def limit_of(self, task: Task) -> int | None:
+        """The limit under which the task was asked."""
+        asked = self.provenance.get(task.name)
+        return asked.limit if asked else None
+
+    def smaller_limit_of(self, task: Task) -> int | None:
+        return min(filter(None, (self.limit_of(task), task.settings.limit)), default=None)
+
+    def holds_the_draw_of(self, task: Task) -> bool:
+        """Whether it has all the samples that the task's limit draws, and tells which those are."""
+        if task.settings.limit == self.limit_of(task):
+            return True
+        is_enough = task.settings.limit == self.smaller_limit_of(task)
+        return is_enough and all(line.draw for line in self.samples[task.name].values())
+
+    def ids_of(self, task: Task) -> set[str]:
+        """The ids that the run asked or excluded."""
+        return {*self.samples[task.name], *self.provenance[task.name].excluded}
+
+    def excluded_from(self, task: Task) -> dict[str, str]:
+        """What the run excluded, and what the task excludes now."""
+        return self.provenance[task.name].excluded | task.excluded_among(self.ids_of(task))
+
+    def lines_within(self, task: Task) -> dict[str, StoredSample]:
+        """The lines that the task's limit draws, and that it does not exclude."""
+        if not self.holds_the_draw_of(task):
+            raise UsageError(f"{self.folder} does not tell which samples a limit draws. Score it again: {RESCORE}")
+        excluded, limit = self.excluded_from(task), task.settings.limit
+        lines = ((row, line) for row, line in self.samples[task.name].items() if row not in excluded)
+        return {row: line for row, line in lines if not (limit and line.draw and line.draw > limit)}
+
+    def scores_within(self, gate: Gate) -> Scores:
+        """Like `scores`, under the gate's limits and exclusions."""
+        kept = {gate.key_of(task): self.lines_within(task) for task in gate.tasks}
+        if not all(kept.values()):
+            raise UsageError(f"exclude leaves a subset of {gate.name} no sample. To stop gating on it, use waive.")
+        return {key: [one for one in part if one.sample.id in kept[key]] for key, part in self.scores(gate).items()}
+
+    def places_of_excluded(self, gate: Gate) -> int:
+        """How many more samples `scores_within` would have, had none been excluded."""
+        counts = ((task, len(self.excluded_from(task)), len(self.lines_within(task))) for task in gate.tasks)
+        return sum(task.places_of_excluded(excluded=excluded, asked=asked) for task, excluded, asked in counts)
 
     def _check_they_give(self, result: GateResult, gate: Gate, scores: Scores) -> None:
         accuracy = gate.definition.metrics["accuracy"]

@@ -16,7 +16,7 @@ from spatialtests.reporting.rows import columns_for, rows_of
 _STYLES = {
     "pass": "green",
     **dict.fromkeys(("fail", "error"), "bold red"),
-    **dict.fromkeys(("measured", "inconclusive", "unsettled"), "yellow"),
+    **dict.fromkeys(("measured", "inconclusive", "waived", "unsettled"), "yellow"),
 }
 
 

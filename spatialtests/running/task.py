@@ -1,9 +1,10 @@
 """What one gate, or one part of an `overall` gate, asks of a model."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
-from spatialtests.benchmarks.definition import Benchmark, Source, Subset
+from spatialtests.benchmarks.definition import Benchmark, Rows, Source, Subset
 from spatialtests.core.settings import DATASET_DEPTH, DEFAULT_THINKING_BUDGET, NO_DEPTH, PICTURE, Settings
 from spatialtests.models.backend import Backend
 from spatialtests.running.probes import definitions_of
@@ -22,6 +23,17 @@ class Caps(NamedTuple):
     """What is added for a second try, where a reply shows that it lacked room to think."""
 
 
+class Exclusion(NamedTuple):
+    """One entry of `exclude`."""
+
+    id: str
+    reason: str
+    tasks: tuple[str, ...]
+    """The names of the tasks of which one has the sample. Several, for an id in `overall` without its subset."""
+    place: str
+    """Where it is written."""
+
+
 @dataclass(frozen=True)
 class Task:
     """A subset under some settings. A gate has one; an `overall` gate has several."""
@@ -35,7 +47,8 @@ class Task:
     probe: str | None = field(default=None, kw_only=True)
     """The name of the probe by which it asks another task's samples again."""
     fewest_rows: int | None = field(default=None, kw_only=True)
-    """The `min_samples` of its own gate, which says that its data may be shorter than the published set."""
+    """The `min_samples` in its own gate's table, which says that its data may be shorter than it was."""
+    exclusions: tuple[Exclusion, ...] = field(default=(), kw_only=True)
 
     @property
     def label(self) -> str:
@@ -65,6 +78,18 @@ class Task:
         folder = folders.get(self.benchmark.name) or folders.get(self.benchmark.data_of or self.benchmark.name)
         with_depth = self.settings.depth == DATASET_DEPTH
         return Source(folder, self.settings.tabletop_seed, with_depth, self.settings.tabletop_scenes)
+
+    def excluded_among(self, ids: Collection[str]) -> dict[str, str]:
+        """Its excluded ids with their reasons, given its data's `ids`. A row may be excluded because it is gone."""
+        return {one.id: one.reason for one in self.exclusions if len(one.tasks) == 1 or one.id in ids}
+
+    def rows_among(self, whole: Rows) -> Rows:
+        """The rows that it asks. The limit comes first, so that an exclusion brings no other row into the draw."""
+        return whole.limited(self.settings.limit).without(self.excluded_among({one.id for one in whole.samples}))
+
+    def places_of_excluded(self, *, excluded: int, asked: int) -> int:
+        """How many more samples it would have asked, had none been excluded."""
+        return min(excluded, max(self.settings.limit - asked, 0)) if self.settings.limit else excluded
 
     def caps(self, model: Backend) -> Caps:
         settings = self.settings

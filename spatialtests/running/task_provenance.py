@@ -77,6 +77,7 @@ def provenance_of(
         reader_version=READER_VERSION,
         scorer_version=SCORER_VERSION,
         limit=task.settings.limit,
+        excluded=dict(rows.excluded),
         coordinates=_coordinates(task, scores, model),
         video=video,
         **{name: value for name, value in asking if name not in _NOT_STORED_AS_THEY_ARE},

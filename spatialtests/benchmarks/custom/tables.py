@@ -35,7 +35,7 @@ def declarations_in(tables: Mapping[str, Any], path: Path) -> dict[str, dict[str
     """The file's declarations, by benchmark and subset."""
     found = {}
     for name, subsets in tables.items():
-        if name in ("settings", "defaults", *all_benchmarks()) or not isinstance(subsets, dict):
+        if name in ("settings", "defaults", "tiers", *all_benchmarks()) or not isinstance(subsets, dict):
             continue
         if names_data({key: value for key, value in subsets.items() if not isinstance(value, dict)}):
             raise UsageError(f"{path}, [{name}]: give it a benchmark's and a subset's name, as in [{name}.test].")

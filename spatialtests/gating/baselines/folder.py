@@ -3,22 +3,23 @@
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from spatialtests.answers.metrics import Scores
 from spatialtests.answers.sample import Sample, Score
+from spatialtests.benchmarks.definition import OVERALL
 from spatialtests.core.errors import BaselineError, DataError, UsageError
 from spatialtests.core.options import MAKE_A_BASELINE, SNAPSHOT_EXTENSION
 from spatialtests.core.printable import listed
 from spatialtests.core.settings import Settings
 from spatialtests.core.transaction import recover
+from spatialtests.gating.baselines.matching import CurrentRows, RowMatch, how_to_remove_rows
 from spatialtests.gating.baselines.same_data import (
     Conditions,
     ModelIdentity,
     SampleData,
-    check_same_data,
     prompt_digest,
 )
 from spatialtests.gating.baselines.same_settings import Difference, differences, why_refused
@@ -29,11 +30,12 @@ from spatialtests.gating.baselines.snapshot import (
     read_snapshot,
     samples_left_in,
 )
-from spatialtests.gating.changes import Baseline
+from spatialtests.gating.changes import Baseline, RowChanges
 from spatialtests.gating.gate import Gate, members_of
 from spatialtests.gating.verdict import why_unscored
 from spatialtests.models.backend import Backend
 from spatialtests.running.provenance import AskSettings
+from spatialtests.running.task import Task
 
 _NAMED = 3
 
@@ -43,8 +45,14 @@ class PlannedSamples(NamedTuple):
 
     samples: Sequence[Sample]
     ids: Collection[str]
-    """The ids of all the rows, those beyond a limit too."""
+    """The ids of all the rows, those that are excluded or beyond a limit too."""
     how: AskSettings
+    excluded: Collection[str] = ()
+
+    @property
+    def rows(self) -> int:
+        """The length of the data. An excluded row counts, even one that is gone."""
+        return len({*self.ids, *self.excluded})
 
 
 @dataclass(frozen=True)
@@ -53,14 +61,18 @@ class StoredBaseline:
 
     snapshot: Snapshot | None = None
     scores: Scores | None = None
+    """Its scores by today's labels, on those of the run's samples that it has."""
     differences: Sequence[Difference] = ()
     """How this run asks differently."""
     why_unusable: str | None = None
     """Why the snapshot cannot be compared with."""
     unchanged: Scores | None = None
-    """For an update after the data has changed: its scores on the samples that are still asked as they were."""
+    """For an update where a comparison would be refused: its scores on the samples that are still asked as they were."""
     why_partial: str | None = None
     """Why such an update is compared on those samples alone."""
+    changes: Mapping[str, RowChanges] = field(default_factory=dict)
+    reused: Scores | None = None
+    """For `--extend-baseline`, in place of `scores`: those that the run takes as its own."""
 
     def regraded(self, grade: Callable[[Scores], Scores]) -> "StoredBaseline":
         """A copy graded by today's judge and encoder, so that a change of those is not taken for the model's."""
@@ -87,7 +99,9 @@ class StoredBaseline:
         judges = (line for subset, conditions in now.items() for line in header.subsets[subset].other_judge(conditions))
         unlike = tuple(dict.fromkeys([*(difference.text for difference in self.differences), *judges]))
         scores = gate.with_probes(self.scores)
-        return Baseline(str(header.model), scores, unlike, model.differs_from(header.model), header.forced)
+        return Baseline(
+            str(header.model), scores, unlike, model.differs_from(header.model), header.forced, self.changes
+        )
 
 
 @dataclass(frozen=True)
@@ -97,20 +111,33 @@ class BaselineFolder:
     folder: Path
     updating: bool = False
     forcing: bool = False
+    extending: bool = False
+    """Whether the update only adds the rows that the snapshots lack."""
 
     def __post_init__(self) -> None:
+        if self.forcing and self.extending:
+            raise UsageError("--extend-baseline stores the new rows whatever they score. Leave --force-update out.")
         if self.forcing and not self.updating:
             raise UsageError("--force-update stores a run that fails, and so goes with --snapshot-update. Add that.")
 
     @classmethod
-    def of(cls, settings: Settings, *, updating: bool = False, forcing: bool = False) -> Self:
-        return cls(settings.baseline or Path("__snapshots__"), updating, forcing)
+    def of(cls, settings: Settings, *, updating: bool = False, forcing: bool = False, extending: bool = False) -> Self:
+        return cls(settings.baseline or Path("__snapshots__"), updating or extending, forcing, extending)
 
-    def path(self, gate: Gate) -> Path:
+    def path(self, gate: Task) -> Path:
         return self.folder / f"{gate.name}.{SNAPSHOT_EXTENSION}"
 
     def has(self, gate: Gate) -> bool:
         return all(not member.is_fresh and os.path.lexists(self.path(member)) for member in gate.members)
+
+    def ids_of(self, task: Task) -> set[str]:
+        """The ids that a task's snapshots have or exclude: its own gate's, and that of `overall`."""
+        ids: set[str] = set()
+        for gate in (task, replace(task, subset=OVERALL)):
+            with suppress(BaselineError, KeyError):
+                snapshot = read_snapshot(self.path(gate), gate.name)
+                ids.update(snapshot.lines[task.part], snapshot.header.subsets[task.part].excluded)
+        return ids
 
     def recover(self) -> None:
         """Undo an update that was cut off, so that no run is compared with a mix of two models."""
@@ -124,6 +151,13 @@ class BaselineFolder:
 
     def check(self, gates: Iterable[Gate]) -> None:
         """Refuse a run that would have nothing to compare with."""
+        gates = list(gates)
+        absent = [gate.name for gate in members_of(gates) if not (gate.is_fresh or self.has(gate))]
+        if self.extending and absent:
+            raise UsageError(
+                f"--extend-baseline: {self.folder} has no baseline for {listed(absent, _NAMED)}. Make one with "
+                f"`{MAKE_A_BASELINE}`, and choose the gates with -k."
+            )
         compared = members_of(gate for gate in gates if gate.needs_baseline)
         if fresh := [gate.name for gate in compared if gate.is_fresh]:
             raise UsageError(
@@ -142,101 +176,144 @@ class BaselineFolder:
         """Read and rescore the gate's snapshot. Raises if the gate cannot go on at all."""
         if not self.has(gate):
             return StoredBaseline()
-        snapshot = None
+        snapshot, matches = None, {}
         try:
             snapshot = read_snapshot(self.path(gate), gate.name)
-            scores = _rescored(snapshot, gate, asked, drawn)
-            stored = StoredBaseline(snapshot, scores, _differences(snapshot, scores, gate, asked, backend))
+            matches = {
+                task.part: _match(snapshot, task, asked) for task in gate.all_tasks if task.part in snapshot.lines
+            }
+            stored = self._rescored(snapshot, matches, gate, asked, backend, drawn)
         except BaselineError as refusal:
             is_newer = isinstance(refusal, NewerSnapshotError)
             if not self.updating:
                 fix = "" if is_newer else f" Undo that, or renew it with `{MAKE_A_BASELINE}`."
                 stored = StoredBaseline(why_unusable=f"the comparison with the baseline is refused: {refusal}{fix}")
-            elif is_newer:
+            elif is_newer or self.extending:
                 raise
             else:
-                unchanged = _unchanged(snapshot, gate, asked, drawn) if snapshot else None
+                unchanged = _unchanged(snapshot, matches, gate, asked, drawn) if snapshot else None
                 count = sum(map(len, (unchanged or {}).values()))
                 extent = f"on only the {count} samples that are as they were" if count else "on no sample"
                 why = f"this run is compared with the old baseline {extent}, since {refusal}"
                 stored = StoredBaseline(snapshot, unchanged=unchanged, why_partial=why)
         if self.updating:
-            self._check_nothing_is_lost(gate, snapshot, {part: planned.samples for part, planned in asked.items()})
+            self._check_nothing_is_lost(gate, snapshot, asked, may_shrink=not stored.why_partial)
         if snapshot and not self.forcing:
             _check_no_rows_are_missing(gate, snapshot, asked)
         return stored
 
+    def _rescored(
+        self,
+        snapshot: Snapshot,
+        matches: Mapping[str, RowMatch],
+        gate: Gate,
+        asked: Mapping[str, PlannedSamples],
+        backend: type[Backend],
+        drawn: DrawnForm | None,
+    ) -> StoredBaseline:
+        """The snapshot on today's data. Raises if the two cannot be compared."""
+        if not self.extending:
+            _check_comparable(gate, matches)
+        tasks = [task for task in gate.tasks if task.part in matches]
+        for task in tasks:
+            matches[task.part].check_removals(gate, task, _lengths(asked))
+        scores = {}
+        for task in (task for task in gate.all_tasks if task.part in matches):
+            # A sample is compared only if the baseline has every reply to it, those of its probes too.
+            siblings = [
+                matches[one.part] for one in gate.all_tasks if one.subset == task.subset and one.part in matches
+            ]
+            samples = [one for one in asked[task.part].samples if all(one.id in match.pairs for match in siblings)]
+            rows = matches[task.part].pairs
+            scores[task.part] = [snapshot.rescored(task.part, one, rows[one.id], drawn) for one in samples]
+        found = [one for task in tasks for one in _differences(snapshot, matches, task, scores, asked, backend)]
+        if self.extending:
+            return StoredBaseline(snapshot, differences=found, reused=scores)
+        return StoredBaseline(
+            snapshot, scores, found, changes={task.part: matches[task.part].changes for task in tasks}
+        )
+
     def _check_nothing_is_lost(
-        self, gate: Gate, snapshot: Snapshot | None, samples: Mapping[str, Sequence[Sample]]
+        self, gate: Gate, snapshot: Snapshot | None, asked: Mapping[str, PlannedSamples], *, may_shrink: bool
     ) -> None:
+        """It `may_shrink` where any rows that are gone were removed on purpose."""
         path = self.path(gate)
-        limited = any(task.settings.limit == len(samples[task.subset]) for task in gate.tasks)
-        if not limited and all(len(samples[task.subset]) >= task.definition.size for task in gate.tasks):
+        limited = any(0 < (task.settings.limit or 0) <= len(asked[task.part].ids) for task in gate.tasks)
+        if not limited and (may_shrink or all(asked[task.part].rows >= task.definition.size for task in gate.tasks)):
             return
-        size = sum(map(len, samples.values()))
+        size = sum(len(planned.samples) for planned in asked.values())
         if snapshot:
-            loses = any(len(part) < len(snapshot.lines.get(subset, ())) for subset, part in samples.items())
+            held = {part: snapshot.lines.get(part, {}).keys() - set(one.excluded) for part, one in asked.items()}
+            loses = any(len(planned.samples) < len(held[part]) for part, planned in asked.items())
         else:
             loses = limited or size < samples_left_in(path)
         if loses:
-            held = f"has {sum(map(len, snapshot.lines.values()))}" if snapshot else "is damaged, but may have more"
+            has = f"has {sum(map(len, snapshot.lines.values()))}" if snapshot else "is damaged, but may have more"
             raise BaselineError(
-                f"a partial run does not replace a fuller baseline: it has {size} samples, and {path} {held}. "
+                f"a partial run does not replace a fuller baseline: it has {size} samples, and {path} {has}. "
                 "Run all of the data, pass another --baseline=DIR, or delete that file."
             )
 
 
+def _lengths(asked: Mapping[str, PlannedSamples]) -> dict[str, int]:
+    return {part: planned.rows for part, planned in asked.items()}
+
+
+def _match(snapshot: Snapshot, task: Task, asked: Mapping[str, PlannedSamples]) -> RowMatch:
+    samples, ids, _, excluded = asked[task.part]
+    data = {sample.id: SampleData.of(sample) for sample in samples}
+    now = CurrentRows(data, set(ids), task.benchmark.prompt_version, excluded, task.settings.limit)
+    return RowMatch(snapshot.lines[task.part], snapshot.header.subsets[task.part], now)
+
+
+def _check_comparable(gate: Gate, matches: Mapping[str, RowMatch]) -> None:
+    compared = (gate.definition.metrics.get(one.figure) for one in gate.thresholds if one.needs_baseline)
+    unprobed = {task.probe for task in gate.probes if task.part not in matches}
+    if probes := {metric.probe for metric in compared if metric} & unprobed:
+        raise BaselineError(f"the baseline of {gate.name} was made without measure={probes.pop()}.")
+    if lacking := [task.subset for task in gate.tasks if task.part not in matches]:
+        raise BaselineError(f"the baseline of {gate.name} has no samples of {lacking[0]}.")
+    for part, match in matches.items():
+        match.check_enough_is_left(f"{gate.benchmark.name}/{part}")
+
+
 def _check_no_rows_are_missing(gate: Gate, snapshot: Snapshot, asked: Mapping[str, PlannedSamples]) -> None:
     for task in gate.tasks:
-        rows, before = len(asked[task.part].ids), len(snapshot.lines.get(task.part, ()))
-        if not gate.accepts_rows({part: len(plan.ids) for part, plan in asked.items()}, task, expected=before):
+        rows, before = asked[task.part].rows, len({*snapshot.lines.get(task.part, ()), *asked[task.part].excluded})
+        if not gate.accepts_rows(_lengths(asked), task, expected=before):
             raise DataError(
-                f"{task.name} has {rows} rows, and its baseline has {before}. Restore the data. If rows were removed "
-                f"on purpose, set min_samples = {rows} and renew the baseline with `{MAKE_A_BASELINE}`."
+                f"{task.name} has {rows} rows, and its baseline has {before}. {how_to_remove_rows(task, rows)}"
             )
 
 
 def _differences(
-    snapshot: Snapshot, scores: Scores, gate: Gate, asked: Mapping[str, PlannedSamples], backend: type[Backend]
+    snapshot: Snapshot,
+    matches: Mapping[str, RowMatch],
+    task: Task,
+    scores: Scores,
+    asked: Mapping[str, PlannedSamples],
+    backend: type[Backend],
 ) -> list[Difference]:
-    found = []
-    for task in gate.tasks:
-        samples, _, how = asked[task.part]
-        prompts = [(snapshot.lines[task.part][sample.id].prompt_hash, prompt_digest(sample)) for sample in samples]
-        then, backends = snapshot.header.subsets[task.part], (snapshot.header.model.kind, backend)
-        found += differences(then, how, prompts=prompts, backends=backends, scores=scores[task.part])
-    return found
+    samples, _, how, _ = asked[task.part]
+    lines, rows = snapshot.lines[task.part], matches[task.part].pairs
+    prompts = [(lines[rows[one.id]].prompt_hash, prompt_digest(one)) for one in samples if one.id in rows]
+    then, backends = snapshot.header.subsets[task.part], (snapshot.header.model.kind, backend)
+    return differences(then, how, prompts=prompts, backends=backends, scores=scores[task.part])
 
 
-def _rescored(snapshot: Snapshot, gate: Gate, asked: Mapping[str, PlannedSamples], drawn: DrawnForm | None) -> Scores:
-    samples = {part: planned.samples for part, planned in asked.items()}
-    if unprobed := [task for task in gate.probes if task.part not in snapshot.lines]:
-        samples = {part: kept for part, kept in samples.items() if all(part != task.part for task in unprobed)}
-        compared = (gate.definition.metrics.get(one.figure) for one in gate.thresholds if one.needs_baseline)
-        if probes := {metric.probe for metric in compared if metric} & {task.probe for task in unprobed}:
-            raise BaselineError(f"the baseline of {gate.name} was made without measure={probes.pop()}.")
-    for subset, part in samples.items():
-        if subset not in snapshot.lines:
-            raise BaselineError(f"the baseline of {gate.name} has no samples of {subset}.")
-        check_same_data(
-            f"{gate.benchmark.name}/{subset}",
-            snapshot.lines[subset],
-            {sample.id: SampleData.of(sample) for sample in part},
-            conditions=snapshot.header.subsets[subset],
-            prompt_version=gate.benchmark.prompt_version,
-            in_the_data=set(asked[subset].ids),
-        )
-    return {subset: [snapshot.rescored(subset, sample, drawn) for sample in part] for subset, part in samples.items()}
-
-
-def _unchanged(snapshot: Snapshot, gate: Gate, asked: Mapping[str, PlannedSamples], drawn: DrawnForm | None) -> Scores:
+def _unchanged(
+    snapshot: Snapshot,
+    matches: Mapping[str, RowMatch],
+    gate: Gate,
+    asked: Mapping[str, PlannedSamples],
+    drawn: DrawnForm | None,
+) -> Scores:
     """The baseline's scores, by today's labels, on the samples whose question and images are still the same."""
     scores: dict[str, list[Score]] = {}
     for task in gate.tasks:
-        lines = snapshot.lines.get(task.part, {})
+        rows = matches[task.part].pairs if task.part in matches else {}
         scores[task.part] = []
-        for sample in asked[task.part].samples:
-            if sample.id in lines and lines[sample.id].asks_as(SampleData.of(sample)):
-                with suppress(BaselineError):  # The update is there to renew what cannot be read.
-                    scores[task.part].append(snapshot.rescored(task.part, sample, drawn))
+        for sample in (sample for sample in asked[task.part].samples if sample.id in rows):
+            with suppress(BaselineError):  # The update is there to renew what cannot be read.
+                scores[task.part].append(snapshot.rescored(task.part, sample, rows[sample.id], drawn))
     return scores

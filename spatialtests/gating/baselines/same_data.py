@@ -1,20 +1,16 @@
-"""Who gave a run's replies and on which data, and whether two runs have the same data."""
+"""Who gave a run's replies, and on which data."""
 
 import json
-from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Self
 
 from pydantic import BaseModel
 
 from spatialtests.answers.sample import Sample
-from spatialtests.core.errors import BaselineError
 from spatialtests.core.hashing import short_digest
-from spatialtests.core.printable import listed, printable
+from spatialtests.core.printable import printable
 from spatialtests.models.backend import Backend
 from spatialtests.models.registry import BACKENDS, DEFAULT_BACKEND
 from spatialtests.running.provenance import AskSettings, JudgeIdentity, Provenance
-
-_NAMED = 3
 
 
 class ModelIdentity(BaseModel):
@@ -32,6 +28,10 @@ class ModelIdentity(BaseModel):
         """Whether the two are known to be different models. Two recordings without a version are not."""
         return None not in (self._identity, other._identity) and self._identity != other._identity
 
+    def is_same_as(self, other: "ModelIdentity") -> bool:
+        """Whether the two have the same weights or version, or where those are not known the same name."""
+        return (self._identity or self.spec) == (other._identity or other.spec)
+
     @property
     def kind(self) -> type[Backend]:
         """Its back end, or the default for one that this release does not have."""
@@ -48,6 +48,7 @@ class Conditions(AskSettings):
     data_revision: str | None = None
     data_digest: str
     limit: int | None = None
+    excluded: dict[str, str] = {}
     prompt_version: int
     judge: JudgeIdentity | None = None
 
@@ -90,46 +91,5 @@ def prompt_digest(sample: Sample) -> str:
     return short_digest([question.prompt for question in sample.questions])
 
 
-def check_same_data(
-    subset: str,
-    before: Mapping[str, SampleData],
-    after: Mapping[str, SampleData],
-    *,
-    conditions: Conditions,
-    prompt_version: int,
-    in_the_data: Collection[str],
-) -> None:
-    """Raise if the data differs from the baseline's `before` and `conditions`. `in_the_data` ignores any limit."""
-    shared = [row for row in after if row in before]
-    drift = {
-        "the label changed": [
-            f"{row} from {json.dumps(before[row].truth)} to {json.dumps(after[row].truth)}"
-            for row in shared
-            if before[row].truth != after[row].truth
-        ],
-        "the images changed": [row for row in shared if _differ(before[row].images_hash, after[row].images_hash)],
-        # Under a new prompt version, the wording that changed is ours.
-        "the question changed": [
-            row
-            for row in shared
-            if _differ(before[row].question_hash, after[row].question_hash)
-            and conditions.prompt_version == prompt_version
-        ],
-        "the row is gone": [row for row in before if row not in in_the_data],
-        "the row is new": [] if conditions.limit == len(before) else [row for row in after if row not in before],
-    }
-    if found := [f"{what} for {_some(samples)}" for what, samples in drift.items() if samples]:
-        raise BaselineError(f"the data of {subset} is not the baseline's: {'; '.join(found)}.")
-    if len(shared) < len(after):
-        raise BaselineError(
-            f"the baseline of {subset} was made with --limit={conditions.limit}, and has only {len(shared)} of this "
-            f"run's {len(after)} samples."
-        )
-
-
 def _differ(old: str | None, new: str | None) -> bool:
     return None not in (old, new) and old != new
-
-
-def _some(samples: Sequence[str]) -> str:
-    return f"{len(samples)} sample{'s' if len(samples) > 1 else ''} ({listed(samples, _NAMED)})"

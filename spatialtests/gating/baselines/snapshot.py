@@ -98,9 +98,9 @@ class Snapshot:
     """The samples' lines, by subset and id."""
     pictures: Path
 
-    def rescored(self, subset: str, sample: Sample, drawn: DrawnForm | None = None) -> Score:
-        """What the stored replies score under today's reader and scorer. Pictures keep the protocol of their day."""
-        part, line = self.header.subsets[subset], self.lines[subset][sample.id]
+    def rescored(self, subset: str, sample: Sample, row: str, drawn: DrawnForm | None = None) -> Score:
+        """What that row's replies score under today's reader, scorer and label. Pictures keep their day's protocol."""
+        part, line = self.header.subsets[subset], self.lines[subset][row]
         if len(line.replies) != len(sample.questions):
             counts = f"{len(sample.questions)} option orders, not {len(line.replies)}"
             raise BaselineError(f"{subset} {sample.id} has {counts}.")
@@ -116,7 +116,9 @@ class Snapshot:
             broken = (read.parsing.note for read in score.readings if read.parsing and read.outcome == "error")
             problem = next(broken, "it lacks the input_size that its frame needs")
             raise BaselineError(f"the stored reply to {subset} {sample.id} cannot be read: {problem.rstrip('.')}.")
-        return replace(score, judge_reply=Reply(line.judge_reply)) if line.judge_reply else score
+        if line.judge_reply and line.truth == SampleData.of(sample).truth:  # A verdict is on the label of its day.
+            return replace(score, judge_reply=Reply(line.judge_reply))
+        return score
 
     def _picture(self, path: str) -> Drawing:
         name = path.rpartition("/")[2]

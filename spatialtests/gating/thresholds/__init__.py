@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,10 @@ from spatialtests.gating.pools import with_alarm_levels
 from spatialtests.gating.thresholds.bounds import read_thresholds
 from spatialtests.gating.thresholds.gate_tables import GateReader, Interfaces
 from spatialtests.gating.thresholds.settings import check_options, check_table, with_absolute_locations
+from spatialtests.gating.thresholds.tiers import TIERS, Tier, read_tiers, tier_named
 from spatialtests.gating.thresholds.toml_text import parse_thresholds
+from spatialtests.gating.undersized import fitted_to_limits
+from spatialtests.gating.waivers import with_waived_tasks
 
 
 @dataclass(frozen=True)
@@ -29,31 +33,49 @@ class ThresholdsFile:
     gates: Mapping[str, Gate]
     own: Mapping[str, Benchmark] = field(default_factory=dict)
     """The benchmarks that it declares itself."""
+    tiers: tuple[str, ...] = ()
+    tier: str | None = None
+    """The tier whose settings and gates these are."""
+    outside_the_tier: tuple[str, ...] = ()
+    """The names of the file's other gates."""
+
+    def not_run(self, ran: Collection[str]) -> list[str]:
+        return [name for name in (*self.gates, *self.outside_the_tier) if name not in ran]
 
 
 def load_thresholds(
-    path: Path, options: Mapping[str, Any] | None = None, *, fresh_seed: int | None = None
+    path: Path, options: Mapping[str, Any] | None = None, *, fresh_seed: int | None = None, as_written: bool = False
 ) -> ThresholdsFile:
     """Read a thresholds file into its settings and gates.
 
-    `options` override `[settings]`, and a gate's own settings override both. A worker is given its `fresh_seed`.
+    `[settings]` are overridden by those of the tier that `options` name, then by the other options, and last by a gate's
+    own. A worker is given its `fresh_seed`. Gates `as_written` have the thresholds in their own tables, whatever the
+    tier or the limit.
     """
     tables = tables_in(path)
-    own = own_benchmarks(tables, path)
-    settings = _settings(tables.pop("settings", {}), path, options or {}, own, fresh_seed)
-    place = f"{path}, [defaults]"
+    file, tiers = _without_gates(path, tables, options or {}, fresh_seed)
+    place, settings = f"{path}, [defaults]", file.settings
     budgets = read_thresholds(entries(tables.pop("defaults", {}), place), place, metrics={}, where={})
     defaults = [replace(default, from_defaults=True) for default in budgets]
-    reader = GateReader(path, settings, defaults, Interfaces(settings), own)
-    gates = {gate.name: gate for gate in reader.gates_in(tables)}
-    return ThresholdsFile(path, settings, with_alarm_levels(gates, settings.false_alarm_rate), own)
+    most_rows = settings.limit if file.tier and "limit" in tiers[file.tier].settings else None
+    reader = GateReader(path, settings, defaults, Interfaces(settings), file.own, most_rows)
+    in_the_file = reader.gates_in(tables)
+    # Every tier is read, so that a mistake in one shows in any run.
+    by_tier = {
+        name: (replace(tier, tables={}) if as_written else tier).gates_among(in_the_file, reader)
+        for name, tier in tiers.items()
+    }
+    gates = {
+        gate.name: with_waived_tasks(gate, in_the_file) for gate in (by_tier[file.tier] if file.tier else in_the_file)
+    }
+    gates = with_alarm_levels(gates, settings.false_alarm_rate)
+    outside = tuple(gate.name for gate in in_the_file if gate.name not in gates)
+    return replace(file, gates=gates if as_written else fitted_to_limits(gates), outside_the_tier=outside)
 
 
 def load_without_gates(path: Path, options: Mapping[str, Any]) -> ThresholdsFile:
     """Read the file's settings and benchmarks alone, so that no gate's protocol is read."""
-    tables = tables_in(path)
-    own = own_benchmarks(tables, path)
-    return ThresholdsFile(path, _settings(tables.get("settings", {}), path, options, own), {}, own)
+    return _without_gates(path, tables_in(path), options)[0]
 
 
 def tables_in(path: Path) -> dict[str, Any]:
@@ -68,12 +90,24 @@ def tables_in(path: Path) -> dict[str, Any]:
     return tables
 
 
-def _settings(
-    table: object, path: Path, options: Mapping[str, Any], own: Collection[str], fresh_seed: int | None = None
-) -> Settings:
-    in_file = check_table(table, place=f"{path}, [settings]", base=path.parent, own=own)
+def _without_gates(
+    path: Path, tables: dict[str, Any], options: Mapping[str, Any], fresh_seed: int | None = None
+) -> tuple[ThresholdsFile, dict[str, Tier]]:
+    """The file without its gates, and its tiers. The settings and the tiers are taken out of `tables`."""
+    own = own_benchmarks(tables, path)
+    layers = {
+        "[settings]": check_table(tables.pop("settings", {}), place=f"{path}, [settings]", base=path.parent, own=own)
+    }
+    tiers = read_tiers(tables.pop(TIERS, {}), path, own)
+    tier = None if options.get("tier") is None else tier_named(options["tier"], tiers, path)
+    if tier:
+        layers[tier.heading] = dict(tier.settings)
+    typed = check_options({key: value for key, value in options.items() if key != "tier"}, own=own)
+
     settings = Settings(baseline=path.parent / "__snapshots__", protocols=path.parent / "protocols")
     settings = replace(settings, fresh_seed=fresh_seed or settings.fresh_seed)
-    typed = check_options(options, own=own)
-    in_file = with_absolute_locations(in_file, settings.overridden_by(in_file).overridden_by(typed), path.parent)
-    return settings.overridden_by(in_file, "[settings]").overridden_by(typed)
+    in_the_end = reduce(Settings.overridden_by, [*layers.values(), typed], settings)
+    for origin, layer in layers.items():
+        settings = settings.overridden_by(with_absolute_locations(layer, in_the_end, path.parent), origin)
+    name = tier.name if tier else None
+    return ThresholdsFile(path, settings.overridden_by(typed), {}, own, tuple(tiers), name), tiers

@@ -13,6 +13,7 @@ from spatialtests.core.options import OPTIONS
 from spatialtests.core.spelling import plain_label, plain_name
 from spatialtests.core.values import entries, fraction, whole_number
 from spatialtests.gating.gate import CHANGED, CHANGED_SHARE, DROPS, SAMPLES, SHARES, Gate, Threshold, ThresholdKind
+from spatialtests.gating.thresholds.exemptions import EXEMPTIONS
 from spatialtests.running.probes import PROBES
 
 BUDGETS = {f"max_{share}": share for share in SHARES} | {"min_samples": SAMPLES}
@@ -51,13 +52,15 @@ def read_thresholds(
             raise UsageError(
                 f"{place}: {key} is a setting. Put it under [settings], or in a gate's settings = {{...}}."
             )
+        elif key in EXEMPTIONS:
+            raise UsageError(f"{place}: {key} cannot stand here. It goes in the table of the gate that it is for.")
         elif key in KEYS and metrics and not where:
             raise UsageError(
                 f"{place}: {key} describes your own data. It goes in one table, beside file or hub, and under a "
                 "benchmark name of your own. For a local copy of one of ours, pass --data=NAME=PATH."
             )
         else:
-            tables = ["settings", "where"] if metrics and not where else []
+            tables = ["settings", "where", *EXEMPTIONS] if metrics and not where else []
             known = [*metrics, *DROPS, *CHANGE_KEYS, *BUDGETS, *tables, *other_keys]
             reason = "".join(f" {one.requirement}" for one in PROBES.values() if metrics and one.metric_name == key)
             raise UsageError(f"{place}: {unknown('key', key, known)}{reason}")

@@ -1,7 +1,9 @@
 """Writes thresholds into thresholds.toml, and leaves its comments, order and spelling as they are."""
 
+import re
 import shutil
-from collections.abc import Iterable, Mapping, MutableMapping
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +13,10 @@ from tomlkit.items import InlineTable, Table
 from spatialtests.core.errors import RunError, UsageError
 from spatialtests.core.files import replacing
 from spatialtests.core.spelling import plain_name
-from spatialtests.gating.gate import DROPS, SAMPLES, Gate, Threshold, slice_name
+from spatialtests.gating.gate import CHANGED, CHANGES, DROPS, SAMPLES, Gate, Threshold, slice_name
 from spatialtests.gating.thresholds import load_thresholds
 from spatialtests.gating.thresholds.bounds import BUDGETS, read_slice
+from spatialtests.gating.thresholds.tiers import TABLES_OF_SETTINGS, TIERS, plain_gate_name
 from spatialtests.gating.thresholds.toml_text import thresholds_text
 
 Entries = MutableMapping[str, Any]
@@ -29,6 +32,8 @@ class ThresholdsEditor:
         self._document = tomlkit.parse(thresholds_text(path).rstrip("\n") + "\n")
         self._new_tables: dict[str, Entries] = {}
         """The tables to add at the end of the file, by their headings."""
+        self._kept_in_tiers: dict[str, set[str]] = {}
+        """For each tier whose tables are written anew, the gates whose tables stay."""
 
     def set_setting(self, key: str, value: str) -> None:
         """Change a setting that the file has."""
@@ -41,6 +46,28 @@ class ThresholdsEditor:
         for threshold in removed:
             for table in self._tables_of(gate, threshold.where):
                 _remove_threshold(table, threshold)
+
+    def set_tier(self, name: str, gates: Iterable[Gate], *, kept: Iterable[Gate]) -> None:
+        """Replace a tier's tables of thresholds with those of `gates`, and leave only those of the `kept` ones."""
+        self._kept_in_tiers[name] = {plain_gate_name(gate.benchmark.name, gate.label) for gate in kept}
+        tiers = _key(self._document, TIERS) or TIERS
+        tier = [tiers, _key(self._document[tiers], name) or name]
+        for gate in gates:
+            self._unfold_tiers(tiers)
+            table = self._added(None, [*tier, gate.benchmark.name], gate.label)
+            for threshold in gate.thresholds:
+                slices = [*tier, gate.benchmark.name, gate.label, "where"]
+                _put_threshold(
+                    self._added(None, slices, slice_name(threshold.where)) if threshold.where else table, threshold
+                )
+
+    def _unfold_tiers(self, key: str) -> None:
+        """Give a heading to each tier that is written within braces, since TOML lets nothing be added to those."""
+        tiers: Any = self._document[key]
+        for name in [name for name, tier in tiers.items() if isinstance(tier, InlineTable)]:
+            self._added(None, [key], name).update(tiers.pop(name))
+        if isinstance(tiers, InlineTable) and not tiers:
+            self._document[key] = tomlkit.table()
 
     def save(self) -> None:
         """Replace the file, but only with a text that loads."""
@@ -59,7 +86,24 @@ class ThresholdsEditor:
 
     def _text(self) -> str:
         added = (f"\n[{heading}]\n{tomlkit.dumps(table)}" for heading, table in self._new_tables.items())
-        return self._document.as_string() + "".join(added)
+        kept = "".join(self._sections_kept())
+        return (kept.rstrip("\n") + "\n" if self._kept_in_tiers else kept) + "".join(added)
+
+    def _sections_kept(self) -> Iterator[str]:
+        """The file's text, from heading to heading. Of a tier's table that is written anew, only comments stay."""
+        for section in re.split(r"(?m)^(?=[ \t]*\[)", self._document.as_string()):
+            if not self._is_written_anew(_heading_of(section)):
+                yield section
+            elif comments := re.search(r"(?ms)^#.*", section):
+                yield re.sub(r"(?m)^[^#\n].*\n", "", comments[0])
+
+    def _is_written_anew(self, heading: Sequence[str]) -> bool:
+        match list(map(plain_name, heading)):
+            case [first, tier, group, *_] if first == TIERS and tier in self._kept_in_tiers and len(heading) > 3:
+                return (
+                    group not in TABLES_OF_SETTINGS and plain_gate_name(*heading[2:4]) not in self._kept_in_tiers[tier]
+                )
+        return False
 
     def _tables_of(self, gate: Gate, where: Mapping[str, str]) -> list[Entries]:
         """The tables of a gate or slice, which may stand twice in different spellings. A missing one is added."""
@@ -88,10 +132,25 @@ class ThresholdsEditor:
         return self._new_tables.setdefault(heading, tomlkit.document())
 
 
+def _heading_of(section: str) -> list[str]:
+    """The names in a section's first line. None are found in a line that only looks like a heading."""
+    try:
+        table = tomllib.loads(section.partition("\n")[0])
+    except ValueError:
+        return []
+    names = []
+    while isinstance(table, dict) and table:
+        name, table = table.popitem()
+        names.append(name)
+    return names
+
+
 def _put_threshold(table: Entries, threshold: Threshold) -> None:
     figure, bound, present = threshold.figure, threshold.bound, _entry(table, threshold.figure)
     if figure in _BUDGET_KEYS:
         _put(table, _BUDGET_KEYS[figure], int(bound) if figure == SAMPLES else bound)
+    elif figure in CHANGES:
+        _put(table, "max_changed", int(bound) if figure == CHANGED else f"{100 * bound:g}%")
     elif figure == "accuracy" and threshold.kind in DROPS and not _has_side(present, threshold.kind):
         _put(table, threshold.kind, bound)
     elif isinstance(present, MutableMapping) and not isinstance(present, InlineTable):

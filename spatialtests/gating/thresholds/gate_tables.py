@@ -1,7 +1,7 @@
 """Reads the benchmarks' tables in thresholds.toml into gates and pools."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,6 +18,7 @@ from spatialtests.core.values import entries
 from spatialtests.gating.gate import CHANGES, POOLED, SUITE, Gate, Threshold
 from spatialtests.gating.pools import pool_of
 from spatialtests.gating.thresholds.bounds import CHANGE_KEYS, read_slices, read_thresholds
+from spatialtests.gating.thresholds.exemptions import read_exclusions, read_waiver
 from spatialtests.gating.thresholds.settings import check_table, with_absolute_locations
 from spatialtests.models.registry import DEFAULT_BACKEND, split_spec
 from spatialtests.running.probes import PROBES
@@ -36,6 +37,8 @@ class GateReader:
     defaults: list[Threshold]
     interfaces: "Interfaces"
     own: Mapping[str, Benchmark]
+    most_rows: int | None = None
+    """A tier's limit, which a gate's own may lower, but not raise."""
 
     def gates_in(self, tables: Mapping[str, Any]) -> list[Gate]:
         """The gates of all benchmarks. Each benchmark's pool follows its gates, and the suite's comes last."""
@@ -66,16 +69,19 @@ class GateReader:
         place = f"{self.path}, [{name}.{POOLED}]"
         table = entries(written, place)
         own = check_table(table.pop("settings", {}), place=f"{place}, settings", base=self.path.parent, per_gate=True)
-        if "where" in table or own.keys() - {"inconclusive"}:
-            raise UsageError(f"{place}: a pool takes its gates as they are. Give slices and settings to those.")
+        if table.keys() & {"where", "exclude"} or own.keys() - {"inconclusive"}:
+            raise UsageError(
+                f"{place}: a pool takes its gates as they are. Give slices, settings and exclude to those."
+            )
         pool = pool_of(name, gates, self.settings.overridden_by(own, IN_THE_GATE))
         if pool is None:
             raise UsageError(
                 f"{place}: the file has no gate for it to pool. Add some, or remove this table. Variants and fresh "
                 "scenes are never pooled."
             )
+        waiver = read_waiver(table.pop("waive"), place, pool.name) if "waive" in table else None
         whole = list(read_thresholds(table, place, metrics=pool.definition.metrics, where={}))
-        return replace(pool, thresholds=(*whole, *self._inherited(table, whole)))
+        return replace(pool, thresholds=(*whole, *self._inherited(table, whole)), waiver=waiver)
 
     def _inherited(self, table: Mapping[str, Any], own: Iterable[Threshold]) -> list[Threshold]:
         """The defaults that a gate's table does not override."""
@@ -84,12 +90,12 @@ class GateReader:
             overridden |= {(figure, "max") for figure in CHANGES}
         return [default for default in self.defaults if (default.figure, default.kind) not in overridden]
 
-    def _gates_of(self, name: str, subsets: object) -> Iterator[Gate]:
+    def _gates_of(self, name: str, subsets: object) -> list[Gate]:
         benchmark = self.own.get(name) or all_benchmarks().get(name)
         if benchmark is None and name == SUITE:
             raise UsageError(f"{self.path}, [{name}]: its only gate is [{SUITE}.{POOLED}].")
         if benchmark is None:
-            known = [*all_benchmarks(), *self.own, SUITE, "settings", "defaults"]
+            known = [*all_benchmarks(), *self.own, SUITE, "settings", "defaults", "tiers"]
             problem = why_unusable(name) or f"{unknown('benchmark', name, known)} For your own, set file or hub."
             raise UsageError(f"{self.path}, [{name}]: {problem}")
         if not entries(subsets, f"{self.path}, [{name}]"):
@@ -99,15 +105,22 @@ class GateReader:
         by_name = {gate.name: gate for gate, _ in declared}
         if len(set(map(plain_name, by_name))) < len(declared):
             raise UsageError(f"{self.path}, [{name}]: a gate stands twice, in different spellings. Keep one.")
+        gates = []
         for gate, own_settings in declared:
             tasks = [self._task(gate, own_settings, one, by_name) for one in benchmark.subsets_behind(gate.subset)]
-            gate = replace(gate, tasks=tuple(tasks))
-            self._check_boxes(gate, own_settings)
-            yield replace(gate, probes=tuple(self._probes(gate, by_name.values())))
+            gates.append(replace(gate, tasks=tuple(tasks)))
+            self._check_boxes(gates[-1], own_settings)
+        return self.with_probes(gates)
+
+    def with_probes(self, gates: Sequence[Gate]) -> list[Gate]:
+        """The gates, none of which is a pool, with the probes that their thresholds and settings want."""
+        return [replace(gate, probes=tuple(self._probes(gate, gates))) for gate in gates]
 
     def _probes(self, gate: Gate, siblings: Iterable[Gate]) -> Iterator[Task]:
         """The gate's probe tasks. Gates that share a task probe it alike, since samples.jsonl holds it once."""
-        alike = [sibling for sibling in siblings if sibling.variant == gate.variant]
+        alike = [
+            sibling for sibling in siblings if (sibling.benchmark, sibling.variant) == (gate.benchmark, gate.variant)
+        ]
         for task in gate.tasks:
             sharing = [sibling for sibling in alike if sibling.subset in (task.subset, OVERALL)]
             wanted = {probe for sibling in sharing for probe in _probes_wanted(sibling, task)}
@@ -144,7 +157,11 @@ class GateReader:
         own_table = table.pop("settings", {})
         own = check_table(own_table, place=f"{place}, settings", base=self.path.parent, per_gate=True, own=self.own)
         own = with_absolute_locations(own, self.settings.overridden_by(own), self.path.parent)
+        if self.most_rows and "limit" in own:
+            own["limit"] = min(own["limit"], self.most_rows)
         gate = Gate(benchmark, subset, variant, self.settings.overridden_by(own, IN_THE_GATE))
+        exclusions = tuple(read_exclusions(table.pop("exclude", {}), place, gate))
+        waiver = read_waiver(table.pop("waive"), place, gate.name) if "waive" in table else None
         sliced = list(read_slices(table.pop("where"), place, gate)) if "where" in table else []
         whole = list(read_thresholds(table, place, metrics=gate.definition.metrics, where={}, other_keys=other_keys))
         inherited = self._inherited(table, whole)
@@ -155,7 +172,8 @@ class GateReader:
             raise UsageError(
                 f"{place}, settings: this gate has no {PROBES[idle[0]].metric_name}. Take it out of measure."
             )
-        return replace(gate, thresholds=(*whole, *inherited, *sliced)), own
+        gate = replace(gate, thresholds=(*whole, *inherited, *sliced), exclusions=exclusions, waiver=waiver)
+        return replace(gate, fewest_rows=gate.min_samples), own
 
     def _task(self, gate: Gate, own_settings: Mapping[str, Any], subset: str, gates: Mapping[str, Gate]) -> Task:
         """The gate's task on a subset. One name is one set of replies, so the subset's own gate sets it up."""
@@ -171,8 +189,9 @@ class GateReader:
                 f"{self.path}: {gate.name} takes in {task.name}, but their depth differs, and one score must not mix "
                 "RGB with RGB-D. Set the same depth in the settings of both, or put them under different variants."
             )
-        fewest_rows = gates[task.name].min_samples if task.name in gates else None
-        return self.interfaces.settled(replace(task, settings=settings, fewest_rows=fewest_rows))
+        fewest_rows = gates[task.name].fewest_rows if task.name in gates else None
+        exclusions = tuple(one for other in gates.values() for one in other.exclusions if task.name in one.tasks)
+        return self.interfaces.settled(replace(task, settings=settings, fewest_rows=fewest_rows, exclusions=exclusions))
 
 
 def _probes_wanted(gate: Gate, task: Task) -> set[str]:

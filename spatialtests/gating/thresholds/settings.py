@@ -35,7 +35,13 @@ _MOST = {"frames": (MAX_FRAMES, "frames"), "tabletop_scenes": (MAX_SCENES, "scen
 
 
 def check_table(
-    table: object, *, place: str, base: Path, per_gate: bool = False, own: Collection[str] = ()
+    table: object,
+    *,
+    place: str,
+    base: Path,
+    per_gate: bool = False,
+    own: Collection[str] = (),
+    other_keys: Collection[str] = (),
 ) -> dict[str, Any]:
     """Check a table of settings from a file in the folder `base`, which declares the benchmarks `own`."""
     if not isinstance(table, dict):
@@ -44,7 +50,7 @@ def check_table(
     for name, value in table.items():
         key = plain_name(name).replace("model_args", "model_arg")
         if key not in OPTIONS_BY_KEY:
-            raise UsageError(f"{place}: {unknown('setting', name, OPTIONS_BY_KEY)}")
+            raise UsageError(f"{place}: {unknown('setting', name, [*OPTIONS_BY_KEY, *other_keys])}")
         if key in checked:
             raise UsageError(f"{place}: {key} is set twice. Keep one.")
         if per_gate and not OPTIONS_BY_KEY[key].per_gate:

@@ -137,7 +137,7 @@ class GalleryBuilder:
         self._share_of_videos = max(MAX_VIDEOS // max(len(self._shown_by), 1), _FEWEST_VIDEOS)
 
     def gallery(
-        self, task: Task, result: GateResult, scores: Sequence[Score], before: Sequence[Score] | None
+        self, task: Task, result: GateResult, scores: Sequence[Score], before: Sequence[Score | None] | None
     ) -> Gallery | None:
         """The task's gallery, or None after an error or if another gate shows the task."""
         if result.error or self._shown_by[task.name] != result.name:
