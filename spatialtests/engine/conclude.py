@@ -10,7 +10,7 @@ from spatialtests.answers.places.diagnosis import better_frame
 from spatialtests.core.printable import printable
 from spatialtests.engine.plan import RunPlan, require_baselines
 from spatialtests.engine.run import GateScores
-from spatialtests.gating.baselines.same_data import Conditions, ModelIdentity
+from spatialtests.gating.baselines.same_data import BaselineProvenance, Conditions, ModelIdentity
 from spatialtests.gating.changes import Baseline
 from spatialtests.gating.gate import Gate
 from spatialtests.gating.pools import pooled_baseline, pooled_scores
@@ -72,8 +72,20 @@ def conclude(plan: RunPlan, gate: Gate, members: Sequence[Evidence]) -> GateResu
     own, probes = ({task.name: used[task.name] for task in tasks} for tasks in (gate.tasks, gate.probes))
     parts = ((task.name, one.scores[task.subset]) for one in members for task in one.gate_scores.gate.tasks)
     hints = list(filter(None, starmap(better_frame, parts)))
+    if result.baseline:
+        compared = result.baseline.model_copy(update={"provenance": _provenance_of_baselines(members)})
+        result = result.model_copy(update={"baseline": compared})
     result = result.model_copy(update={"provenance": own, "probes": probes, "frame_hints": hints})
     return blocked_if_misread(result, updating=plan.setup.baselines.updating)
+
+
+def _provenance_of_baselines(members: Sequence[Evidence]) -> dict[str, BaselineProvenance]:
+    found: dict[str, BaselineProvenance] = {}
+    for member in members:
+        if snapshot := member.gate_scores.baseline.snapshot:
+            tasks = (task for task in member.gate_scores.gate.tasks if task.part in snapshot.header.subsets)
+            found |= {task.name: snapshot.header.provenance_of(task.part) for task in tasks}
+    return found
 
 
 def _with_remarks(result: GateResult, gate: Gate, evidence: Evidence) -> GateResult:

@@ -57,6 +57,11 @@ def change_of(before: Score, after: Score) -> Change:
     return "reworded" if any(text_of(old) != text_of(new) for old, new in pairs) else "same"
 
 
+def became_unparsed(before: Score, after: Score) -> bool:
+    pairs = zip(before.readings, after.readings, strict=True)
+    return any(new.outcome == "unparsed" != old.outcome for old, new in pairs)
+
+
 def answers_differ(before: Reading, after: Reading, form: AnswerForm) -> bool:
     if before.answer is None or after.answer is None:
         return (before.answer, before.outcome) != (after.answer, after.outcome)

@@ -37,9 +37,14 @@ def estimate_of(metric: Metric, scores: Scores) -> Estimate:
 
 def slices_of(gate: Gate, scores: Scores) -> dict[str, Figures]:
     """The figures of each slice that has samples, by its name."""
+    return {name: figures_of(gate.slice_metrics, part) for name, part in by_slice(gate, scores).items()}
+
+
+def by_slice(gate: Gate, scores: Scores) -> dict[str, Scores]:
+    """The scores of each slice that has samples, by its name."""
     samples = [score.sample for part in scores.values() for score in part]
     values = {key: declared or slice_values(samples, key) for key, declared in gate.definition.slices.items()}
     wanted: list[Mapping[str, str]] = [{key: value} for key in values for value in values[key]]
     wanted += [threshold.where for threshold in gate.thresholds if threshold.where]
     selected = {slice_name(where): Group(where=where).select(scores) for where in wanted}
-    return {name: figures_of(gate.slice_metrics, part) for name, part in selected.items() if any(part.values())}
+    return {name: part for name, part in selected.items() if any(part.values())}

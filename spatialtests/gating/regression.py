@@ -1,17 +1,18 @@
 """Compares a gate's scores with the baseline's, and checks the thresholds on that comparison."""
 
+from collections import Counter
 from contextlib import suppress
 from math import ceil
 
 from spatialtests.answers.metrics import Group, Metric, Scores, UndefinedMetricError
 from spatialtests.answers.sample import Score
 from spatialtests.core.errors import UsageError
-from spatialtests.gating.changes import Baseline, change_of
-from spatialtests.gating.figures import figures_of, slices_of
+from spatialtests.gating.changes import Baseline, became_unparsed, change_of
+from spatialtests.gating.figures import by_slice, figures_of
 from spatialtests.gating.gate import ALARM, CHANGED, DROPS, Gate, Threshold, slice_name
 from spatialtests.gating.misses import EXAMPLES, departure
 from spatialtests.gating.paired import Drop
-from spatialtests.gating.results import Check, Comparison, Decision, PairedTest
+from spatialtests.gating.results import Check, Comparison, Decision, PairedTest, SliceComparison
 from spatialtests.gating.statistics import ROUNDING, rounded_up
 
 
@@ -20,7 +21,7 @@ def comparison_with(baseline: Baseline, gate: Gate, scores: Scores) -> Compariso
     comparison = Comparison(
         model=baseline.model,
         forced=baseline.forced,
-        slices=slices_of(gate, before),
+        slices=_slice_comparisons(gate, before, scores),
         unlike=list(baseline.unlike),
         **dict(figures_of(gate.definition.metrics, before)),
     )
@@ -32,7 +33,21 @@ def comparison_with(baseline: Baseline, gate: Gate, scores: Scores) -> Compariso
     for subset, old, new in baseline.pairs(scores):
         if (change := change_of(old, new)) != "same":
             getattr(comparison, change).append(_name(gate, subset, new))
+        if became_unparsed(old, new):
+            comparison.became_unparsed.append(_name(gate, subset, new))
     return comparison
+
+
+def _slice_comparisons(gate: Gate, before: Scores, after: Scores) -> dict[str, SliceComparison]:
+    comparisons = {}
+    for (name, old), new in zip(by_slice(gate, before).items(), by_slice(gate, after).values(), strict=True):
+        changes = Counter(change_of(*pair) for subset in new for pair in zip(old[subset], new[subset], strict=True))
+        figures = figures_of(gate.slice_metrics, old)
+        comparisons[name] = SliceComparison(broke=changes["broke"], fixed=changes["fixed"], **dict(figures))
+        for figure, metric in gate.slice_metrics.items():
+            with suppress(UndefinedMetricError):
+                comparisons[name].drops[figure] = drop_in(metric, old, new).estimate.times(metric.span)
+    return comparisons
 
 
 def drop_in(metric: Metric, before: Scores, after: Scores) -> Drop:

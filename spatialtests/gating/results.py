@@ -10,6 +10,7 @@ from spatialtests.answers.form import Outcome
 from spatialtests.answers.places.diagnosis import FrameHint
 from spatialtests.core.printable import printable
 from spatialtests.core.settings import NO_DEPTH
+from spatialtests.gating.baselines.same_data import BaselineProvenance
 from spatialtests.gating.gate import Threshold, ThresholdKind, slice_name
 from spatialtests.running.provenance import Provenance, Tokens
 
@@ -122,11 +123,21 @@ class Check(BaseModel, frozen=True):
         return "pass" if self.passed else "fail"
 
 
+class SliceComparison(Figures, frozen=True):
+    """The baseline's figures on a slice, the drops from them, and how many of its samples broke or were fixed."""
+
+    drops: dict[str, Estimate] = {}
+    broke: int = 0
+    fixed: int = 0
+
+
 class Comparison(Figures, frozen=True):
     """The baseline's figures on this run's samples, and the samples that differ from it, by id."""
 
     model: str
-    slices: dict[str, Figures] = {}
+    provenance: dict[str, BaselineProvenance] = {}
+    """By the names in the gate's own `provenance`."""
+    slices: dict[str, SliceComparison] = {}
     forced: bool = False
     """Whether `--force-update` stored it, although its run failed."""
     drops: dict[str, Estimate] = {}
@@ -137,6 +148,8 @@ class Comparison(Figures, frozen=True):
     changed: list[str] = []
     """The samples with another answer, and the same score."""
     reworded: list[str] = []
+    became_unparsed: list[str] = []
+    """The samples with an unparsed reply where the baseline's was not. Each also stands in one of the lists above."""
     unlike: list[str] = []
     """How the two runs were asked or read differently."""
 

@@ -37,6 +37,11 @@ class Runtime(BaseModel):
         return device if device in ("cpu", "mps") else self.device
 
 
+def main_versions() -> dict[str, str]:
+    """The versions that reports and snapshots record of every run."""
+    return {name: version(name) for name in ("spatialtests", "transformers", "torch", "datasets")}
+
+
 def version_of(library: str) -> str | None:
     try:
         return version(library)

@@ -4,6 +4,7 @@ import re
 import shlex
 import sys
 from argparse import Namespace
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
 
@@ -119,13 +120,31 @@ def only_lists(options: Namespace) -> bool:
 
 def command_for(config: pytest.Config, test_id: str) -> str:
     """A command that runs that test alone, with our options as they were given and any secret hidden."""
+    options = (option for option in OPTIONS if option.kind != "flag")  # A gate alone is run whole, and not stored.
+    return shlex.join(["pytest", *_as_given(config, options), test_id])
+
+
+def command_of_run(config: pytest.Config) -> str:
+    """A command that repeats the run, and stores no baseline. Other plugins' options may hold secrets, and stay out."""
+    options = (option for option in OPTIONS if option.key != "force_update")
+    words = ["pytest", *_as_given(config, options)]
+    for flag, expression in (("-k", config.option.keyword), ("-m", config.option.markexpr)):
+        words += [flag, expression] if expression else []
+    words += (f"--deselect={test_id}" for test_id in config.option.deselect or ())
+    return shlex.join([*words, *given_paths(config)])
+
+
+def _as_given(config: pytest.Config, options: Iterable[CommandLineOption]) -> Iterator[str]:
+    from spatialtests.core.printable import scrubbed
+
     prefix = "--spatial-" if any(str(one).startswith("--spatial-") for one in config.invocation_params.args) else "--"
-    words = ["pytest"]
-    for option in (option for option in OPTIONS if option.kind != "flag"):  # A gate alone is run whole, and not stored.
+    for option in options:
         given = given_options(config).get(option.key, [])
         for value in given if isinstance(given, list) else [given]:
-            words.append(f"{prefix}{option.name}={_without_secrets(value) if option.takes_pairs else value}")
-    return shlex.join([*words, test_id])
+            if option.kind == "flag":
+                yield f"{prefix}{option.name}"
+            else:
+                yield f"{prefix}{option.name}={_without_secrets(value) if option.takes_pairs else scrubbed(value, {})}"
 
 
 def _without_secrets(pair: str) -> str:

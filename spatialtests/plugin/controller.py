@@ -15,6 +15,7 @@ from spatialtests.engine.outcome import finish
 from spatialtests.engine.setup import RunSetup
 from spatialtests.gating.results import GateResult
 from spatialtests.plugin.collection import GateCollection
+from spatialtests.plugin.command_line import command_of_run
 from spatialtests.plugin.internals import LastFailed, drop_empty_junit_cases
 from spatialtests.plugin.own_tests import OwnTests
 from spatialtests.plugin.reruns import Fingerprints, remember_passes
@@ -170,6 +171,7 @@ class Controller:
             exit_code=outcome.exit_code,
             model=self._setup.model.facts,
             thresholds=str(self._thresholds.path),
+            command=command_of_run(self._config),
             **dict(self._store.usage),
             judge=self._store.judge_usage,
             gates=dict(outcome.results),

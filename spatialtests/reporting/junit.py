@@ -24,7 +24,8 @@ def properties(result: GateResult) -> Iterator[tuple[str, object]]:
             yield f"{name}_baseline", baseline.metrics[name].value
             yield from _with_interval(f"{name}_drop", drop, result)
             yield f"{name}_detectable", baseline.detectable[name]
-        yield from ((kind, len(getattr(baseline, kind))) for kind in ("broke", "fixed", "changed", "reworded"))
+        kinds = "broke", "fixed", "changed", "reworded", "became_unparsed"
+        yield from ((kind, len(getattr(baseline, kind))) for kind in kinds)
         if baseline.unlike:
             yield "unlike_baseline", "; ".join(baseline.unlike)
     if result.warnings:  # As one, since most readers keep a single value for a name.

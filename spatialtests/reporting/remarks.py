@@ -129,10 +129,13 @@ def on_changes(results: Collection[GateResult]) -> Iterator[str]:
 
 
 def changes_in(comparison: Comparison) -> str:
+    unparsed = set(comparison.became_unparsed)
+    among_broken = len(unparsed.intersection(comparison.broke))
     kinds = {
         "broke": comparison.broke,
         "fixed": comparison.fixed,
-        "changed but scored alike": comparison.changed,
+        "became unparsed" + (f" ({among_broken} of those broke)" if among_broken else ""): comparison.became_unparsed,
+        "changed but scored alike": [name for name in comparison.changed if name not in unparsed],
         "only reworded": comparison.reworded,
     }
     return ", ".join(f"{len(ids)} {kind}" for kind, ids in kinds.items() if ids) or "every reply is the same"

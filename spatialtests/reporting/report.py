@@ -3,7 +3,6 @@
 import json
 from collections.abc import Collection, Iterable, Mapping
 from datetime import UTC, datetime
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,13 +12,12 @@ from spatialtests.core.drawings import FOLDER, remove_all_but
 from spatialtests.core.errors import ExitCode, RunError
 from spatialtests.core.transaction import all_or_nothing
 from spatialtests.gating.results import EarlyStop, GateResult, Usage
+from spatialtests.models.runtime import main_versions
 from spatialtests.reporting.result_store import ResultStore
 from spatialtests.reporting.stale import remove_earlier_report
 from spatialtests.running.provenance import Tokens
 
 OwnTestOutcome = Literal["pass", "fail", "error", "skipped"]
-
-_LIBRARIES = ("spatialtests", "transformers", "torch", "datasets")
 
 
 def exit_code_for(results: Iterable[GateResult], own_tests: Collection[OwnTestOutcome] = ()) -> ExitCode:
@@ -44,7 +42,9 @@ class Report(BaseModel):
     finished: str = Field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
     model: dict[str, Any]
     thresholds: str
-    versions: dict[str, str] = Field(default_factory=lambda: {name: version(name) for name in _LIBRARIES})
+    command: str | None = None
+    """The command that repeats the run, without its secrets. It stores no baseline."""
+    versions: dict[str, str] = Field(default_factory=main_versions)
     asked: int
     reused: int
     tokens: Tokens | None = None

@@ -7,6 +7,7 @@ from spatialtests.benchmarks.definition import Subset
 from spatialtests.benchmarks.registry import all_benchmarks
 from spatialtests.core.errors import UsageError
 from spatialtests.reporting.failures import failure_text
+from spatialtests.reporting.remarks import changes_in
 from spatialtests.reporting.report import exit_code_for
 from tests.support.engine import replay, run
 from tests.support.layouts import cv_bench_row, sphere_row, write_lines, write_parquet
@@ -47,6 +48,23 @@ def test_samples_are_sorted_by_how_they_changed(accepted):
     assert found.fixed == ["197"]
     assert found.changed == ["170"]
     assert found.reworded == ["1"]
+
+
+def test_replies_that_became_unparsed_have_their_own_count(accepted):
+    replies = answers(broken=1)
+    replies[1] = replies[170] = replies[171] = "no idea"
+    found = accepted.evaluate(replies).baseline
+    assert found.became_unparsed == ["1", "170", "171"]
+    assert changes_in(found) == "2 broke, 3 became unparsed (1 of those broke)"
+
+
+def test_each_slice_has_its_drop_and_its_counts(accepted):
+    slices = accepted.evaluate(answers(broken=21, fixed=1)).baseline.slices
+    counts = {name: (one.broke, one.fixed) for name, one in slices.items() if name.startswith("viewpoint")}
+    assert counts == {"viewpoint=ego": (11, 0), "viewpoint=allo": (10, 1)}
+    drop = slices["viewpoint=ego"].drops["accuracy"]
+    assert drop.value == pytest.approx(11 / 99)
+    assert 0 < drop.low < drop.value < drop.high < 0.2
 
 
 @pytest.mark.parametrize(

@@ -106,6 +106,22 @@ def test_suspicions_reach_every_report(project, releases):
         assert "though the weights differ" in text
 
 
+def test_the_report_has_the_baselines_provenance_and_a_command_without_secrets(project, releases):
+    project.thresholds(TABLE)
+    releases.accept(answers(), model_version="1")
+    secrets = "--judge-arg=api_key=sk-hush", "--judge-arg=base_url=http://me:hush@localhost/v1"
+    run(project, releases, answers(), *secrets, "-k", "size_only or none", "--snapshot-update")
+    command = project.report["command"]
+    assert command.startswith("pytest --model=replay:")
+    assert command.endswith(" -k 'size_only or none'")
+    assert "api_key=<hidden>" in command
+    assert "hush" not in command
+    assert "--snapshot-update" not in command
+    then = project.report["gates"][GATE]["baseline"]["provenance"][GATE]
+    assert then["model"]["version"] == "1"
+    assert then["versions"] == project.report["versions"]
+
+
 def test_a_projects_own_snapshot_update_leaves_the_baselines(project, releases):
     releases.accept(answers())
     before = stored(project)

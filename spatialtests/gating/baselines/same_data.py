@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from spatialtests.answers.sample import Sample
 from spatialtests.core.errors import BaselineError
@@ -24,6 +24,8 @@ class ModelIdentity(BaseModel):
     backend: str
     version: str | None = None
     weights: str | None = None
+    runtime: dict[str, Any] | None = None
+    """Its libraries and its kind of device. They are shown, and do not tell two models apart."""
 
     def __str__(self) -> str:
         return f"{self.spec} (version {self.version})" if self.version else self.spec
@@ -64,6 +66,13 @@ class Conditions(AskSettings):
 
     def judged_otherwise(self, now: "Conditions") -> bool:
         return bool(self.judge and now.judge and self.judge.decisive != now.judge.decisive)
+
+
+class BaselineProvenance(Conditions):
+    """Which model gave the baseline's replies on a subset, and how it was asked."""
+
+    model: ModelIdentity
+    versions: dict[str, str] = Field(default_factory=dict)
 
 
 class SampleData(BaseModel):

@@ -23,7 +23,14 @@ from spatialtests.core.extras import require
 from spatialtests.core.files import read_json_lines, read_text
 from spatialtests.core.options import SNAPSHOT_EXTENSION
 from spatialtests.core.records import NoReply, Reply
-from spatialtests.gating.baselines.same_data import Conditions, ModelIdentity, SampleData, prompt_digest
+from spatialtests.gating.baselines.same_data import (
+    BaselineProvenance,
+    Conditions,
+    ModelIdentity,
+    SampleData,
+    prompt_digest,
+)
+from spatialtests.models.runtime import main_versions
 
 if TYPE_CHECKING:
     from spatialtests.answers.drawn.protocol import VisualProtocol
@@ -77,6 +84,10 @@ class SnapshotHeader(BaseModel):
     subsets: dict[str, SnapshotPart] = Field(min_length=1)
     forced: bool = False
     """Whether `--force-update` stored it, although its run failed."""
+    versions: dict[str, str] = {}
+
+    def provenance_of(self, subset: str) -> BaselineProvenance:
+        return BaselineProvenance(model=self.model, versions=self.versions, **self.subsets[subset].model_dump())
 
 
 class SnapshotLine(SampleData):
@@ -144,7 +155,7 @@ def _with_stored_verdicts(score: Score, line: SnapshotLine) -> Score:
 def snapshot_text(gate: str, model: ModelIdentity, conditions: Mapping[str, Conditions], scores: Scores) -> str:
     """The text of a snapshot. The same replies give the same text, whatever the order of the rows."""
     parts = {subset: SnapshotPart(n=len(scores[subset]), **dict(how)) for subset, how in conditions.items()}
-    header = SnapshotHeader(format=1, gate=gate, model=model, subsets=parts)
+    header = SnapshotHeader(format=1, gate=gate, model=model, subsets=parts, versions=main_versions())
     records = [header.model_dump(exclude_defaults=True)]
     pictures = pictures_of(Path(f"{gate}.{SNAPSHOT_EXTENSION}")).name
     for subset, part in scores.items():

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from spatialtests.gating.gate import SAMPLES, Gate, slice_name
-from spatialtests.gating.results import Check, Decision, Estimate, Figures, GateResult
+from spatialtests.gating.results import Check, Comparison, Decision, Estimate, Figures, GateResult, SliceComparison
 from spatialtests.gating.sequential.checks import SequentialCheck
 from spatialtests.gating.sequential.monitor import CheckOutcome
 from spatialtests.gating.verdict import verdict_on
@@ -52,10 +52,7 @@ def stopped_result(
         update={"verdict": verdict, "checks": checks, "stopped": True, "slices": _slices(so_far.slices, so_far)}
     )
     if baseline := result.baseline:
-        drops = {
-            name: _unbounded(drop, so_far.scales.get(name, 1), signed=True) for name, drop in baseline.drops.items()
-        }
-        compared = baseline.model_copy(update={"drops": drops, "slices": _slices(baseline.slices, so_far)})
+        compared = baseline.model_copy(update={"slices": _slices(baseline.slices, so_far)})
         result = result.model_copy(update={"baseline": _without_intervals(compared, so_far)})
     return result if has_passed or result.blocks else result.model_copy(update={"verdict": "unsettled"})
 
@@ -80,7 +77,7 @@ def _decided(check: Check, finding: CheckOutcome, too_lax: str | None) -> Check:
     return check.model_copy(update=update)
 
 
-def _slices(slices: dict[str, Figures], result: GateResult) -> dict[str, Figures]:
+def _slices(slices: dict[str, _Figures], result: GateResult) -> dict[str, _Figures]:
     return {name: _without_intervals(figures, result) for name, figures in slices.items()}
 
 
@@ -90,7 +87,11 @@ def _without_intervals(figures: _Figures, result: GateResult) -> _Figures:
         name: _unbounded(one, result.scales.get(name, 1), signed=one.low < 0) for name, one in figures.metrics.items()
     }
     shares = {name: _unbounded(one, 1) for name, one in figures.shares.items()}
-    return figures.model_copy(update={"metrics": metrics, "shares": shares})
+    update = {"metrics": metrics, "shares": shares}
+    if isinstance(figures, Comparison | SliceComparison):
+        drops = figures.drops.items()
+        update["drops"] = {name: _unbounded(drop, result.scales.get(name, 1), signed=True) for name, drop in drops}
+    return figures.model_copy(update=update)
 
 
 def _unbounded(estimate: Estimate, scale: float, *, signed: bool = False) -> Estimate:
