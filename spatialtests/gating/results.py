@@ -11,7 +11,6 @@ from spatialtests.answers.places.diagnosis import FrameHint
 from spatialtests.core.printable import printable
 from spatialtests.core.settings import NO_DEPTH
 from spatialtests.gating.baselines.same_data import BaselineProvenance
-
 from spatialtests.gating.gate import POOLED, Threshold, ThresholdKind, Waiver, slice_name
 from spatialtests.running.provenance import Provenance, Tokens
 
@@ -132,6 +131,7 @@ class SliceComparison(Figures, frozen=True):
     drops: dict[str, Estimate] = {}
     broke: int = 0
     fixed: int = 0
+
 
 class LabelChange(BaseModel):
     """A truth as the baseline's file has it, and as the data has it today."""

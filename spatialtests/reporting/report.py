@@ -45,7 +45,6 @@ class Report(BaseModel):
     command: str | None = None
     """The command that repeats the run, without its secrets. It stores no baseline."""
     versions: dict[str, str] = Field(default_factory=main_versions)
-
     tier: str | None = None
     asked: int
     reused: int
