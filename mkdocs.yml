@@ -26,6 +26,7 @@ nav:
       - how-to/gate-in-ci.md
       - how-to/investigate-a-block.md
       - how-to/accept-a-release.md
+      - how-to/change-the-data.md
       - how-to/stop-early.md
       - how-to/check-a-quantised-model.md
       - how-to/gate-your-own-data.md

@@ -17,17 +17,17 @@ class Arguments(argparse.Namespace):
 
     @property
     def options(self) -> dict[str, Any]:
-        """The settings that were given, by their keys in thresholds.toml."""
-        return {key: value for key, value in vars(self).items() if key in OPTIONS_BY_KEY and value}
+        """The settings that were given, by their keys in thresholds.toml, and the tier."""
+        return {key: value for key, value in vars(self).items() if key in (*OPTIONS_BY_KEY, "tier") and value}
 
 
 class Parser(argparse.ArgumentParser):
     """A command's parser. It exits with the code for a usage error."""
 
     def add_settings(self, *names: str) -> None:
-        """Add `--thresholds`, and the named ones among pytest's options. They arrive in `Arguments.options`."""
+        """Add `--thresholds`, `--tier` and the named ones among pytest's options. They arrive in `Arguments.options`."""
         options = {option.name: option for option in OPTIONS}
-        for option in (options[name] for name in ("thresholds", *names)):
+        for option in (options[name] for name in ("thresholds", "tier", *names)):
             if option.kind == "flag":
                 self.add_argument(f"--{option.name}", action="store_true", help=option.help)
             else:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from spatialtests.cli.arguments import Arguments, Parser
 from spatialtests.cli.output import say
 from spatialtests.cli.selection import thresholds_path
 from spatialtests.core.errors import UsageError
@@ -61,7 +62,7 @@ class _Target:
         return cls(file, {gate.name: gate for gate in gates}, calibration, given_margins(gates))
 
     def has_the_like_of(self, gate: Gate, other: "_Target") -> bool:
-        """Whether it asks the same samples in the same way as `other` does for that gate, and gives it the same role."""
+        """Whether it asks the same samples in the same way as `other` does for that gate, in the same role."""
         if gate.name not in self.gates or (gate.name in self.with_margins) != (gate.name in other.with_margins):
             return False
         own, theirs = ({task.name: _work(task) for task in one.tasks} for one in (self.gates[gate.name], gate))
@@ -87,6 +88,21 @@ class _Accepted:
         if not self.can_set(gate) or any(asked.get(task.name) != _asking(task) for task in gate.tasks):
             return False
         return tier.tier == self.source.tier or all(map(self.run.holds_the_draw_of, gate.tasks))
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.add_report("accepted", "its report folder")
+    parser.add_settings()
+    parser.add_argument(
+        "--flip-rate", metavar="SHARE", help="how many answers differ between equally good models (default: 0.3)"
+    )
+    parser.add_argument("--accept-failed", action="store_true", help="even if that run failed some gates")
+
+
+def run(given: Arguments) -> int:
+    return calibrate(
+        given.accepted, given.thresholds, tier=given.tier, flip_rate=given.flip_rate, accept_failed=given.accept_failed
+    )
 
 
 def calibrate(report: Path, named: str | None, *, tier: str | None, flip_rate: str | None, accept_failed: bool) -> int:

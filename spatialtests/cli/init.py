@@ -54,6 +54,8 @@ def run(given: Arguments) -> int:
         )
         if needs_video:
             say("VSI-Bench needs a video decoder: pip install 'spatialtests[video]'")
+    if given.workflow_only:
+        say("Its job for pull requests needs a table [tiers.smoke] in your thresholds file, such as with limit = 32.")
     say("For CI, set the two variables that the workflow names.")
     return 0
 

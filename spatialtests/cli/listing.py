@@ -7,6 +7,7 @@ from spatialtests.benchmarks.registry import all_benchmarks
 from spatialtests.cli.arguments import Arguments, Parser
 from spatialtests.cli.output import say
 from spatialtests.cli.selection import thresholds_path
+from spatialtests.core.errors import UsageError
 from spatialtests.core.settings import DATASET_DEPTH, Settings
 from spatialtests.gating.baselines.folder import BaselineFolder
 from spatialtests.gating.gate import Gate, every_gate
@@ -23,7 +24,9 @@ def add_arguments(parser: Parser) -> None:
 
 def run(given: Arguments) -> int:
     path = thresholds_path(given.thresholds)
-    if given.all or not (given.thresholds or path.exists()):
+    if given.all and given.tier:
+        raise UsageError("--all lists every gate there is, and --tier those of one tier. Keep one.")
+    if given.all or not (given.thresholds or given.tier or path.exists()):
         gates = every_gate(Settings().overridden_by(check_options(given.options)))
         rows = [[gate.name, _size(gate), "; ".join(_needs(gate)), ", ".join(gate.definition.metrics)] for gate in gates]
         say(*table_lines(["gate", "samples", "needs", "metrics"], rows), "", *_benchmark_table())
@@ -37,6 +40,8 @@ def run(given: Arguments) -> int:
     say(*_benchmark_table(), "")
     say(*table_lines(["gate", "samples", "needs", "baseline", "thresholds"], rows))
     say("", f"{len(rows)} in {path}. With --all, every gate that it could name.")
+    if thresholds.tiers and not thresholds.tier:
+        say(f"With --tier, those of one of its tiers: {', '.join(thresholds.tiers)}.")
     return 0
 
 

@@ -1,6 +1,6 @@
 """What is left of a calibrated gate when a limit gives it fewer samples than it was calibrated for.
 
-Its floors, margins and budgets would then block a good model by chance alone. An alarm holds at any size, so that stays.
+Its floors, margins and budgets would then block a good model by chance alone. An alarm holds at any size, and stays.
 Such a run can block a release, but never lets one go.
 """
 

@@ -181,7 +181,7 @@ def _data_changes(result: GateResult, comparison: Comparison) -> Iterator[str]:
         changes = [f"{row} from {_label(one.before)} to {_label(one.now)}" for row, one in labels.items()]
         yield f"the label changed for {_samples(changes)}. Both models are scored by today's labels."
     if comparison.removed:
-        yield f"the data no longer has {_samples(comparison.removed)} of the baseline. Neither model is scored on those."
+        yield f"the data no longer has {_samples(comparison.removed)} of the baseline. They count for neither model."
     if comparison.uncompared:
         altered = f", of which {len(comparison.altered)} changed" if comparison.altered else ""
         effect = " They cannot help it pass." if any(check.on_compared for check in result.checks) else ""

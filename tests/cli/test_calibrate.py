@@ -60,7 +60,7 @@ def test_an_equal_model_passes_and_a_worse_or_a_partial_one_does_not(command, re
     results = [releases.evaluate(replies, calibrated) for replies in cases] + [
         releases.evaluate(answers(), calibrated, limit=197)
     ]
-    expected = [("pass", 0), ("fail", 1), ("fail", 1), ("fail", 1)]
+    expected = [("pass", 0), ("fail", 1), ("fail", 1), ("measured", 5)]
     assert [(result.verdict, exit_code_for([result])) for result in results] == expected
 
 

@@ -59,12 +59,12 @@ def test_an_earlier_readers_report_serves_where_its_readings_cannot_differ(comma
     assert compared(command, MAX_DROP)[0] == code
 
 
-def test_changed_labels_are_refused(command, report, releases):
+def test_a_corrected_label_counts_for_the_old_run_too(command, report, releases):
     report("old", answers())
     releases.write_rows([sphere_row(0, answer="right"), *releases.rows[1:]])
     report("new", answers())
-    code, printed = compared(command, MAX_DROP)
-    assert code == 3
+    code, printed = compared(command, TABLE + "identical = true")
+    assert code == 0
     assert 'the label changed for 1 sample (0 from "left" to "right")' in printed
 
 
@@ -99,6 +99,9 @@ def test_boxes_are_compared_by_their_stored_overlap(command, tmp_path):
     code, printed = compared(command, gate + "iou_50 = { max_drop = 0.5 }")
     assert code == 1
     assert "iou_50 got worse by 1.000" in printed
+    first, *others = read_lines(Path("old/samples.jsonl"))
+    write_lines(Path("old/samples.jsonl"), [first | {"truth": {"xywh": [0, 0, 1, 1]}}, *others])
+    assert "cannot compare 1 sample (0/0)" in command("compare", "old", "new")[1], "a report cannot score a box anew"
     write_lines(Path("old/samples.jsonl"), [line | {"measures": {}} for line in read_lines(Path("old/samples.jsonl"))])
     code, printed = command("compare", "old", "new")
     assert code == 4

@@ -9,13 +9,15 @@ from tests.support.releases import TABLE, answers
 WORKFLOW = Path(".github/workflows/spatialtests.yml")
 
 
-def test_init_writes_a_workflow_that_fetches_gates_and_keeps_the_report(command):
+@pytest.mark.parametrize(("job", "options"), [("smoke", ["--tier=smoke"]), ("nightly", [])])
+def test_init_writes_a_workflow_that_fetches_gates_and_keeps_the_report(command, job, options):
     assert command("init")[0] == 0
-    steps = yaml.safe_load(WORKFLOW.read_text())["jobs"]["gate"]["steps"]
+    steps = yaml.safe_load(WORKFLOW.read_text())["jobs"][job]["steps"]
+    assert ("tier=smoke" in steps[-2]["run"]) == bool(options)
     assert [step["run"].split()[0] for step in steps if "run" in step] == ["python", "spatialtests", "pytest"]
     assert steps[-1]["if"] == "always()"
     assert steps[-1]["with"]["path"] == "spatialtests-report"
-    assert command("fetch")[0] == 0
+    assert command("fetch", *options)[0] == 0
 
 
 @pytest.mark.parametrize(
@@ -28,7 +30,7 @@ def test_a_named_set_only_measures_and_its_workflow_installs_what_it_needs(comma
     gates = load_thresholds(Path("thresholds.toml")).gates
     assert gate in gates
     assert not any(one.thresholds for one in gates.values())
-    steps = yaml.safe_load(WORKFLOW.read_text())["jobs"]["gate"]["steps"]
+    steps = yaml.safe_load(WORKFLOW.read_text())["jobs"]["smoke"]["steps"]
     assert any("spatialtests[video]" in step.get("run", "") for step in steps) == needs_video
 
 

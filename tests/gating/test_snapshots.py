@@ -67,29 +67,40 @@ def with_row(rows, row):
 
 
 @pytest.mark.parametrize(
-    ("change", "named"),
+    ("change", "kinds"),
     [
+        (lambda rows: with_row(rows, sphere_row(7, answer="right")), {"relabelled": ["7"]}),
+        (lambda rows: with_row(rows, sphere_row(7, photo=1)), {"altered": ["7"], "uncompared": ["7"]}),
         (
-            lambda rows: with_row(rows, sphere_row(7, answer="right")),
-            'label changed for 1 sample (7 from "left" to "right")',
+            lambda rows: with_row(rows, sphere_row(7, answer="right") | {"question": "Or?"}),
+            {"altered": ["7"], "uncompared": ["7"]},
         ),
-        (lambda rows: with_row(rows, sphere_row(7, photo=1)), "the images changed for 1 sample (7)"),
-        (lambda rows: with_row(rows, sphere_row(7) | {"question": "Or?"}), "the question changed for 1 sample (7)"),
-        (lambda rows: rows[5:], "the row is gone for 5 samples (0, 1, 2 and 2 more)"),
-        (lambda rows: [*rows, sphere_row(500)], "the row is new for 1 sample (500)"),
+        (lambda rows: rows[2:], {"removed": ["0", "1"]}),
+        (lambda rows: [*rows, sphere_row(SIZE)], {"uncompared": [str(SIZE)]}),
     ],
 )
-def test_changed_data_is_refused_by_name_before_the_model_is_asked(accepted, watched, change, named):
+def test_changed_data_is_listed_by_id(accepted, change, kinds):
     accepted.write_rows(change(accepted.rows))
-    result = accepted.evaluate([], MAX_DROP + "min_samples = 190", model=WATCHER)
-    assert result.verdict == "error"
+    result = accepted.evaluate([*answers(), "left"], MAX_DROP + "min_samples = 190")
+    assert result.verdict == "pass"
+    found = {kind: list(getattr(result.baseline, kind)) for kind in ("relabelled", "altered", "removed", "uncompared")}
+    assert {kind: ids for kind, ids in found.items() if ids} == kinds
+
+
+def mostly_other_photos(rows):
+    return [*(sphere_row(number, photo=1000 + number) for number in range(100)), *rows[100:]]
+
+
+def test_data_that_is_mostly_other_is_refused_before_the_model_is_asked(accepted, watched):
+    accepted.write_rows(mostly_other_photos(accepted.rows))
+    result = accepted.evaluate([], MAX_DROP, model=WATCHER)
     assert watched == []
-    assert named in result.error
+    assert "the images changed for 100 samples (0, 1, 2 and 97 more)" in result.error
     assert "--snapshot-update" in result.error
 
 
 def test_a_gate_that_needs_no_baseline_goes_on_without_a_stale_one_and_an_update_renews_it(accepted):
-    accepted.write_rows(with_row(accepted.rows, sphere_row(7, answer="right")))
+    accepted.write_rows(mostly_other_photos(accepted.rows))
     result = accepted.evaluate(answers(), TABLE + "accuracy = 0.6")
     assert result.verdict == "pass"
     assert result.baseline is None

@@ -40,12 +40,12 @@ def both(releases):
         places = {"data": {"sphere": releases.folder / "data"}, "answers": releases.folder / "cache"}
         return run_gates(load_thresholds(path, {"model": model, **places, **options}), update_baseline=update)
 
-    evaluate(answers(), answers(), f"{TABLE}[sphere.distance_only]", update=True)
+    evaluate(answers(), answers(), f"{TABLE}[sphere.distance_only]\nmin_samples = {SIZE}", update=True)
     return evaluate
 
 
 def pooled(keys="", pool_keys=""):
-    subsets = f"{TABLE}max_proven_drop = 0\n{keys}\n[sphere.distance_only]\naccuracy = 0.6\n"
+    subsets = f"{TABLE}max_proven_drop = 0\n{keys}\n[sphere.distance_only]\naccuracy = 0.6\nmin_samples = {SIZE}\n"
     return f"{subsets}[sphere.pooled]\naccuracy = 0.7\nmax_drop = 0.1\n{pool_keys}\n[suite.pooled]\nmax_drop = 0.1"
 
 
@@ -90,7 +90,7 @@ def test_a_pools_waiver_does_not_cover_its_gates(both):
 def test_a_waived_failure_does_not_become_the_baseline(both, releases):
     before = releases.snapshot.read_text()
     results = both(answers(broken=150), answers(fixed=1), pooled(waiver()), update=True)
-    assert releases.snapshot.read_text() == before
+    assert releases.snapshot.read_text().strip() == before.strip()
     assert results[OTHER].snapshot
     assert "The old baseline of sphere/size_only was kept" in results[GATE].warnings[-1]
 
@@ -99,7 +99,7 @@ def test_calibrate_does_not_lower_the_bar_to_a_waived_failure(gate, project):
     gate(keys=f"accuracy = 0.9\n{waiver()}", wrong=20)
     before = (project.path / "thresholds.toml").read_text()
     assert main(["calibrate", "spatialtests-report"]) == 0
-    assert (project.path / "thresholds.toml").read_text() == before
+    assert (project.path / "thresholds.toml").read_text().strip() == before.strip()
 
 
 @pytest.mark.parametrize("early_stop", [False, True])

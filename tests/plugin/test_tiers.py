@@ -165,6 +165,9 @@ def test_a_refused_run_sets_aside_its_own_tiers_report_and_no_other(gate, projec
     keys = 'accuracy = 0.9\n[tiers.smoke]\nlimit = 9\nreport = "smoke"'
     assert gate(keys=keys).ret == gate("--tier=smoke").ret == 0
     assert gate("--limit=none").ret == 4
-    assert [(project.path / name / "report.json").exists() for name in ("spatialtests-report", "smoke")] == [False, True]
+    assert [(project.path / name / "report.json").exists() for name in ("spatialtests-report", "smoke")] == [
+        False,
+        True,
+    ]
     assert gate("--tier=smoke", "--limit=none").ret == 4
     assert not (project.path / "smoke/report.json").exists()

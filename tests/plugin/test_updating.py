@@ -138,7 +138,7 @@ def test_a_new_row_lets_no_worse_model_become_the_baseline(gate, project, accept
     assert result.ret == 1
     assert stored(project) == accepted
     result.stdout.fnmatch_lines(
-        ["lab/sides: accuracy got worse by 0.300, proven*", "*on only the 100 samples that are as they were*"]
+        ["lab/sides without the samples that *: accuracy got worse by 0.300*", "*cannot compare 1 sample (100)*"]
     )
     assert gate("--snapshot-update", "-k", "sides").ret == 0
     assert stored(project) != accepted

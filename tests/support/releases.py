@@ -34,14 +34,14 @@ class Releases:
         ]
         return f"replay:{write_lines(self.folder / 'replies.jsonl', lines)}"
 
-    def evaluate(self, replies, thresholds=TABLE, *, update=False, force=False, **options):
+    def evaluate(self, replies, thresholds=TABLE, *, update=False, force=False, extend=False, **options):
         """From plain Python, which is quicker than through pytest."""
         (self.folder / "thresholds.toml").write_text(thresholds)
         places = {"data": {"sphere": self.folder / "data"}, "answers": self.folder / "cache"}
         loaded = load_thresholds(
             self.folder / "thresholds.toml", {"model": self.recording(replies), **places, **options}
         )
-        return run_gates(loaded, update_baseline=update, force_update=force)[GATE]
+        return run_gates(loaded, update_baseline=update, force_update=force, extend_baseline=extend)[GATE]
 
     def accept(self, replies, thresholds=TABLE, **options):
         return self.evaluate(replies, thresholds, update=True, **options)

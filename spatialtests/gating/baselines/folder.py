@@ -67,7 +67,7 @@ class StoredBaseline:
     why_unusable: str | None = None
     """Why the snapshot cannot be compared with."""
     unchanged: Scores | None = None
-    """For an update where a comparison would be refused: its scores on the samples that are still asked as they were."""
+    """For an update where a comparison would be refused: its scores on the samples that are as they were."""
     why_partial: str | None = None
     """Why such an update is compared on those samples alone."""
     changes: Mapping[str, RowChanges] = field(default_factory=dict)

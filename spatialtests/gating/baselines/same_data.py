@@ -50,7 +50,7 @@ class Conditions(AskSettings):
     data_revision: str | None = None
     data_digest: str
     limit: int | None = None
-    excluded: dict[str, str] = {}
+    excluded: dict[str, str] = Field(default={})
     prompt_version: int
     judge: JudgeIdentity | None = None
 

@@ -48,9 +48,9 @@ def load_thresholds(
 ) -> ThresholdsFile:
     """Read a thresholds file into its settings and gates.
 
-    `[settings]` are overridden by those of the tier that `options` name, then by the other options, and last by a gate's
-    own. A worker is given its `fresh_seed`. Gates `as_written` have the thresholds in their own tables, whatever the
-    tier or the limit.
+    `[settings]` are overridden by those of the tier that `options` name, then by the other options, and last by a
+    gate's own. A worker is given its `fresh_seed`. Gates `as_written` have the thresholds in their own tables, whatever
+    the tier or the limit.
     """
     tables = tables_in(path)
     file, tiers = _without_gates(path, tables, options or {}, fresh_seed)

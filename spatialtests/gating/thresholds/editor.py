@@ -152,7 +152,7 @@ def _put_threshold(table: Entries, threshold: Threshold) -> None:
     elif figure in CHANGES:
         _put(table, "max_changed", int(bound) if figure == CHANGED else f"{100 * bound:g}%")
     elif figure == "accuracy" and threshold.kind in DROPS and not _has_side(present, threshold.kind):
-        _put(table, threshold.kind, bound)
+        _put(table, threshold.kind, bound or 0)
     elif isinstance(present, MutableMapping) and not isinstance(present, InlineTable):
         _put(present, threshold.kind, bound)
     else:
