@@ -25,7 +25,7 @@ class Parser(argparse.ArgumentParser):
     """A command's parser. It exits with the code for a usage error."""
 
     def add_settings(self, *names: str) -> None:
-        """Add `--thresholds`, `--tier` and the named ones among pytest's options. They arrive in `Arguments.options`."""
+        """Add `--thresholds`, `--tier` and the named options of pytest. They arrive in `Arguments.options`."""
         options = {option.name: option for option in OPTIONS}
         for option in (options[name] for name in ("thresholds", "tier", *names)):
             if option.kind == "flag":

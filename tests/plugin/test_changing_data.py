@@ -41,10 +41,10 @@ def test_a_corrected_label_counts_for_both_models(gate, project, calibrated, cap
     edit_rows(project, lambda rows: [row.replace("sides 20?,left", "sides 20?,right") for row in rows])
     result = gate(first=21, wrong=30)
     assert result.ret == 0
-    assert comparison(project)["relabelled"] == {"20": {"before": "left", "now": "right"}}
+    assert comparison(project)["relabelled"] == {"20": {"before": "A", "now": "B"}}
     assert comparison(project)["metrics"]["accuracy"]["value"] == pytest.approx(0.91)
     assert comparison(project)["broke"] == ["20"]
-    said = 'lab/sides: the label changed for 1 sample (20 from "left" to "right")'
+    said = 'lab/sides: the label changed for 1 sample (20 from "A" to "B")'
     assert said in result.stdout.str()
     assert main(["compare", "accepted", "spatialtests-report"]) == 0
     compared = capsys.readouterr().out
