@@ -162,10 +162,10 @@ class StoredRun:
 
     def scores_within(self, gate: Gate) -> Scores:
         """Like `scores`, under the gate's limits and exclusions."""
-        kept = {gate.key_of(task): self.lines_within(task) for task in gate.tasks}
+        scores, kept = self.scores(gate), {gate.key_of(task): self.lines_within(task) for task in gate.tasks}
         if not all(kept.values()):
             raise UsageError(f"exclude leaves a subset of {gate.name} no sample. To stop gating on it, use waive.")
-        return {key: [one for one in part if one.sample.id in kept[key]] for key, part in self.scores(gate).items()}
+        return {key: [one for one in part if one.sample.id in kept[key]] for key, part in scores.items()}
 
     def places_of_excluded(self, gate: Gate) -> int:
         """How many more samples `scores_within` would have, had none been excluded."""
