@@ -19,19 +19,22 @@ if TYPE_CHECKING:
     from spatialtests.core.images import LazyImage
     from spatialtests.core.records import Clip, Reply, Request
     from spatialtests.core.regions import Mask, Shape
+    from spatialtests.engine.callback import GateCallback
+    from spatialtests.engine.evaluation import Evaluation, evaluate
 
 __version__ = "0.1.0"
 
 __all__ = [
-    "Benchmark", "Choice", "Clip", "Count", "FreeText", "LazyClip", "LazyImage", "Mask", "Measurement", "Metric",
-    "Places", "Pointing", "Question", "Reply", "Request", "Rows", "Sample", "Shape", "Source", "Subset", "Target",
-    "TrueQuantity", "YesNo", "__version__",
+    "Benchmark", "Choice", "Clip", "Count", "Evaluation", "FreeText", "GateCallback", "LazyClip", "LazyImage", "Mask",
+    "Measurement", "Metric", "Places", "Pointing", "Question", "Reply", "Request", "Rows", "Sample", "Shape", "Source",
+    "Subset", "Target", "TrueQuantity", "YesNo", "__version__", "evaluate",
 ]  # fmt: skip
 
 _HOMES = (
     *("core.records", "core.images", "core.regions", "answers.sample", "answers.metrics", "answers.choice"),
     *("answers.count", "answers.yes_no", "answers.text.form", "answers.places.form", "answers.places.targets"),
     *("answers.measurement.form", "answers.measurement.quantities", "core.clips", "benchmarks.definition"),
+    *("engine.evaluation", "engine.callback"),  # Last, since they import torch.
 )
 
 

@@ -37,9 +37,11 @@ COMMANDS = {
     ),
     "Read reports": (
         Command("compare", "compare", "evaluate one report against another, or show text beside pictures"),
+        Command("trend", "trend", "plot each gate's scores over many reports"),
     ),
     "Choose among checkpoints": (
         Command("rank", "rank", "find the best of several checkpoints"),
+        Command("bisect", "bisect", "find the first checkpoint that blocks on a gate"),
     ),
     "Keep thresholds, baselines and replies": (
         Command("calibrate", "calibrate", "set the thresholds from a run that you accept"),

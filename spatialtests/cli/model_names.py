@@ -25,9 +25,10 @@ def step_of(spec: str) -> int | None:
 
 
 def _in_step_order(names: Sequence[str]) -> Sequence[str]:
-    """A shell expands `run/checkpoint-*` in the order of the alphabet, with 1000 before 200."""
+    """A shell expands `run/checkpoint-*` in the order of the alphabet, with 1000 before 200. Other orders stay."""
+    folders = [Path(name).name for name in names]
     is_one_run = len({Path(name).parent for name in names}) == 1 and None not in map(step_of, names)
-    return sorted(names, key=lambda name: step_of(name) or 0) if is_one_run else names
+    return sorted(names, key=lambda name: step_of(name) or 0) if is_one_run and folders == sorted(folders) else names
 
 
 def _checkpoints_in(name: str) -> list[str]:
@@ -35,4 +36,4 @@ def _checkpoints_in(name: str) -> list[str]:
     prefix, target = (prefix + colon, target) if colon and not Path(name).exists() else ("", name)
     folders = Path(target).expanduser().glob("checkpoint-*")
     found = [str(folder) for folder in folders if folder.is_dir() and step_of(folder.name) is not None]
-    return [prefix + folder for folder in _in_step_order(found)]
+    return [prefix + folder for folder in _in_step_order(sorted(found))]

@@ -54,26 +54,30 @@ class RunSetup:
 
 
 @contextmanager
-def set_up(thresholds: ThresholdsFile, *, updating: bool = False, forcing: bool = False) -> Iterator[RunSetup]:
-    """Find the model, and check the folders. The run's temporary folder lasts as long as the context."""
+def set_up(
+    thresholds: ThresholdsFile, *, updating: bool = False, forcing: bool = False, model: Backend | None = None
+) -> Iterator[RunSetup]:
+    """Find the model unless it is given, and check the folders. The run's temporary folder lasts as the context."""
     if updating and thresholds.settings.origins.get("early_stop") == "--early-stop":
         raise UsageError("a run that stops early is no baseline. Leave --early-stop out of --snapshot-update.")
     baselines = BaselineFolder.of(thresholds.settings, updating=updating, forcing=forcing)
     check_folder("--baseline", baselines.folder, access=os.W_OK if updating else os.R_OK)
     check_folder("--answers", thresholds.settings.answers, access=os.R_OK)  # A full cache need not be writable.
     baselines.recover()
-    model = resolve_model(thresholds)
+    model = resolve_model(thresholds, model)
     with RunDir.create() as run_dir:
         yield RunSetup(thresholds, model, baselines, run_dir)
 
 
-def resolve_model(thresholds: ThresholdsFile) -> Backend:
+def resolve_model(thresholds: ThresholdsFile, model: Backend | None = None) -> Backend:
     """Find the model and check every gate's arguments for it, without loading it."""
     settings = thresholds.settings
     if settings.model is None:
         raise UsageError("no model to gate. Pass --model=SPEC, or set model under [settings].")
     argument_sets = [settings.model_arg, *(gate.settings.model_arg for gate in thresholds.gates.values())]
-    model = resolve(settings.model, version=settings.model_version, cache=settings.answers, argument_sets=argument_sets)
+    model = model or resolve(
+        settings.model, version=settings.model_version, cache=settings.answers, argument_sets=argument_sets
+    )
     for arguments in argument_sets:
         model.settings(arguments)
     for task in (task for gate in thresholds.gates.values() for task in gate.tasks):

@@ -64,3 +64,8 @@ def test_an_output_folder_stands_for_its_checkpoints_in_step_order(tmp_path, mon
     assert models_named(["org/base", "out"]) == ["org/base", *in_order]
     assert models_named(sorted(in_order)) == in_order
     assert models_named(["vllm:out"]) == [f"vllm:{spec}" for spec in in_order]
+
+
+def test_an_order_that_no_shell_made_is_kept():
+    backwards = ["out/checkpoint-300", "out/checkpoint-200", "out/checkpoint-100"]
+    assert models_named(backwards) == backwards

@@ -167,10 +167,8 @@ class Checkpoint(Backend):
 
     def unit_size(self, arguments: ModelArguments) -> UnitSize:
         checked = self._checked(arguments)
-        if not (checked.fast_path and self.architecture in FAMILIES):
-            return UnitSize()
         on_a_cpu = checked.device == "cpu" or self.default_dtype == "float32"
-        return UnitSize(images=_IMAGES_ON_A_CPU if on_a_cpu else _IMAGES_ON_A_GPU)
+        return unit_size_for(self.architecture, checked, on_a_cpu=on_a_cpu)
 
     @property
     def has_several_paths(self) -> bool:
@@ -188,7 +186,7 @@ class Checkpoint(Backend):
         text_only = self.may_be_text_only and not takes_images(self.architecture)
         self._check_quantisation(checked)
         check_gpus_are_of(self.runtime.kind_of(checked.device))
-        model = TransformersModel(
+        model = TransformersModel.load(
             self.folder, self.processor_parts, checked, adapter, quantisation=self.quantisation, text_only=text_only
         )
         for saved in self.saved_folders:
@@ -209,6 +207,12 @@ class Checkpoint(Backend):
             raise UsageError(f"{self.base.spec} {why_unknown(method)}")
         if method in FP8 and not arguments.dequantize and lacks_fp8(self.runtime.kind_of(arguments.device)):
             raise UsageError(f"{self.base.spec} {DEQUANTISED}")
+
+
+def unit_size_for(architecture: str | None, arguments: CheckpointArguments, *, on_a_cpu: bool) -> UnitSize:
+    if not (arguments.fast_path and architecture in FAMILIES):
+        return UnitSize()
+    return UnitSize(images=_IMAGES_ON_A_CPU if on_a_cpu else _IMAGES_ON_A_GPU)
 
 
 def _locations_in(argument_sets: Sequence[ModelArguments]) -> dict[str, str | None]:

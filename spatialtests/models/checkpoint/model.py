@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
+from typing import Any, Self
 
 import torch
 import transformers
@@ -17,7 +18,7 @@ from spatialtests.models.arguments import CheckpointArguments
 from spatialtests.models.backend import InferencePath
 from spatialtests.models.checkpoint.context import check_fits_the_context
 from spatialtests.models.checkpoint.encodings import SharedEncodings
-from spatialtests.models.checkpoint.fast.families import obstacles
+from spatialtests.models.checkpoint.fast.families import obstacles, without_peft
 from spatialtests.models.checkpoint.fast.limits import batch_limits_for
 from spatialtests.models.checkpoint.fast.path import FastPath
 from spatialtests.models.checkpoint.grounding import with_coordinates
@@ -31,7 +32,7 @@ from spatialtests.models.weights import free_memory, pick_device, unless_out_of_
 
 FAST_PATH_FAILED = "the fast path failed with"
 
-_BATCH_SIZES = {"cuda": 16, "mps": 4, "cpu": 4}
+BATCH_SIZES = {"cuda": 16, "mps": 4, "cpu": 4}
 
 _TOKEN_SETTINGS = ("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id")
 
@@ -49,36 +50,28 @@ class TransformersModel:
 
     def __init__(
         self,
-        folder: Path,
-        parts: ProcessorParts,
+        model: Any,
+        processing: Processing | TextProcessing,
         arguments: CheckpointArguments,
-        adapter: Path | None = None,
-        *,
-        quantisation: str | None = None,
-        text_only: bool = False,
+        generation_config: Any = None,
     ) -> None:
-        self.batch_size = arguments.batch_size or _BATCH_SIZES[pick_device(arguments.device).partition(":")[0]]
-        processor = (load_tokenizer if text_only else load_processor)(parts, arguments)
-        self._processing: Processing | TextProcessing = (TextProcessing if text_only else Processing)(
-            processor, arguments, parts.whole
-        )
-        self._tokenizer = self._processing.tokenizer
-        self._decode_grounding = getattr(processor, "post_process_grounding", None)
-        self._model = load_chat_model(folder, arguments, quantisation, text_only=text_only)
-        self._marks = TokenMarks.of(self._tokenizer, self._processing.with_reply)
+        """PEFT may wrap the `model`. Its generation config is replaced, after being read unless another is given."""
+        self.batch_size = arguments.batch_size or BATCH_SIZES[pick_device(arguments.device).partition(":")[0]]
+        self._model, self._processing, self._tokenizer = model, processing, processing.tokenizer
+        self._decode_grounding = processing.decode_grounding
+        self._marks = TokenMarks.of(self._tokenizer, processing.with_reply)
 
         # A checkpoint may ask for sampling, beams or a repetition penalty. Only its token ids are kept.
-        shipped = self._model.generation_config
-        if adapter and (adapter / "generation_config.json").is_file():
-            shipped = transformers.GenerationConfig.from_pretrained(adapter)
+        bare = without_peft(model)
+        shipped = generation_config or bare.generation_config
         tokens = {name: getattr(shipped, name, None) for name in _TOKEN_SETTINGS}
         ends = tokens["eos_token_id"] if isinstance(tokens["eos_token_id"], list) else [tokens["eos_token_id"]]
         ends = [*ends, self._tokenizer.eos_token_id, self._marks.end_of_turn]
         self._end_tokens = {token for token in ends if token is not None}
         tokens.update(eos_token_id=sorted(self._end_tokens), pad_token_id=self._tokenizer.pad_token_id)
-        self._model.generation_config = transformers.GenerationConfig(do_sample=False, **tokens)  # type: ignore[no-untyped-call]
-        if adapter:
-            self._model = with_adapter(self._model, adapter)
+        bare.generation_config = transformers.GenerationConfig(do_sample=False, **tokens)  # type: ignore[no-untyped-call]
+        if bare is not model:  # PEFT's generate hands its own on.
+            model.generation_config = bare.generation_config
 
         self._fast: FastPath | None = None
         self._encodings: SharedEncodings | None = None
@@ -87,13 +80,32 @@ class TransformersModel:
         if arguments.fast_path and isinstance(self._processing, Processing):
             found = obstacles(self._model, self._tokenizer, takes_images_apart=self._processing.takes_images_apart)
             self.obstacle = next(found, None)
-            bare = self._model.get_base_model() if adapter else self._model  # LoRA's layers stay in it.
             if SharedEncodings.suits(bare) and not self._decode_grounding:  # Grounding looks at the pixels again.
                 self._encodings = SharedEncodings(bare, self._processing)
             if not self.obstacle:
                 limits = batch_limits_for(bare, rows=arguments.batch_size)
                 self._fast = FastPath(bare, self._processing, limits, self._end_tokens)
         self.shares_images = self._fast is not None
+
+    @classmethod
+    def load(
+        cls,
+        folder: Path,
+        parts: ProcessorParts,
+        arguments: CheckpointArguments,
+        adapter: Path | None = None,
+        *,
+        quantisation: str | None = None,
+        text_only: bool = False,
+    ) -> Self:
+        processor = (load_tokenizer if text_only else load_processor)(parts, arguments)
+        processing = (TextProcessing if text_only else Processing)(processor, arguments, parts.whole)
+        model = load_chat_model(folder, arguments, quantisation, text_only=text_only)
+        if adapter is None:
+            return cls(model, processing, arguments)
+        has_its_own = (adapter / "generation_config.json").is_file()
+        shipped = transformers.GenerationConfig.from_pretrained(adapter) if has_its_own else None
+        return cls(with_adapter(model, adapter), processing, arguments, shipped)
 
     def generate(self, requests: Sequence[Request]) -> list[Reply | NoReply]:
         """Reply by the fast path where possible. Any other reply's receipt says why not."""

@@ -60,6 +60,7 @@ class Processing:
         self.tokenizer = processor.tokenizer
         _pad_on_the_left(self.tokenizer)
         self.takes_video = video.takes_video(processor) and not arguments.frames_as_images
+        self.decode_grounding = getattr(processor, "post_process_grounding", None)
 
     def inputs(self, batch: Sequence[Request], **settings: Any) -> Any:
         """The model's inputs. A request with a clip must be alone in its batch."""
@@ -213,6 +214,7 @@ class TextProcessing:
     """The tokenizer and chat template of a checkpoint that takes text alone."""
 
     takes_video = False
+    decode_grounding = None
 
     def __init__(self, tokenizer: Any, arguments: CheckpointArguments, folder: Path) -> None:
         if strays := sorted(arguments.for_processor):

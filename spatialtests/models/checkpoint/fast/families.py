@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-_TAKE_ANY_MASK = ("sdpa", "eager")
+TAKE_ANY_MASK = ("sdpa", "eager")
 
 
 class Family(NamedTuple):
@@ -75,14 +75,23 @@ def longest_text(text_config: Any) -> int:
     return int(text_config.max_position_embeddings) if rope.get("rope_type") == "dynamic" else sys.maxsize
 
 
+def without_peft(model: Any) -> Any:
+    """The model inside any PEFT wrapper. LoRA's layers stay in it."""
+    return model.get_base_model() if hasattr(model, "get_base_model") else model
+
+
 def obstacles(model: Any, tokenizer: Any, *, takes_images_apart: bool) -> Iterator[str]:
     """Why a loaded model, which PEFT may wrap, cannot take the fast path. Take only the first reason."""
     config, text = model.config, model.config.get_text_config()
     if config.model_type not in FAMILIES:
         yield _not_shown_for(config.model_type)
-    body = (model.get_base_model() if hasattr(model, "peft_config") else model).model
+    bare = without_peft(model)
+    body = bare.model
     if not type(body).__module__.startswith("transformers.models."):
         yield _not_shown_for("a checkpoint's own code")
+    # A training library's replacement may pass over the encoded images, and the model would answer blind.
+    if not all(str(getattr(part.forward, "__module__", "")).startswith("transformers.") for part in (bare, body)):
+        yield _not_shown_for("a model whose forward has been replaced")
     if text.model_type not in DECODERS:
         yield _not_shown_for(f"{config.model_type} around {text.model_type}")
     if config.model_type.startswith("llava") and config.vision_config.model_type not in LLAVA_TOWERS:
@@ -98,7 +107,7 @@ def obstacles(model: Any, tokenizer: Any, *, takes_images_apart: bool) -> Iterat
             yield _not_shown_for("any adapter but plain LoRA")
     if getattr(tokenizer, "sanitize_control_tokens", False):
         yield _not_shown_for("a tokenizer that escapes control tokens")
-    if text._attn_implementation not in _TAKE_ANY_MASK:
+    if text._attn_implementation not in TAKE_ANY_MASK:
         yield f"the fast path needs attn_implementation=sdpa or eager, not {text._attn_implementation}"
     takes = inspect.signature(type(body).forward).parameters
     if not ({"mm_encoder_outputs", "cache"} <= takes.keys() and takes_images_apart):

@@ -1,0 +1,1 @@
+"""A model that is already in memory, and may be in training."""
