@@ -76,7 +76,7 @@ def test_runs_that_are_not_like_the_others_are_marked_and_kept(releases, report,
         report("stopped", answers(198), FLOOR, early_stop=True),
         report("capped", answers(), FLOOR, max_new_tokens=7),
         report("prompted", answers(), FLOOR, prompt="Look. {prompt}"),
-        report("without", answers(), "[sphere.size_only.short]\nsettings = { limit = 9 }"),
+        report("without", answers(), "[tabletop.size_easy]", limit=1),
     ]
     releases.write_rows([releases.rows[0] | {"answer": "right"}, *releases.rows[1:]])
     rows, page, _ = trend(*reports, report("relabelled", answers(), FLOOR), "--by=given")

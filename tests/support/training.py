@@ -25,15 +25,20 @@ def train(base, run, *, lora):
     model = transformers.AutoModelForImageTextToText.from_pretrained(base)
     if lora:
         model = peft.get_peft_model(model, peft.LoraConfig(r=2, target_modules=["q_proj", "v_proj"]))
+    trainer_for(model, Collator(transformers.AutoProcessor.from_pretrained(base)), run, max_steps=2).train()
+    return run / "checkpoint-2"
+
+
+def trainer_for(model, collator, run, **arguments):
+    import transformers
+
     arguments = transformers.TrainingArguments(
         str(run),
-        max_steps=2,
         per_device_train_batch_size=2,
         learning_rate=0.1,
         use_cpu=True,
         remove_unused_columns=False,
         disable_tqdm=True,
+        **arguments,
     )
-    collator = Collator(transformers.AutoProcessor.from_pretrained(base))
-    transformers.Trainer(model, arguments, data_collator=collator, train_dataset=list(range(4))).train()
-    return run / "checkpoint-2"
+    return transformers.Trainer(model, arguments, data_collator=collator, train_dataset=list(range(4)))
