@@ -22,6 +22,7 @@ nav:
       - how-to/install.md
       - how-to/connect-a-model.md
       - how-to/gate-a-training-checkpoint.md
+      - how-to/choose-a-checkpoint.md
       - how-to/choose-gates.md
       - how-to/gate-in-ci.md
       - how-to/investigate-a-block.md
