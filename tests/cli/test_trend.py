@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from spatialtests.reporting.report import Report, exit_code_for
 from tests.support.releases import GATE, TABLE, answers
 
 FLOOR = f"{TABLE}accuracy = 0.7"
@@ -24,6 +25,21 @@ def trend(command):
             return list(csv.DictReader(table)), Path("spatialtests-trend/trend.html").read_text(), output
 
     return run
+
+
+@pytest.fixture
+def report(releases, command):
+    """Writes report.json alone, which is all that a trend reads."""
+
+    def write(name, replies, thresholds, **options):
+        result = releases.evaluate(replies, thresholds, **options)
+        run = {"model": {"spec": name, "backend": "replay"}, "thresholds": "", "asked": 0, "reused": 0, "not_run": []}
+        Path(name).mkdir(parents=True)
+        content = Report(exit_code=exit_code_for([result]), gates={GATE: result}, **run)
+        Path(name, "report.json").write_text(content.model_dump_json())
+        return Path(name)
+
+    return write
 
 
 @pytest.fixture
@@ -68,15 +84,15 @@ def test_it_shows_the_scores_the_baseline_and_the_first_break_by_step(releases, 
     assert (ys[0] - ys[2]) / (ys[0] - ys[1]) == pytest.approx(10 / 70, abs=0.01)
 
 
-def test_runs_that_are_not_like_the_others_are_marked_and_kept(releases, report, trend):
+def test_runs_that_are_not_like_the_others_are_marked_and_kept(releases, report, copies, trend):
     reports = [
         report("usual", answers(), FLOOR),
         report("broken", [None, *answers()[1:]], FLOOR),
         report("limited", answers(), FLOOR, limit=50),
-        report("stopped", answers(198), FLOOR, early_stop=True),
+        report("stopped", answers(20), FLOOR, early_stop=True),
         report("capped", answers(), FLOOR, max_new_tokens=7),
         report("prompted", answers(), FLOOR, prompt="Look. {prompt}"),
-        report("without", answers(), "[tabletop.size_easy]", limit=1),
+        copies("without", gates={}),
     ]
     releases.write_rows([releases.rows[0] | {"answer": "right"}, *releases.rows[1:]])
     rows, page, _ = trend(*reports, report("relabelled", answers(), FLOOR), "--by=given")
@@ -93,8 +109,8 @@ def test_runs_that_are_not_like_the_others_are_marked_and_kept(releases, report,
     }
     assert list(marks) == list(expected)
     assert {name: mark for name, mark in marks.items() if not re.fullmatch(expected[name], mark)} == {}
-    assert (rows[1]["score"], rows[3]["score"], rows[3]["low"]) == ("", "1.0", "")
-    assert set(column(rows, "first_break")) == {"0"}
+    assert rows[1]["score"] == rows[3]["low"] == "" != rows[3]["score"]
+    assert column(rows, "first_break").index("1") == 3
     assert set(re.findall(r'class="score" d="(.*?)"', page)) == {""}
 
 

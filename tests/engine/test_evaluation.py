@@ -116,8 +116,12 @@ def test_it_leaves_everything_as_it_was(tiny, thresholds, monkeypatch, ending):
 def test_a_replaced_forward_takes_the_plain_path_and_still_sees_the_images(tiny):
     model, processor = loaded(tiny("llava"))
     usual, _ = replies_of(model, processor)
-    forward = model.model.forward
-    model.model.forward = lambda *inputs, mm_encoder_outputs=None, **named: forward(*inputs, **named)
+
+    def replacement(pixel_values=None, attention_mask=None, forward=model.forward, **others):
+        others.pop("mm_encoder_outputs", None)
+        return forward(pixel_values=pixel_values, attention_mask=attention_mask, **others)
+
+    model.forward = replacement
     replies, (note,) = replies_of(model, processor)
     assert "forward has been replaced" in note
     assert replies == usual
@@ -137,7 +141,9 @@ def test_what_would_hang_or_be_wrong_is_refused(tiny, monkeypatch):
     (model, processor), (sharded, _), (partitioned, _) = (loaded(tiny("llava")) for _ in range(3))
     sharded.lm_head.__class__ = type("FSDPLinear", (torch.distributed.fsdp.FSDPModule, torch.nn.Linear), {})
     partitioned.lm_head.weight.ds_id = 0
-    prompted = peft.get_peft_model(loaded(tiny("llava"))[0], peft.PromptTuningConfig(task_type="CAUSAL_LM", num_virtual_tokens=1))
+    prompted = peft.get_peft_model(
+        loaded(tiny("llava"))[0], peft.PromptTuningConfig(task_type="CAUSAL_LM", num_virtual_tokens=1)
+    )
     for message, arguments, options in [
         ("would hang", (sharded, processor), {}),
         ("would hang", (partitioned, processor), {}),

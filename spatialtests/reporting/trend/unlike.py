@@ -49,6 +49,8 @@ def _in_asking(then: Provenance, now: Provenance, backends: Sequence[type[Backen
     profiles = {side.coordinates.profile for side in (then, now) if side.coordinates}
     if (then.prompt, then.prompt_version) != (now.prompt, now.prompt_version) or len(profiles) > 1:
         yield "the prompt is another"
+    if len({side.video.given_as for side in (then, now) if side.video} - {None}) > 1:
+        yield "one got its frames as video, and the other as images"
     # There the arguments choose the model itself, or have no effect.
     arguments_count = not any(backend.is_built_by_arguments or backend.is_recorded for backend in backends)
     found = differences(Conditions.of(then), Conditions.of(now), prompts=(), backends=backends, scores=())

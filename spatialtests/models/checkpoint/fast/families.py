@@ -89,9 +89,6 @@ def obstacles(model: Any, tokenizer: Any, *, takes_images_apart: bool) -> Iterat
     body = bare.model
     if not type(body).__module__.startswith("transformers.models."):
         yield _not_shown_for("a checkpoint's own code")
-    # A training library's replacement may pass over the encoded images, and the model would answer blind.
-    if not all(str(getattr(part.forward, "__module__", "")).startswith("transformers.") for part in (bare, body)):
-        yield _not_shown_for("a model whose forward has been replaced")
     if text.model_type not in DECODERS:
         yield _not_shown_for(f"{config.model_type} around {text.model_type}")
     if config.model_type.startswith("llava") and config.vision_config.model_type not in LLAVA_TOWERS:
@@ -112,6 +109,9 @@ def obstacles(model: Any, tokenizer: Any, *, takes_images_apart: bool) -> Iterat
     takes = inspect.signature(type(body).forward).parameters
     if not ({"mm_encoder_outputs", "cache"} <= takes.keys() and takes_images_apart):
         yield "the fast path needs transformers 5.24 or later. Run: pip install --upgrade transformers"
+    # A training library's replacement may pass over the encoded images, and the model would answer blind.
+    if "mm_encoder_outputs" not in inspect.signature(bare.forward).parameters:
+        yield _not_shown_for("a model whose forward has been replaced")
 
 
 def _not_shown_for(kind: str) -> str:
