@@ -61,7 +61,7 @@ def _reports_below(path: Path) -> list[Path]:
     def is_a_report(folder: Path) -> bool:
         return any((folder / name).is_file() for name in ("report.json", EARLIER["report.json"]))
 
-    below = [] if is_a_report(path) else filter(is_a_report, path.glob("*/"))
+    below = [] if is_a_report(path) else list(filter(is_a_report, path.glob("*/")))
     return sorted(below, key=lambda folder: (_step_in(folder) or 0, folder))
 
 

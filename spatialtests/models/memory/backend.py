@@ -78,9 +78,9 @@ class InMemory(Backend):
 
     def load(self, arguments: ModelArguments) -> Model:
         checked = self._checked(arguments)
-        return _InItsOwnDtype(self.model, self.processing(checked), checked)
+        return _InItsOwnDtype(self.model, self._processing(checked), checked)
 
-    def processing(self, arguments: CheckpointArguments) -> Processing:
+    def _processing(self, arguments: CheckpointArguments) -> Processing:
         """It works on a copy of the processor, since gating sets the padding, and the arguments may set more."""
         processor = deepcopy(self.processor)
         if settings := arguments.for_processor:
