@@ -63,7 +63,8 @@ def _gate(name: str, thresholds: ThresholdsFile) -> Gate:
 
 
 def _show_progress(model: str, result: GateResult) -> None:
-    say(f"{model}: {result.verdict}" + (f", settled after {result.n} samples" if result.stopped else ""))
+    extent = f"settled after {result.n} samples" if result.stopped else f"on all {result.n} samples"
+    say(f"{model}: error" if result.error else f"{model}: {result.verdict}, {extent}")
 
 
 def _errors(found: Bisection) -> dict[str, str]:
