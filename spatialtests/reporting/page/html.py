@@ -1,62 +1,97 @@
-"""Fills the templates of report.html."""
+"""Puts report.html together."""
 
-from base64 import b64encode
-from collections import Counter
-from collections.abc import Sequence
-from functools import cache
+import json
+from collections.abc import Mapping
 from hashlib import sha256
-from importlib.resources import files
-from typing import Any
+from html import escape
+from pathlib import Path
+from string import Template
+from typing import Any, NamedTuple
 
+from pydantic_core import to_json
+
+from spatialtests.core.errors import ExitCode
 from spatialtests.core.printable import printable
 from spatialtests.gating.baselines.same_data import ModelIdentity
-from spatialtests.reporting import remarks
-from spatialtests.reporting.failures import failure_text, main_finding
-from spatialtests.reporting.page.gallery import INTEREST, Gallery, within_limits
+from spatialtests.gating.results import GateResult
+from spatialtests.reporting import remarks, terminal
+from spatialtests.reporting.page import assets, sentences
+from spatialtests.reporting.page.facts import fact_tables
+from spatialtests.reporting.page.gallery import Gallery
+from spatialtests.reporting.page.gates import Shown, sample_notes, shown_gate, shown_remarks
+from spatialtests.reporting.page.packing import embedded_pictures, packed_rows
 from spatialtests.reporting.report import Report
-from spatialtests.reporting.rows import budget_rows, rows_of, slice_rows, title, worst_first
+from spatialtests.reporting.result_store import ResultStore
+from spatialtests.reporting.rows import worst_first
+
+MAX_MEGABYTES = 24
 
 
-@cache
-def _template() -> Any:
-    from jinja2 import Environment, PackageLoader, StrictUndefined
+class Page(NamedTuple):
+    """report.html, and the pictures that it does not hold."""
 
-    templates = Environment(
-        loader=PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters |= {"at": lambda share: f"{share:.2%}", "printable": printable}
-    helpers = (rows_of, slice_rows, budget_rows, title, failure_text, main_finding, remarks.changes_in)
-    templates.globals |= {helper.__name__: helper for helper in helpers}
-    return templates.get_template("report.html")
+    html: str
+    beside: set[str]
+    """Their paths, from the page and from the run's folder."""
 
 
-def page(report: Report, galleries: Sequence[Gallery]) -> str:
+def page(report: Report, store: ResultStore) -> Page:
+    tasks = dict.fromkeys(task for result in worst_first(report.gates.values()) for task in result.provenance)
+    galleries = {task: gallery for task in tasks if (gallery := store.galleries.get(task))}
+    rows = packed_rows(list(galleries.values()))
+    parts = {
+        "title": escape(remarks.headline(report)),
+        "plain": escape("\n".join(terminal.summary(report, "", colour=False))),
+        "styles": assets.styles(),
+        "modules": json.dumps({"imports": assets.modules()}),
+        "report": _as_script(_shown_report(report, store, galleries) | {"left_out": rows.left_out}),
+        "samples": rows.content,
+    }
+    content = "".join(parts.values()).encode(errors="replace")
+    room = MAX_MEGABYTES * 10**6 - len(content)
+    embedded = embedded_pictures(list(galleries.values()), store.run_dir.folder, room=room)
+    template = Template(Path(__file__).with_name("report.html").read_text(encoding="utf-8"))
+    # No text in the page can hold the hash of all of it, so only our own scripts have the nonce.
+    html = template.substitute(parts, pictures=json.dumps(embedded), nonce=sha256(content).hexdigest())
+    files = {path for one in galleries.values() for shown in one.illustrations.values() for path in shown.files}
+    return Page(html, files - embedded.keys())
+
+
+def _shown_report(report: Report, store: ResultStore, galleries: Mapping[str, Gallery]) -> Shown:
     results = worst_first(report.gates.values())
-    places = list(dict.fromkeys(task for result in results for task in result.provenance))
-    galleries = within_limits(sorted(galleries, key=lambda gallery: places.index(gallery.task)))
-    cards = [(one.task, card) for kind in INTEREST for one in galleries for card in one.cards if card.kind == kind]
-    left_out = {one.task: Counter(one.counts) - Counter(card.kind for card in one.cards) for one in galleries}
-    script = (files(__package__) / "filters.js").read_text(encoding="utf-8")
-    html: str = _template().render(
-        report=report,
-        headline=remarks.headline(report),
-        tally=remarks.tally(report),
-        model=str(ModelIdentity.model_validate(report.model)),
-        baselines=list(dict.fromkeys(result.baseline.model for result in results if result.baseline)),
-        results=results,
-        remarks=remarks.on_report(report),
-        has_budgets=any(map(budget_rows, results)),
-        sliced=sum(len(slice_rows(result)) for result in results),
-        cards=cards,
-        samples=sum(sum(gallery.counts.values()) for gallery in galleries),
-        left_out={task: counts for task, counts in left_out.items() if counts},
-        unshown=[result.name for result in results if result.error],
-        kinds=list(INTEREST),
-        script=script,
-        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
-    )
-    return html
+    is_in_doubt = any(result.verdict in ("inconclusive", "waived") for result in results)
+    notes = dict.fromkeys(note for result in results for note in sample_notes(result))
+    return {
+        "headline": remarks.headline(report),
+        "tone": "bad" if report.exit_code is not ExitCode.PASSED else "unsure" if is_in_doubt else "good",
+        "outcome": sentences.outcome(report),
+        "tally": sentences.tally(report),
+        "model": str(ModelIdentity.model_validate(report.model)),
+        "baselines": list(dict.fromkeys(result.baseline.model for result in results if result.baseline)),
+        "remarks": shown_remarks(remarks.on_report(report)),
+        "gates": [shown_gate(result, _uncounted(result, store, galleries)) for result in results],
+        "not_run": report.not_run,
+        "command": report.command,
+        "facts": fact_tables(report),
+        "sample_notes": [{"subset": task, "id": sample, "text": text} for task, sample, text in notes],
+    }
+
+
+def _uncounted(result: GateResult, store: ResultStore, galleries: Mapping[str, Gallery]) -> dict[str, list[str]]:
+    """For each of the gate's tasks, the samples in the page that do not count in this gate."""
+    counted = {task: set(map(printable, ids)) for task, ids in (store.counted.get(result.name) or {}).items()}
+    listed = {task: galleries[task].ids if task in galleries else [] for task in result.provenance}
+    return {task: [one for one in ids if one not in counted.get(task, ())] for task, ids in listed.items()}
+
+
+def _as_script(shown: Shown) -> str:
+    """JSON with every text printable, in which nothing can end its <script> element."""
+
+    def cleaned(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: cleaned(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return list(map(cleaned, value))
+        return printable(value) if isinstance(value, str) else value
+
+    return to_json(cleaned(shown), inf_nan_mode="null").decode().replace("<", "\\u003c")
