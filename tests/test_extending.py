@@ -11,6 +11,7 @@ import pytest
 from spatialtests import Benchmark, Question, Rows, Sample, Source, Subset
 from spatialtests.benchmarks.validation import validated
 from tests.support.layouts import picture
+from tests.support.reports import packed_in
 
 PAGE = (Path(__file__).parents[1] / "docs/contributing.md").read_text()
 CLOCK, REGISTER_CLOCK, OFFSET, REGISTER_OFFSET = re.findall(r"(?ms)^```python\n(.*?)^```", PAGE)
@@ -51,7 +52,7 @@ def test_they_gate_cache_and_compare_like_any_other(extended):
     assert extended.accuracy("sea/ships") == 0.5
     assert len(extended.report["gates"]["sea/ships"]["baseline"]["broke"]) == 36
     result.stdout.fnmatch_lines(["*read as 2 o'clock*"])
-    assert "read as 2 o&#39;clock" in (extended.path / "spatialtests-report/report.html").read_text()
+    assert "read as 2 o'clock" in str(packed_in(extended.path / "spatialtests-report", "samples"))
 
 
 def test_the_form_suits_a_benchmark_from_another_package():

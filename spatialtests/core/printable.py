@@ -15,6 +15,8 @@ HIDDEN = "<hidden>"
 
 def printable(text: str) -> str:
     """The text with every control character but the newline spelled out, terminal escapes included."""
+    if text.replace("\n", "").isprintable():  # As nearly all is, and this is a hundred times quicker.
+        return text
     return "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text)
 
 

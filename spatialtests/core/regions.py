@@ -145,6 +145,11 @@ class Shape:
     def raster(self, size: Size) -> NDArray[np.bool_]:
         return np.asarray(shapely.contains_xy(self._geometry, _centres(size.width), _centres(size.height)[:, None]))
 
+    @property
+    def rings(self) -> list[NDArray[np.float64]]:
+        """The corners of its outline, and of each hole."""
+        return [shapely.get_coordinates(ring) for ring in shapely.get_rings(shapely.get_parts(self._geometry))]
+
     @cached_property
     def _geometry(self) -> shapely.Geometry:
         return self.build()

@@ -1,6 +1,6 @@
 """The object behind the `model` fixture. It takes a gate through run and conclusion, and can be asked directly."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -42,9 +42,7 @@ class ModelUnderTest:
         with_gallery: bool = False,
     ) -> None:
         self._setup, self._run, self._store = setup, Run(setup, gates, should_stop), ResultStore(setup.run_dir)
-        # A run that keeps no replies leaves nothing else in the cache either.
-        cache = setup.settings.answers if setup.model.identity(setup.settings.model_arg) else setup.run_dir.folder
-        self._galleries = GalleryBuilder(gates, cache=cache) if with_gallery else None
+        self._with_gallery = with_gallery
 
     def ask(self, prompt: str, *images: Image | Path | str, max_new_tokens: int = 256) -> str:
         """The text of the model's reply to one prompt, past the cache. An image may be a file's path."""
@@ -76,6 +74,8 @@ class ModelUnderTest:
             result, members = (self._stopped and self._stopped.result_of(gate)) or self._on_all_samples(gate)
             for member in members:
                 self._record(gate, member, result)
+            if self._with_gallery:
+                self._store.counted.put(dict(pair for member in members for pair in _counted_ids(member)), gate.name)
         except RunDirError:
             raise
         except RunError as error:
@@ -105,21 +105,41 @@ class ModelUnderTest:
         self._store.early_stop.once(lambda: stopped.saving)
         return stopped
 
+    @cached_property
+    def _galleries(self) -> GalleryBuilder:
+        """A subset is shown by the smallest gate that takes it in, and if possible by one that has a baseline."""
+        setup, plan = self._setup, self._run.plan
+
+        def preference(gate: Gate) -> tuple[bool, bool, int, bool]:
+            has_baseline = all(plan.baselines[member.name].scores for member in gate.members)
+            return not has_baseline, gate.is_pooled, len(gate.tasks), gate.is_overall
+
+        # A run that keeps no replies leaves nothing else in the cache either.
+        cache = setup.settings.answers if setup.model.identity(setup.settings.model_arg) else setup.run_dir.folder
+        return GalleryBuilder(sorted(plan.runnable, key=preference), run_folder=setup.run_dir.folder, cache=cache)
+
     def _on_all_samples(self, gate: Gate) -> tuple[GateResult, Sequence[Evidence]]:
         members = [Evidence.of(self._run.plan, self._run.scores(member)) for member in gate.members]
         return conclude(self._run.plan, gate, members), members
 
     def _record(self, gate: Gate, member: Evidence, result: GateResult) -> None:
-        """Leave the member's lines for samples.jsonl, its cards for the page, and any new snapshot."""
+        """Leave the member's lines for samples.jsonl, its rows for the page, and any new snapshot."""
         data, baseline = self._run.plan.data, None if result.error else member.baseline
         for task in member.gate_scores.gate.tasks:
             scores, before = member.scores[task.subset], baseline.scores[task.subset] if baseline else None
             keys = ({**data[task.name].labels, **extra} for extra in extra_keys(task, scores, before))
             self._store.add_samples(task.name, scores, keys, of_own_gate=task.name == gate.name)
-            if self._galleries and (gallery := self._galleries.gallery(task, result, scores, before)):
+            if self._with_gallery and (gallery := self._galleries.gallery(task, result, scores, before)):
                 self._store.galleries.put(gallery, task.name)
         for task in gate.probes:
             scores = member.gate_scores.parts[task.part]
             self._store.add_samples(task.name, scores, [data[task.name].labels] * len(scores))
         if self._setup.baselines.updating and not (result.error or gate.is_fresh or gate.is_pooled):
             BaselineUpdate(self._setup).stage(member.gate_scores)
+
+
+def _counted_ids(member: Evidence) -> Iterator[tuple[str, list[str]]]:
+    """Each task's name, with the ids that the member's accuracy takes in. An `overall` may leave some out."""
+    gate = member.gate_scores.gate
+    counted = gate.definition.metrics["accuracy"].counted(member.scores)
+    return ((task.name, [score.sample.id for score in counted[task.subset]]) for task in gate.tasks)

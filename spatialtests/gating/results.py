@@ -253,6 +253,12 @@ class GateResult(Figures, frozen=True):
         """Whether the model's answers stop the release."""
         return self.verdict == "fail" or (self.verdict == "inconclusive" and self.inconclusive_blocks)
 
+    def prefix_of(self, task: str) -> str:
+        """What stands before the id of one of the task's samples, where this gate lists samples."""
+        if task == self.name:
+            return ""
+        return f"{task}/" if self.name.endswith(f"/{POOLED}") else f"{task.partition('/')[2].partition('@')[0]}/"
+
     def figures_in(self, where: str) -> Figures:
         return self.slices.get(where, Figures()) if where else self
 
@@ -264,14 +270,10 @@ class GateResult(Figures, frozen=True):
     @property
     def excluded(self) -> dict[str, str]:
         """Why each sample that `exclude` names was left out. Ids are written as in `baseline`."""
-
-        def prefix(task: str) -> str:
-            if task == self.name:
-                return ""
-            return f"{task}/" if self.name.endswith(f"/{POOLED}") else f"{task.partition('/')[2].partition('@')[0]}/"
-
         parts = self.provenance.items()
-        return {prefix(task) + sample: reason for task, asked in parts for sample, reason in asked.excluded.items()}
+        return {
+            self.prefix_of(task) + sample: reason for task, asked in parts for sample, reason in asked.excluded.items()
+        }
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -14,7 +14,7 @@ from spatialtests.reporting.rows import ScoreRow, demand, title
 
 def failure_text(result: GateResult) -> str:
     """Each missed threshold with its evidence, the weightiest first. report.json lists every sample."""
-    missed = _missed(result)
+    missed = missed_checks(result)
     lines = [line for check in missed for line in (finding(result, check), f"  {', '.join(_evidence(result, check))}")]
     name_subset = len(result.provenance) > 1
     lines += [line for miss in _worst_samples(missed) for line in _miss_lines(miss, name_subset=name_subset)]
@@ -22,10 +22,10 @@ def failure_text(result: GateResult) -> str:
 
 
 def main_finding(result: GateResult) -> str:
-    return finding(result, _missed(result)[0])
+    return finding(result, missed_checks(result)[0])
 
 
-def _missed(result: GateResult) -> list[Check]:
+def missed_checks(result: GateResult) -> list[Check]:
     """The checks to explain. One that decided the verdict comes first, and a drop, which says more, before a floor."""
     missed = [check for check in result.checks if not check.passed]
     missed = missed or [check for check in result.checks if check.no_skill_shown][:1]
@@ -36,13 +36,13 @@ def finding(result: GateResult, check: Check) -> str:
     """One sentence on a check that did not pass."""
     where = f" where {check.where}" if check.where else ""
     partial = f" ({result.partial})" if result.partial else ""
-    value, bound = _told_apart(check)
+    value, bound = told_apart(check)
     if check.passed:
         return f"{title(result)}{where}: {check.figure} meets its threshold, but {check.cannot_pass}{partial}"
     if result.stopped:
         return f"{title(result)}{where}{partial}: {_on_a_stopped_check(result, check)}"
     if check.paired:
-        advice = _what_would_settle(check.paired) if result.verdict == check.decision == "inconclusive" else ""
+        advice = what_would_settle(check.paired) if result.verdict == check.decision == "inconclusive" else ""
         return f"{title(result)}{where}{partial}: {_on_drop(check, check.paired, value, bound)}{advice}"
     if check.samples:
         size = result.figures_in(check.where).n
@@ -76,14 +76,14 @@ def _on_drop(check: Check, test: PairedTest, value: str, bound: str) -> str:
     )
 
 
-def _what_would_settle(test: PairedTest) -> str:
+def what_would_settle(test: PairedTest) -> str:
     margin = f"a max_drop of {rounded_up(test.drop.high, 3):g}"
     if test.more_samples:
         return f". About {test.more_samples:,} more samples like these would settle it, or {margin}"
     return f". It takes {margin}"
 
 
-def _told_apart(check: Check) -> tuple[str, str]:
+def told_apart(check: Check) -> tuple[str, str]:
     """The value and its bound, with enough digits that a near miss does not look like a tie."""
     if check.figure in (SAMPLES, CHANGED):
         return f"{check.value:.0f}", f"{check.bound:.0f}"

@@ -36,6 +36,8 @@ class ResultStore:
         """Each gate's result."""
         self.galleries = SharedValues(folder, "gallery", Gallery)
         """Each task's gallery."""
+        self.counted = SharedValues(folder, "counted", dict[str, list[str]])
+        """For each gate, the ids of the samples that count in it, by task."""
         self._samples, self._samples_for_others = (SharedFiles(folder, name) for name in ("samples", "others-samples"))
         self._pictures = SharedValues(folder, "pictures", dict[str, str])
 

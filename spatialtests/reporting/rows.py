@@ -134,19 +134,19 @@ class ScoreRow:
     @property
     def unparsed(self) -> str:
         share = self.result.figures_in(self.where).shares.get("unparsed")
-        return f"{share.value:.1%}" if share and self._has_own_samples else ""
+        return f"{share.value:.1%}" if share and self.has_own_samples else ""
 
     @property
     def size(self) -> str:
         if self.result.error:
             return ""
-        size = str(self.result.figures_in(self.where).n) if self._has_own_samples else ""
+        size = str(self.result.figures_in(self.where).n) if self.has_own_samples else ""
         if partial := self.result.partial:
             return partial if size and not self.where else f"{size} (gate {partial})".lstrip()
         return size
 
     @property
-    def _has_own_samples(self) -> bool:
+    def has_own_samples(self) -> bool:
         """Whether n and the shares are this row's. The scores beneath `overall` rest on only a part of its samples."""
         beneath = self.figure in self.result.metrics and len(self.result.provenance) > 1
         return bool(self.where) or self.leads or not beneath
@@ -174,24 +174,6 @@ def rows_of(result: GateResult) -> list[ScoreRow]:
 
 def worst_first(results: Iterable[GateResult]) -> list[GateResult]:
     return sorted(results, key=lambda gate: _WORST_FIRST.index(gate.verdict))
-
-
-def slice_rows(result: GateResult) -> list[ScoreRow]:
-    """The metrics and slices that `rows_of` leaves out."""
-    gated = ((check.where, check.figure) for check in result.checks if check.figure in result.metrics)
-    sliced = ((where, "accuracy") for where in result.slices)
-    return _unshown(result, [*(("", name) for name in result.metrics), *sliced, *gated])
-
-
-def budget_rows(result: GateResult) -> list[ScoreRow]:
-    """The checks that `rows_of` leaves out."""
-    budgets = (check for check in result.checks if check.figure not in result.metrics)
-    return _unshown(result, [(check.where, check.figure) for check in budgets])
-
-
-def _unshown(result: GateResult, figures: list[tuple[str, str]]) -> list[ScoreRow]:
-    shown = {(row.where, row.figure) for row in rows_of(result)}
-    return [ScoreRow(result, *pair) for pair in dict.fromkeys(figures) if pair not in shown]
 
 
 def title(result: GateResult) -> str:

@@ -6,7 +6,7 @@ from spatialtests import Benchmark, Count, Question, Rows, Sample, Subset
 from spatialtests.benchmarks.registry import all_benchmarks
 from spatialtests.benchmarks.validation import validated
 from tests.support.engine import WATCHER, run
-from tests.support.reports import write_report
+from tests.support.reports import packed_in, write_report
 
 
 class Anything:
@@ -20,11 +20,10 @@ def install(monkeypatch, form, truth, prepare=validated):
     monkeypatch.setitem(all_benchmarks(), "words", prepare(benchmark))
 
 
-def test_a_sample_without_an_image_has_its_card(tmp_path, monkeypatch):
+def test_a_sample_without_an_image_has_its_row(tmp_path, monkeypatch):
     install(monkeypatch, Count(), 4)
     (tmp_path / "thresholds.toml").write_text("[words.legs]")
-    page = (write_report(tmp_path, "report", WATCHER) / "report.html").read_text()
-    assert "How many legs has a cat?" in page.partition("<article")[2]
+    assert "How many legs has a cat?" in str(packed_in(write_report(tmp_path, "report", WATCHER), "samples"))
 
 
 @pytest.mark.parametrize(

@@ -149,7 +149,8 @@ def test_a_drawn_answer_is_shown_with_what_was_parsed_from_it(tab, tmp_path):
     ]
 
 
-def test_a_stopped_gate_says_so_and_has_no_interval(tab, tmp_path):
+def test_a_stopped_gate_says_so_and_has_no_interval(tab, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     gates = f"{write_rows(tmp_path, 'near', 150)}max_drop = 0.1\n{write_rows(tmp_path, 'far', 150)}max_truncated = 0.01"
     run(tmp_path, gates, GRADED, update=True, model_version="1")
     report = write_report(tmp_path, "report", GRADED, model_version="1", model_arg={"skill": 0.1}, early_stop=True)
@@ -167,7 +168,7 @@ def test_a_stopped_gate_says_so_and_has_no_interval(tab, tmp_path):
 def test_a_partial_gate_says_why_and_doubt_that_only_warns_says_so(tab, releases):
     gates = TABLE + "max_drop = 0.1"
     releases.accept(answers(), gates)
-    model = releases.recording(answers(broken=14))
+    model = releases.recording(answers(broken=9))
     tab.open(write_report(releases.folder, "report", model, limit=60, inconclusive="warn"))
     assert tab.text("#outcome") == (
         "Exit code 0: nothing blocks the release. "
@@ -235,7 +236,7 @@ def test_long_replies_are_cut_before_any_row_is_left_out(releases, monkeypatch):
     folder = write_report(releases.folder, "report", model)
     rows = packed_in(folder, "samples")[0]["rows"]
     assert len(rows) == 198
-    assert "most prompts and replies are cut to 300 characters" in packed_in(folder, "report")["left_out"]
+    assert "most prompts and replies are cut to 100 characters" in packed_in(folder, "report")["left_out"]
     assert ["[...]" in str(row) for row in rows] == [False] + [True] * 197
 
     monkeypatch.setattr(packing, "MAX_ROWS", 40)

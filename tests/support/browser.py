@@ -1,11 +1,30 @@
 """Headless Chromium, which can look up no host."""
 
+import io
 import json
 import os
 import shutil
 from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
+from PIL import Image
 from selenium import webdriver
+from selenium.webdriver.support.select import Select
+
+AXE = Path(__file__).parents[2] / "node_modules/axe-core/axe.min.js"
+
+_UNTIL_DRAWN = """
+const [done] = arguments;
+const check = () => document.querySelector("main") && [...document.images].every(image => image.complete)
+  ? setTimeout(done) : setTimeout(check, 10);
+setTimeout(() => requestAnimationFrame(check));
+"""
+
+_RUN_AXE = """
+axe.run({resultTypes: ["violations"], preload: false, rules: {"target-size": {enabled: true}}}).then(({violations}) =>
+  arguments[0](violations.map(({id, nodes}) => `${id}: ${nodes[0].html} ${nodes[0].failureSummary}`)));
+"""
 
 _FLAGS = [
     "--headless",
@@ -28,12 +47,13 @@ def installed():
 
 
 @contextmanager
-def chromium():
+def chromium(*, logs=True):
     options = webdriver.ChromeOptions()
     options.binary_location, driver = installed()
     for flag in _FLAGS + ["--no-sandbox"] * (os.geteuid() == 0):  # As root it will not start otherwise.
         options.add_argument(flag)
-    options.set_capability("goog:loggingPrefs", {"performance": "ALL", "browser": "ALL"})
+    if logs:
+        options.set_capability("goog:loggingPrefs", {"performance": "ALL", "browser": "ALL"})
     # With the driver's path given, selenium downloads nothing.
     with webdriver.Chrome(options, webdriver.ChromeService(driver)) as browser:
         yield browser

@@ -1,15 +1,19 @@
 """A blocked release, for the tests of its reports."""
 
+import io
+from base64 import b64encode
+
+from PIL import Image
+
 from tests.support.engine import run
 from tests.support.layouts import write_lines
-from tests.support.own import write_photos
 from tests.support.reports import write_report
 
 MARKUP = (
     '</pre></details></script><script>document.title="run"</script><img src="absent.png" onerror="document.title=1">'
     "\n\n| `a` **b** [c](d) {{ 7*7 }} $nonce @team"
 )
-ODD_ID, ODD_SITE = '<img/src=x/onerror=alert(1)>&id=7#"%41', "</script><b>&a=1,#2"
+ODD_ID, ODD_SITE = '<img/src=x/onerror=alert(1)>&id=7#"%41', "</script><b>&a#2"
 
 COMMAND = "pytest --model=replay:new.jsonl '--prompt=<b>'"
 
@@ -48,8 +52,7 @@ def write_release(folder):
     | lab/counts | 0 to 49 of 60 | 0 to 2 broke, which is inconclusive |
     | arm/cups | both | one point lies beside its target, and one off the image |
     """
-    write_photos(folder, "small.png", "large.png", size=(1000, 800))
-    write_photos(folder, "small.png")
+    Image.new("RGB", (1000, 800), "grey").save(folder / "large.png")
     sides = [
         {"id": name, "question": f"Where is cup {name}?", "answer": _side(number), "site": _site(number)}
         for number, name in enumerate(SIDE_IDS)
@@ -57,7 +60,7 @@ def write_release(folder):
     sides[0]["question"] = MARKUP
     counts = [{"question": "How many?", "answer": number % 4} for number in range(60)]
     for name, rows in (("sides", sides), ("counts", counts)):
-        write_lines(folder / f"{name}.jsonl", [{"image": "small.png", "cluster": n, **row} for n, row in enumerate(rows)])
+        write_lines(folder / f"{name}.jsonl", [row | {"image": _photo(name, n)} for n, row in enumerate(rows)])
     cups = [{"image": "large.png", "object": f"cup {n}", "box": [0.7, 0.7, 0.8, 0.8]} for n in range(2)]
     write_lines(folder / "cups.jsonl", cups)
 
@@ -75,6 +78,12 @@ def write_release(folder):
     run(folder, GATES, _recording(folder / "old.jsonl", old), update=True, model_version="6", coordinates="unit")
     options = {"model_version": MARKUP, "coordinates": "unit", "max_new_tokens": 77, "changed": "max_new_tokens"}
     return write_report(folder, "report", _recording(folder / "new.jsonl", new), command=COMMAND, **options)
+
+
+def _photo(subset, number):
+    """Each row has another, since samples on one photo count as one."""
+    Image.new("RGB", (8, 4), (number, ord(subset[0]), 160)).save(file := io.BytesIO(), "PNG")
+    return f"data:image/png;base64,{b64encode(file.getvalue()).decode()}"
 
 
 def _side(number):

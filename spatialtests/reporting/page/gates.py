@@ -40,7 +40,7 @@ def shown_gate(result: GateResult, uncounted: Mapping[str, Sequence[str]]) -> Sh
 
 
 def shown_remarks(lines: Iterable[str]) -> list[Shown]:
-    alarming = ("WARNING: ", "WRONG FRAME?")
+    alarming = ("WARNING: ", "WRONG FRAME?", "WAIVE")
     return [{"text": line.removeprefix("WARNING: "), "is_warning": line.startswith(alarming)} for line in lines]
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from pydantic_core import to_json
 
 from spatialtests.answers.sample import Question, Score
+from spatialtests.core.errors import DataError
 from spatialtests.core.printable import printable, shortened
 from spatialtests.core.records import NoReply, Reply
 from spatialtests.gating.changes import became_unparsed, change_of, text_of
@@ -79,7 +80,7 @@ def row_of(before: Score | None, score: Score, *, rank: int, length: int) -> str
         results=_results(score),
         score=None if score.value is None else round(score.value, 4),
         before=None if before is None or before.value is None else round(before.value, 4),
-        truth=_cut(str(sample.truth), length),
+        truth=_cut(_truth(score), length),
         slices=[printable(f"{key}={value}") for key, value in sample.slices.items()],
         measures={printable(name): round(value, 4) for name, value in score.measures.items()},
         turns=list(_turns(before, score, length)),
@@ -97,6 +98,13 @@ def with_shorter_texts(row: str, length: int) -> str:
 
     fields = zip(SampleRow._fields, json.loads(row), strict=True)
     return to_json([cut(value) if name in ("truth", "turns") else value for name, value in fields]).decode()
+
+
+def _truth(score: Score) -> str:
+    try:
+        return str(score.sample.truth)
+    except DataError as error:  # A region needs its image or its mask, which may be why the sample has no score.
+        return str(error)
 
 
 def _changes(before: Score | None, score: Score) -> list[str]:

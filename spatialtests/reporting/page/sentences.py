@@ -17,7 +17,7 @@ _MEANINGS = {
     ExitCode.FAILED: "the release is blocked",
     ExitCode.INTERRUPTED: "the run was interrupted, so it does not clear the release",
     ExitCode.BROKEN: "the run broke, which says nothing about the model",
-    ExitCode.NOTHING_CHECKED: "no gate that ran has a threshold that can pass it, so the release is not cleared",
+    ExitCode.NOTHING_CHECKED: "nothing was checked that could clear the release",
 }
 
 _NAMED = 3
@@ -44,10 +44,15 @@ def outcome(report: Report) -> str:
         "ended inconclusive, and that blocks": gates("inconclusive", blocks=True),
         'ended inconclusive, and that does not block, since inconclusive = "warn"': gates("inconclusive", blocks=False),
         "fell short under a waiver, and that does not block": gates("waived"),
+        "had fewer samples than min_samples, so only alarms were checked": [
+            one.name for one in results if one.undersized
+        ],
     }
     sentences = [f"{_joined(names)} {what}." for what, names in causes.items() if names]
     if report.exit_code in (ExitCode.FAILED, ExitCode.BROKEN) and not sentences:
         sentences = list(report.warnings) or ["The cause lies outside the gates: see pytest's output."]
+    if report.exit_code is ExitCode.NOTHING_CHECKED and not sentences:
+        sentences = ["No gate that ran has a threshold that can pass it."]
     if any(result.snapshot for result in results):
         sentences.append("This run is now the baseline.")
     return " ".join([f"Exit code {report.exit_code:d}: {_MEANINGS[report.exit_code]}.", *sentences])

@@ -4,6 +4,10 @@ import { useLayoutEffect, useState } from "../vendor/hooks.js";
 
 const scrollPositions = new Map();
 
+function rememberPosition() {
+  scrollPositions.set(history.state, scrollY);
+}
+
 const current = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 
 /** The address of a view. Keys without a value are left out. */
@@ -21,7 +25,7 @@ export function useAddress() {
   useLayoutEffect(() => {
     history.scrollRestoration = "manual";
     addEventListener("hashchange", () => setState(current()));
-    addEventListener("scroll", () => scrollPositions.set(history.state, scrollY));
+    addEventListener("scroll", rememberPosition);
   }, []);
   useLayoutEffect(() => {
     if (history.state === null) history.replaceState(Math.random(), "");
@@ -29,5 +33,6 @@ export function useAddress() {
   // Sorting a table or enlarging a picture leaves the reader where they are.
   const place = link({ ...state, sort: "", zoom: "", hide: "" });
   useLayoutEffect(() => scrollTo(0, scrollPositions.get(history.state) ?? 0), [place]);
+  useLayoutEffect(rememberPosition);
   return state;
 }

@@ -20,13 +20,17 @@ export const sampleState = (sample, filters) => ({ view: "sample", ...filters, o
 /** Its change, and its result where the change does not imply that. */
 export function Badges({ sample: { changes, results } }) {
   const implied = { broke: "wrong", fixed: "right", "became unparsed": "unparsed" };
-  const words = [...changes, ...results].filter((word) => word !== "same" && !changes.some((one) => implied[one] === word));
+  const words = [...changes, ...results].filter(
+    (word) => word !== "same" && !changes.some((one) => implied[one] === word),
+  );
   return words.map((word) => html`<${Badge} word=${word} /> `);
 }
 
 export function scoreOf(sample) {
   if (sample.score === null) return "none";
-  return [null, sample.score].includes(sample.before) ? score(sample.score) : `${score(sample.before)} → ${score(sample.score)}`;
+  return [null, sample.score].includes(sample.before)
+    ? score(sample.score)
+    : `${score(sample.before)} → ${score(sample.score)}`;
 }
 
 /** A long reply's end, which is where its answer stands. */
@@ -71,7 +75,9 @@ function mostTelling(filters) {
     ["Samples", {}],
   ];
   const { counts } = search(filters);
-  const [title, chosen] = choices.find(([, only]) => Object.entries(only).every(([key, value]) => counts[key].has(value)));
+  const [title, chosen] = choices.find(([, only]) =>
+    Object.entries(only).every(([key, value]) => counts[key].has(value)),
+  );
   const narrowed = { ...filters, ...chosen };
   return { title, narrowed, found: search(narrowed).found };
 }

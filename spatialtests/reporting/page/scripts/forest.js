@@ -19,21 +19,21 @@ export const changeColumn = (axis) => ({
 });
 
 export function Forest({ gates }) {
-  const rows = gates
-    .toSorted((a, b) => a.is_pool - b.is_pool)
-    .flatMap(linesOf);
+  const rows = gates.toSorted((a, b) => a.is_pool - b.is_pool).flatMap(linesOf);
   const columns = [
     {
       label: "Gate",
       kind: "name",
-      cell: (row) => html`<${GateLink} gate=${row.gate} />${row.label !== "accuracy" && html`<small>${row.label}</small>`}`,
+      cell: (row) =>
+        html`<${GateLink} gate=${row.gate} />${row.label !== "accuracy" && html`<small>${row.label}</small>`}`,
     },
     { label: "Change", cell: (row) => html`<${Change} change=${row.change} filters=${row.filters} />` },
     changeColumn(changeAxis(rows)),
     { label: "Margin", cell: (row) => row.margin !== null && String(row.margin) },
     ...Object.entries(COUNTS).map(([label, change]) => ({
       label,
-      cell: (row) => row.leads && html`<${Count} of=${row.gate.changes[change]} filters=${{ ...row.filters, change }} />`,
+      cell: (row) =>
+        row.leads && html`<${Count} of=${row.gate.changes[change]} filters=${{ ...row.filters, change }} />`,
     })),
   ];
   const marks = {

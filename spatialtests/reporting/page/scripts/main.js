@@ -20,7 +20,8 @@ const Header = ({ view }) => html`<header class="row">
   <b>spatialtests</b>
   <nav class="row" aria-label="Views">
     ${Object.entries(TABS).map(
-      ([label, name]) => html`<a href=${link({ view: name })} aria-current=${name === view ? "page" : undefined}>${label}</a>`,
+      ([label, name]) =>
+        html`<a href=${link({ view: name })} aria-current=${name === view ? "page" : undefined}>${label}</a>`,
     )}
   </nav>
   ${view && html`<span class="badge ${report.tone} last">${report.headline}</span>`}

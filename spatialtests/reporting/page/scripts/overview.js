@@ -13,7 +13,7 @@ const MOST_OPEN_REMARKS = 6;
 
 /** They start folded where they would push the scores off the first screen. */
 export function Remarks({ remarks }) {
-  const isOpen = remarks.length <= MOST_OPEN_REMARKS && matchMedia("(width > 860px)").matches;
+  const isOpen = remarks.length <= MOST_OPEN_REMARKS && matchMedia("(width > 960px)").matches;
   const warnings = remarks.filter((remark) => remark.is_warning).length;
   const counts = [
     warnings && counted(warnings, "warning"),
@@ -41,7 +41,8 @@ export function Overview() {
   const rows = report.gates.map((gate) => ({ ...gate.figures[0], gate }));
   const name = {
     label: "Gate",
-    cell: (row) => html`<${GateLink} gate=${row.gate} />${row.label !== "accuracy" && html`<small>${row.label}</small>`}`,
+    cell: (row) =>
+      html`<${GateLink} gate=${row.gate} />${row.label !== "accuracy" && html`<small>${row.label}</small>`}`,
   };
   const below = ({ gate }) => gate.reasons.length > 0 && html`<${Reasons} gate=${gate} />`;
   return html`

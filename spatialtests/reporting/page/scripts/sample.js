@@ -103,7 +103,9 @@ export function SampleView({ state, found }) {
     return html`<h1>No such sample</h1><p>This page has no sample <b>${state.id}</b> of <b>${state.of}</b>.</p>`;
   }
   const stepTo = (step, id, text) =>
-    stateAt(step) ? html`<a id=${id} href=${link(stateAt(step))}>${text}</a>` : html`<span class="faint">${text}</span>`;
+    stateAt(step)
+      ? html`<a id=${id} href=${link(stateAt(step))}>${text}</a>`
+      : html`<span class="faint">${text}</span>`;
   return html`
     <nav class="row" aria-label="Samples">
       <a href=${link(list)}>Back to the list</a>

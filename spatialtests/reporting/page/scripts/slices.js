@@ -36,7 +36,8 @@ export function Slices({ gate, state }) {
       label: "Slice",
       kind: "name",
       key: (row) => row.filters.slice,
-      cell: (row) => html`<${SamplesLink} filters=${row.filters}>${row.filters.slice}<//> <${Badge} word=${row.verdict} />`,
+      cell: (row) =>
+        html`<${SamplesLink} filters=${row.filters}>${row.filters.slice}<//> <${Badge} word=${row.verdict} />`,
     },
     compared && estimateColumn("Baseline", "before"),
     estimateColumn("Model", "score"),

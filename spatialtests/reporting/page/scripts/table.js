@@ -5,7 +5,9 @@ import { html } from "./html.js";
 const byKey = (key, direction) => (a, b) => {
   const [first, second] = [key(a), key(b)];
   if (first === undefined || second === undefined) return (first === undefined) - (second === undefined);
-  return direction * (typeof first === "string" ? first.localeCompare(second, "en", { numeric: true }) : first - second);
+  return (
+    direction * (typeof first === "string" ? first.localeCompare(second, "en", { numeric: true }) : first - second)
+  );
 };
 
 function Head({ column, sort, onSort }) {

@@ -22,7 +22,9 @@ export function LayerSwitches({ illustration, state }) {
     <input type="checkbox" name=${layer} checked=${!hidden.includes(layer)} onChange=${() => toggle(layer)} />
     ${LAYERS[layer]}
   </label>`;
-  return layers.length > 0 && html`<div class="switches" role="group" aria-label="Layers">${layers.map(switchOf)}</div>`;
+  return (
+    layers.length > 0 && html`<div class="switches" role="group" aria-label="Layers">${layers.map(switchOf)}</div>`
+  );
 }
 
 export function Viewer({ shown: { picture, alt, illustration }, state }) {
