@@ -64,7 +64,7 @@ def test_each_count_leads_to_as_many_samples(tab, release, state):
     links = tab.open(release, **state).each("main a[href*='view=samples']", "[it.hash, it.innerText]")
     words = ((address, [word for word in text.split() if word.isdigit()]) for address, text in links)
     counts = {address: numbers[0] for address, numbers in words if numbers}
-    assert len(counts) > 10
+    assert len(counts) >= 10
     for address, count in counts.items():
         tab.run("location.hash = arguments[0]", address)
         assert tab.settled().text("#count") == f"{count} of 182 samples", address

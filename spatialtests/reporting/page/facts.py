@@ -13,7 +13,10 @@ from spatialtests.running.provenance import Provenance
 
 _OF_THE_DATA = ("data_revision", "data_digest", "limit")
 
-_ONLY_OF_THIS_RUN = ("reader_version", "scorer_version", "clip_model", "clip_weights", "answered_by", "fingerprints")
+_USED_ON_BOTH = {"reader_version", "scorer_version", "clip_model", "clip_weights"}
+"""A baseline's replies are read and scored anew."""
+
+_NOT_IN_A_SNAPSHOT = {"answered_by", "fingerprints"}
 
 _NAMED = 3
 
@@ -70,9 +73,9 @@ def _on_the_model(report: Report, before: BaselineProvenance | None) -> tuple[Fa
 def _on_settings(now: Provenance, before: BaselineProvenance | None) -> tuple[Fact, ...]:
     def facts(asked: Conditions) -> dict[str, Any]:
         settings = asked.model_dump(include=set(Conditions.model_fields) - {*_OF_THE_DATA, "prompt"})
-        return {"prompt": asked.prompt or "the benchmark's own", **settings}
+        return {"prompt": asked.prompt or "the benchmark's own", **settings, **now.model_dump(include=_USED_ON_BOTH)}
 
-    own = now.model_dump(include=set(_ONLY_OF_THIS_RUN))
+    own = now.model_dump(include=_NOT_IN_A_SNAPSHOT)
     return _compared(facts(Conditions.of(now)) | own, before and facts(before), unrecorded=own)
 
 

@@ -36,7 +36,8 @@ class Page(NamedTuple):
 
 
 def page(report: Report, store: ResultStore) -> Page:
-    tasks = dict.fromkeys(task for result in worst_first(report.gates.values()) for task in result.provenance)
+    results = sorted(worst_first(report.gates.values()), key=lambda result: len(result.provenance) > 1)
+    tasks = dict.fromkeys(task for result in results for task in result.provenance)
     galleries = {task: gallery for task in tasks if (gallery := store.galleries.get(task))}
     rows = packed_rows(list(galleries.values()))
     parts = {

@@ -12,7 +12,9 @@ const MOST_PICTURES = 4;
 
 const FIRST_CARDS = 4;
 
-const MOST_CHARACTERS = 400;
+const PROMPT_CHARACTERS = 400;
+
+const REPLY_CHARACTERS = 48;
 
 /** `filters` stay in the address, since they decide which sample is the next. */
 export const sampleState = (sample, filters) => ({ view: "sample", ...filters, of: sample.subset, id: sample.id });
@@ -35,7 +37,7 @@ export function scoreOf(sample) {
 
 /** A long reply's end, which is where its answer stands. */
 const Reply = ({ who, label, reply: { text } }) => html`<dt class=${who}>${label}</dt>
-  <dd>${text.length > 90 ? `…${text.slice(-80)}` : text}</dd>`;
+  <dd>${text.length > REPLY_CHARACTERS ? `…${text.slice(-REPLY_CHARACTERS)}` : text}</dd>`;
 
 function Card({ sample, filters }) {
   const [{ prompt, now, before }] = sample.turns;
@@ -53,7 +55,7 @@ function Card({ sample, filters }) {
         ${shown.map(({ picture, alt, illustration }) => html`<${Picture} picture=${picture} alt=${alt} illustration=${illustration} />`)}
       </div>`
     }
-    <p class="prompt">${text.slice(0, MOST_CHARACTERS)}</p>
+    <p class="prompt">${text.slice(0, PROMPT_CHARACTERS)}</p>
     <dl>
       <dt>Truth</dt><dd>${sample.truth}</dd>
       ${before && html`<${Reply} who="before" label="Baseline" reply=${before} />`}

@@ -14,7 +14,8 @@ import { Table } from "./table.js";
 
 function Counts({ gate }) {
   const counts = [
-    ...Object.entries(gate.changes).map(([change, size]) => [size, change, { change }]),
+    [gate.changes.changed, "changed but scored alike", { change: "changed" }],
+    [gate.changes.reworded, "only reworded", { change: "reworded" }],
     ...gate.lists.filter((list) => list.label).map((list) => [list.samples.length, list.label, { only: list.key }]),
   ].filter(([size]) => size);
   return html`<ul id="counts" class="row">
@@ -27,8 +28,11 @@ function Counts({ gate }) {
 
 function Changes({ gate }) {
   const { detectable } = gate.figures[0];
+  const isOwn = (part) => gate.subsets.some(({ name }) => name === part.name);
+  const isWithin = (other) =>
+    other === gate || (other.subsets.length < gate.subsets.length && other.subsets.every(isOwn));
   return html`<${Section} id="forest" title="Change from the baseline">
-    <${Forest} gates=${[gate]} />
+    <${Forest} gates=${report.gates.filter(isWithin)} />
     <${Counts} gate=${gate} />
     ${detectable && html`<p class="faint">An alarm on these samples catches a true drop of ${figure(detectable)} in four runs of five.</p>`}
   <//>`;

@@ -108,7 +108,7 @@ export function SampleView({ state, found }) {
       : html`<span class="faint">${text}</span>`;
   return html`
     <nav class="row" aria-label="Samples">
-      <a href=${link(list)}>Back to the list</a>
+      <a href=${link(list)}>List</a>
       ${stepTo(-1, "previous", "← Previous")}
       ${place >= 0 && html`<span id="place">${count(place + 1)} of ${count(found.length)}</span>`}
       ${stepTo(1, "next", "Next →")}
