@@ -119,7 +119,7 @@ class Tab:
         return self.settled()
 
     def choose(self, name, value):
-        Select(self.find(f"#{name}")).select_by_value(value)
+        Select(self.find(f"#{name}")).select_by_index(self.each(f"#{name} option", "it.value").index(value))
         return self.settled()
 
     def press(self, *keys):
