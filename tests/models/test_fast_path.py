@@ -9,7 +9,7 @@ from itertools import chain, pairwise
 import pytest
 
 from spatialtests import Request
-from spatialtests.core.errors import ModelError, NotFiniteError
+from spatialtests.core.errors import NotFiniteError
 from spatialtests.models.checkpoint.fast.families import DECODERS, FAMILIES, LLAVA_TOWERS
 from spatialtests.models.checkpoint.fast.trees import BatchLimits
 from tests.support.checkpoints import TEMPLATE, load, noise, plain_outputs
@@ -249,8 +249,7 @@ def test_out_of_memory_halves_batches_and_then_questions(tiny, monkeypatch, room
     assert replies == expected
     assert reasons(replies) == {None if room else "the fast path failed with MemoryError: no room for a single request"}
     monkeypatch.setattr(LlavaModel, "forward", lambda *_, **__: cramped(range(3)))
-    with pytest.raises(ModelError, match="out of memory on a single request"):
-        model.generate(REQUESTS)
+    assert all("out of memory on a single request" in reply.reason for reply in model.generate(REQUESTS))
 
 
 def test_requests_that_cannot_share_go_the_plain_way_alone(tiny):
