@@ -1,6 +1,6 @@
 """Has lmms-eval write the logs in fixtures/lmms-eval: its own tasks, on invented rows, against a mock server.
 
-    python -m bench.lmms_eval_logs PYTHON_THAT_HAS_LMMS_EVAL
+python -m bench.lmms_eval_logs PYTHON_THAT_HAS_LMMS_EVAL
 """
 
 import json

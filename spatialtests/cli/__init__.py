@@ -31,11 +31,13 @@ COMMANDS = {
         Command("build-protocol", "build_protocol", "freeze a way to answer a benchmark by drawing"),
     ),
     "Check before a run": (
+        Command("plan", "plan", "say what a run would ask, reuse, download and cost, without asking"),
         Command("check-data", "check_data", "check your own data, and show what a model would be sent"),
         Command("check-judge", "check_judge", "measure a judge on labelled replies"),
         Command("doctor", "doctor", "compare fast, batched and plain replies"),
     ),
     "Read reports": (
+        Command("show", "show", "print one sample: its prompt, media, reply, reading and truth, and the baseline's"),
         Command("compare", "compare", "evaluate one report against another, or show text beside pictures"),
     ),
     "Choose among checkpoints": (
@@ -43,6 +45,7 @@ COMMANDS = {
     ),
     "Keep thresholds, baselines and replies": (
         Command("calibrate", "calibrate", "set the thresholds from a run that you accept"),
+        Command("import", "importing", "turn the replies that lmms-eval or VLMEvalKit saved into a replay file"),
         Command("cache", "cache", "show what the reply cache holds, or prune it"),
     ),
 }  # fmt: skip

@@ -6,19 +6,18 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from spatialtests.answers.form import plainly
-from spatialtests.answers.sample import Medium, Question, Sample
+from spatialtests.answers.sample import Question, Sample
 from spatialtests.benchmarks.custom.forms import FORMS
 from spatialtests.benchmarks.custom.keys import read_declaration
 from spatialtests.benchmarks.custom.samples import UnusableRowsError
 from spatialtests.benchmarks.custom.tables import declarations_in, own_benchmark
 from spatialtests.benchmarks.definition import Rows, slice_values
 from spatialtests.cli.arguments import Arguments, Parser
-from spatialtests.cli.decoding import MediaDecoder, media_of
+from spatialtests.cli.decoding import MediaDecoder, described, media_of
 from spatialtests.cli.output import say
 from spatialtests.cli.selection import gates_named, thresholds_for
 from spatialtests.core.clips import LazyClip
 from spatialtests.core.errors import DataError, ExitCode, UsageError
-from spatialtests.core.images import LazyImage
 from spatialtests.core.printable import listed, shortened
 from spatialtests.core.run_dir import RunDir
 from spatialtests.core.values import one_of, user_path, whole_number
@@ -173,17 +172,10 @@ def _as_sent(sample: Sample) -> Iterator[str]:
     if label != truth:
         truth = f"({truth}) {label}"
     yield f"  sample {shortened(sample.id)}"
-    yield from (f"    {_described(medium)}" for medium in sample.original_questions[0].media)
+    yield from (f"    {described(medium)}" for medium in sample.original_questions[0].media)
     yield from (f"    depth: {depth.name}" for depth in question.depths)
     yield from (f"    > {line}" for line in _with_marks(question).split("\n"))
     yield f"    truth, which is not sent: {shortened(str(truth))}"
-
-
-def _described(medium: Medium) -> str:
-    if isinstance(medium, LazyImage):
-        return f"image: {medium.name} ({medium.size.width} x {medium.size.height})"
-    (width, height), seconds = medium.frames[0].size, medium.timing().duration
-    return f"video: {medium.name} ({len(medium.frames)} frames of {width} x {height}), {seconds:g} s long"
 
 
 def _with_marks(question: Question) -> str:

@@ -47,6 +47,13 @@ def media_of(samples: Sequence[Sample]) -> list[Medium]:
     return list({one.digest: one for sample in samples for asked in sample.questions for one in asked.media}.values())
 
 
+def described(medium: Medium) -> str:
+    if isinstance(medium, LazyImage):
+        return f"image: {medium.name} ({medium.size.width} x {medium.size.height})"
+    (width, height), seconds = medium.frames[0].size, medium.timing().duration
+    return f"video: {medium.name} ({len(medium.frames)} frames of {width} x {height}), {seconds:g} s long"
+
+
 def _decode(clip: LazyClip, frames: int) -> None:
     for frame in clip.sampled(frames).frames:
         frame.decode()

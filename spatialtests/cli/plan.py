@@ -53,7 +53,12 @@ class _Row(NamedTuple):
 
     def cells(self) -> list[str]:
         tokens = (_figure(count, is_estimate=bool(count)) for count in (self.prompt_tokens, self.completion_tokens))
-        return [_figure(self.asked, is_estimate=self.reused is None), _figure(self.reused), *tokens, _time(self.seconds)]
+        return [
+            _figure(self.asked, is_estimate=self.reused is None),
+            _figure(self.reused),
+            *tokens,
+            _time(self.seconds),
+        ]
 
 
 def add_arguments(parser: Parser) -> None:

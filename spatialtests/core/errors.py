@@ -28,12 +28,20 @@ class UsageError(SpatialTestsError):
     """The command line or the thresholds file is wrong (exit code 4)."""
 
 
+class NotFetchedError(UsageError):
+    """A hub model is not in the cache, and the hub is not to be asked."""
+
+
 class RunError(SpatialTestsError):
     """The run broke (exit code 3)."""
 
 
 class DataError(RunError):
     """A benchmark's rows or images are missing or malformed."""
+
+
+class DownloadError(DataError):
+    """A benchmark's data is not in the cache, and cannot be downloaded."""
 
 
 class VideoError(DataError):

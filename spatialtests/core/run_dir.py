@@ -144,6 +144,8 @@ class RunDir:
         """The requests whose replies were scored, cached ones too."""
         self.tokens = SharedSet(folder, "tokens")
         """KEY:PROMPT:COMPLETION, for each request that was sent."""
+        self.batches = SharedSet(folder, "batches")
+        """A line of JSON for each batch that was answered: see running/costs.py."""
         self.failures = SharedValues(folder, "failure", str)
         self.any_failed = SharedFlags(folder, "any-failed")
 

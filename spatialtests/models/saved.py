@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from spatialtests.core.errors import ModelError, UsageError, describe
+from spatialtests.core.errors import ModelError, NotFetchedError, UsageError, describe
 from spatialtests.core.files import read_text
 from spatialtests.core.values import user_path
 from spatialtests.models.fingerprint import MEMO, NEVER_LOADED, PIPELINE_INDEX, fingerprint, stamp
@@ -21,6 +21,8 @@ _USUAL_FOLDERS = re.compile(
     re.IGNORECASE,
 )
 """Names that folders of models often have, and that no publisher on the hub is taken to have."""
+
+_OFFLINE = "HF_HUB_OFFLINE is set, and it is not in the cache"
 
 
 class SavedFolder(BaseModel):
@@ -142,7 +144,7 @@ def locate(spec: str, *, given: str, is_pipeline: bool = False, only: Sequence[s
         return folder if has_weights or only else fetch()
     except Exception as cause:  # Network and disk errors share no base class.
         if reason := _why_absent(cause):
-            raise UsageError(
+            raise (NotFetchedError if reason == _OFFLINE else UsageError)(
                 f"{given} is neither a folder nor a hub model that you can read ({reason}). "
                 "Check the name; a private or gated model needs `hf auth login`."
             ) from cause
@@ -157,6 +159,6 @@ def _why_absent(error: Exception) -> str | None:
     if isinstance(error, HFValidationError):
         return "it is not shaped like a hub id"
     if constants.HF_HUB_OFFLINE:
-        return "HF_HUB_OFFLINE is set, and it is not in the cache"
+        return _OFFLINE
     statuses = (getattr(getattr(link, "response", None), "status_code", None) for link in (error, error.__cause__))
     return next((f"the hub answered {status}" for status in statuses if status in (401, 403, 404)), None)

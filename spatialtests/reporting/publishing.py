@@ -4,10 +4,12 @@ import os
 from pathlib import Path
 
 from spatialtests.core.errors import ExitCode, RunError
+from spatialtests.reporting.earlier_costs import costs_in
 from spatialtests.reporting.markdown import markdown
 from spatialtests.reporting.page.html import page
 from spatialtests.reporting.report import Report
 from spatialtests.reporting.result_store import ResultStore
+from spatialtests.running.costs import costs_of
 
 
 def publish(report: Report, folder: Path, store: ResultStore) -> str:
@@ -16,6 +18,7 @@ def publish(report: Report, folder: Path, store: ResultStore) -> str:
         whereabouts = f"no report was written, since a write failed. Any samples.jsonl in {folder} is an earlier run's."
         report.exit_code = ExitCode.BROKEN
     else:
+        report.costs = costs_in(folder) | costs_of(store.run_dir, model=report.model["spec"])
         galleries = [gallery for gallery in map(store.galleries.get, report.tasks) if gallery]
         try:
             report.write(folder, store, {"report.html": page(report, galleries), "summary.md": markdown(report)})

@@ -15,6 +15,7 @@ from spatialtests.gating.results import EarlyStop, GateResult, Usage
 from spatialtests.models.runtime import main_versions
 from spatialtests.reporting.result_store import ResultStore
 from spatialtests.reporting.stale import remove_earlier_report
+from spatialtests.running.costs import Cost
 from spatialtests.running.provenance import Tokens
 
 OwnTestOutcome = Literal["pass", "fail", "error", "skipped"]
@@ -52,6 +53,8 @@ class Report(BaseModel):
     """The tokens of the requests that were asked."""
     judge: Usage | None = None
     """The requests to the judges, and their tokens."""
+    costs: dict[str, Cost] = {}
+    """By task: what it cost in this run, or else in the last run to this folder that asked it."""
     gates: dict[str, GateResult]
     not_run: list[str]
     """Gates in the thresholds file that were deselected, or left when the run was stopped."""

@@ -1,5 +1,6 @@
 """Settles jobs: asks the model, and stores each reply or failure where every process finds it."""
 
+import time
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
@@ -9,6 +10,7 @@ from spatialtests.core.records import NoReply, Receipt, Reply, Request
 from spatialtests.core.run_dir import RunDir
 from spatialtests.core.sharing import shared
 from spatialtests.models.model import Batching, Model, ask_each
+from spatialtests.running.costs import note_batch
 from spatialtests.running.device_faults import DeviceFaults, spoilt_every_time
 from spatialtests.running.lazy_model import MAX_ATTEMPTS, explain
 from spatialtests.running.reply_cache import ReplyCache
@@ -88,6 +90,7 @@ class Asker:
     def _ask_batch(self, model: Model, batch: Sequence[tuple[Job, Request]]) -> None:
         jobs = [job for job, _ in batch]
         self._run_dir.asked.add(job.key for job in jobs)
+        began = time.time()
         try:
             with self._faults.noting([job.key for job in jobs]):
                 if self._until_readable:
@@ -100,6 +103,7 @@ class Asker:
             reason = f"the model failed on its batch: {explain(error, self._arguments)}"
         else:
             self._store(jobs, replies)
+            note_batch(self._run_dir, jobs, replies, began=began)
             return
         # Out here the exception has let go of the batch's memory.
         self._retry_apart(model, jobs, reason)

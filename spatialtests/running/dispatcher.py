@@ -111,6 +111,11 @@ class Dispatcher:
         missing = len(self._asker.unsettled(jobs)) + len(self._unsettled_second_tries(jobs))
         return len(self._jobs) - missing, missing
 
+    def looked_up(self) -> list[tuple[Job, bool]]:
+        """Each request and whether it is cached, with the second tries that cached replies call for. It asks none."""
+        self.count_cached()
+        return [(job, job.key in self._asker.settled) for job in (*self._jobs.values(), *self._second_tries.values())]
+
     def complete(self, tasks: set[str]) -> None:
         """Return once every request of these tasks is settled, here or by another process."""
         units = [unit for unit in self._units if unit.tasks & tasks]

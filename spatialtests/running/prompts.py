@@ -49,6 +49,10 @@ class PromptBuilder:
         return {"depth": task.settings.depth, **versions, **pointing, **drawing}
 
     def build(self, task: Task, samples: Sequence[Sample]) -> list[Sample]:
+        worded, recording = self._worded(task, samples), self.model.recording
+        return [recording.as_asked(task.name, sample) for sample in worded] if recording else worded
+
+    def _worded(self, task: Task, samples: Sequence[Sample]) -> list[Sample]:
         convention = convention_for(task, self.model)
         samples = [_with_frames(sample, task) if sample.has_video else sample for sample in samples]
 

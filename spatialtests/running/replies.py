@@ -16,6 +16,7 @@ from spatialtests.running.dispatcher import Dispatcher
 from spatialtests.running.lazy_model import Host
 from spatialtests.running.reply_cache import ReplyCache
 from spatialtests.running.task import Task
+from spatialtests.running.units import Job
 
 Replies = Sequence[Reply | NoReply]
 """The reply to each question of each of a task's samples, in their order."""
@@ -69,6 +70,11 @@ class LiveReplies:
     def count_cached(self) -> tuple[int, int]:
         counts = [dispatcher.count_cached() for dispatcher in self._dispatchers.values()]
         return sum(cached for cached, _ in counts), sum(missing for _, missing in counts)
+
+    def looked_up(self) -> list[tuple[Job, bool]]:
+        """Each distinct request that is planned, and whether it is cached."""
+        found = {job.key: (job, cached) for one in self._dispatchers.values() for job, cached in one.looked_up()}
+        return list(found.values())
 
     def collect(self, tasks: Sequence[Task]) -> Mapping[str, Replies]:
         waiting = {task.name: task for task in tasks if task.name not in self._collected}

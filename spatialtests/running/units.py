@@ -49,6 +49,11 @@ class Job:
         return bool(self.spare_thinking_budget) and lacked_room_to_think(reply, is_served=self.is_served)
 
     @property
+    def counts_for(self) -> str:
+        """The one task among whose requests it is counted."""
+        return min(self.tasks, default="")
+
+    @property
     def images(self) -> tuple[str, ...]:
         return tuple(image.digest for image in self.question.images)
 

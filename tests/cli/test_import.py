@@ -81,7 +81,13 @@ def sheet(name, rows):
 
 def counting_row(index, options=("2", "0", "1", "3"), answer="B", prediction="B", thing="mug"):
     cells = dict(zip("ABCD", options, strict=True))
-    return {"index": index, "question": f"How many {thing}s are there?", **cells, "answer": answer, "prediction": prediction}
+    return {
+        "index": index,
+        "question": f"How many {thing}s are there?",
+        **cells,
+        "answer": answer,
+        "prediction": prediction,
+    }
 
 
 @pytest.mark.parametrize("task", IDS)
@@ -183,7 +189,11 @@ def swapped_and_renumbered(rows):
 @pytest.mark.parametrize(
     ("task", "change", "message"),
     [
-        (DEPTH, with_first(target="(B)"), "line 1: blink/relative_depth val_Relative_Depth_1 has its question, but the"),
+        (
+            DEPTH,
+            with_first(target="(B)"),
+            "line 1: blink/relative_depth val_Relative_Depth_1 has its question, but the",
+        ),
         (DEPTH, with_first(blink_acc={"id": "test_7"}), "no sample has the id test_7"),
         (COUNTING, reworded("mugs", "jugs"), "val_Counting_1 has another question"),
         (COUNTING, reworded("(D) 3", "(D) 4"), "has its question, but other options"),
@@ -250,7 +260,7 @@ def test_of_a_circular_sheet_the_benchmarks_own_order_is_kept(imported):
 def test_a_workbook_as_pandas_writes_it(imported):
     """Its cells are numbers where they look like one, and its last two rows are failures."""
     assert imported(FIXTURES / "vlmevalkit/Old-7B_BLINK.xlsx")[0] == 0
-    assert [line["reply"] for line in written()] == ["B", "1", "=A1 <b>C</b>", "A", None, None]
+    assert [line["reply"] for line in written()] == ["B", "1", "<b>C</b> & more", "A", None, None]
 
 
 def test_your_own_data_by_the_gates_name(command):

@@ -127,7 +127,14 @@ def _sat(thing, answers):
 
 def _vsi(number, kind, question, truth, options=None):
     room = {"dataset": "scannet", "scene_name": "room"}
-    return {"id": number, **room, "question_type": kind, "question": question, "ground_truth": truth, "options": options}
+    return {
+        "id": number,
+        **room,
+        "question_type": kind,
+        "question": question,
+        "ground_truth": truth,
+        "options": options,
+    }
 
 
 def _where2place(number, thing):

@@ -8,7 +8,7 @@ from typing import Any
 from spatialtests.benchmarks.loading.archives import ARCHIVES
 from spatialtests.benchmarks.loading.folders import DataFolder
 from spatialtests.benchmarks.loading.tables import Table, class_names_in, records_of
-from spatialtests.core.errors import DataError, describe
+from spatialtests.core.errors import DownloadError, describe
 
 _COMMIT = re.compile("[0-9a-f]{40}")
 
@@ -38,11 +38,11 @@ def download_repository(repository: str, *files: str, benchmark: str, revision: 
         folder = Path(snapshot_download(repository, repo_type="dataset", revision=revision, allow_patterns=patterns))
     except Exception as cause:  # Network and disk errors share no base class.
         problem = f"cannot download {repository}: {describe(cause).rstrip('.')}"
-        raise DataError(f"{problem}. {_OFFLINE_FIX.format(benchmark)}") from cause
+        raise DownloadError(f"{problem}. {_OFFLINE_FIX.format(benchmark)}") from cause
     # Offline, the folder comes back with whichever files an earlier download wanted.
     found = [path.relative_to(folder).as_posix() for path in folder.rglob("*")] if files else []
     if missing := [pattern for pattern in files if not any(fnmatchcase(name, pattern) for name in found)]:
-        raise DataError(f"the download of {repository} has no {missing[0]}. {_OFFLINE_FIX.format(benchmark)}")
+        raise DownloadError(f"the download of {repository} has no {missing[0]}. {_OFFLINE_FIX.format(benchmark)}")
     return folder
 
 
@@ -57,12 +57,12 @@ def load_from_hub(
     try:
         dataset = datasets.load_dataset(repository, config, split=split, revision=revision)
     except Exception as cause:  # Network, disk and format errors share no base class.
-        raise DataError(f"cannot load {origin}: {describe(cause).rstrip('.')}. {offline_fix}") from cause
+        raise DownloadError(f"cannot load {origin}: {describe(cause).rstrip('.')}. {offline_fix}") from cause
 
     used = _revision_of(dataset) or revision
     # Offline, `datasets` serves whichever revision it cached last.
     if revision and _COMMIT.fullmatch(revision) and used != revision:
-        raise DataError(f"{origin} is pinned to {revision}, but only {used} is in the cache. {offline_fix}")
+        raise DownloadError(f"{origin} is pinned to {revision}, but only {used} is in the cache. {offline_fix}")
 
     def fetch(column: str, row: int) -> Any:
         return dataset.data.column(column)[row]

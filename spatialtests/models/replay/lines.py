@@ -40,6 +40,8 @@ class RecordedLine:
     protocol: str | None
     asked: Mapping[str, Any]
     """What a run's own line says of its sample's images and question."""
+    prompts: tuple[str, ...]
+    """What another harness asked, for each reply. Empty unless `spatialtests import` wrote the line."""
 
     def other_data(self, sample: Sample, prompt_version: int) -> str | None:
         """What the line was asked on, if not this sample. Under another prompt version, a new wording is ours."""
@@ -99,8 +101,9 @@ def _line(record: Mapping[str, Any], number: int, place: str) -> RecordedLine:
     depth, protocol = (texts.get(key) if "format" in record else None for key in ("depth", "protocol"))
     drawn = texts.get("interface", "").lower() == PICTURE or any(isinstance(reply, Path) for reply in replies)
     asked = {key: record[key] for key in _OF_THE_DATA if "format" in record and record.get(key)}
+    prompts = tuple(str(entry["prompt"]) for entry in entries if "harness" in record and "prompt" in entry)
     return RecordedLine(
-        number, replies, orders is None, pointing, depth, "format" in record, verdicts, drawn, protocol, asked
+        number, replies, orders is None, pointing, depth, "format" in record, verdicts, drawn, protocol, asked, prompts
     )
 
 

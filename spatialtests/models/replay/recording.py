@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -51,6 +52,17 @@ class Recording:
     def draws(self, gate: str) -> bool:
         """Whether the gate's replies were asked for as pictures."""
         return gate_name(gate) in self._drawn_gates
+
+    def as_asked(self, gate: str, sample: Sample) -> Sample:
+        """The sample in the words of the harness that asked it, so that no baseline passes those off as ours."""
+        line = self._lines.get((gate_name(gate), sample.id.strip()))
+        if line is None or len(line.prompts) != len(sample.questions):
+            return sample
+        pairs = zip(sample.questions, line.prompts, strict=True)
+        questions = tuple(
+            one if one.prompt == text else replace(one, content=(*one.media, text)) for one, text in pairs
+        )
+        return replace(sample, questions=questions, original=sample.original or sample)
 
     def replies(
         self, gate: str, sample: Sample, *, depth: str = NO_DEPTH, protocol: str | None = None, prompt_version: int = 1

@@ -81,7 +81,9 @@ def _by_order(fits: _Fits) -> dict[SavedRow, Fit]:
     for row in filter(paired.__contains__, fits):
         passes[paired[row].candidate.gate, _rotation(paired[row])].append(row)
     for rows in passes.values():
-        is_in_order = all(paired[one].candidate.position < paired[two].candidate.position for one, two in pairwise(rows))
+        is_in_order = all(
+            paired[one].candidate.position < paired[two].candidate.position for one, two in pairwise(rows)
+        )
         groups = Counter(tuple(fits[row]) for row in rows).values()
         luck = math.exp(sum(math.lgamma(size + 1) for size in groups) - math.lgamma(len(rows) + 1))
         if is_in_order and luck <= _LUCK:
