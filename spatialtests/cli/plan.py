@@ -125,7 +125,7 @@ def _on_downloads(downloads: Sequence[Download]) -> str:
 def _on_costs(found: Forecast, rows: Mapping[str, _Row], costs: Mapping[str, Cost]) -> Iterator[str]:
     asking = [task for task, row in rows.items() if row.asked != 0 and not found.is_recorded]
     if models := sorted({costs[task].model for task in asking if task in costs}):
-        yield f"~ Time and tokens are estimated from {listed(models, _NAMED)}, and leave out loading the model and data."
+        yield f"~ Time and tokens are estimated from {listed(models, _NAMED)}, without loading the model and data."
     if unmeasured := [task for task in asking if task not in costs]:
         yield f"No earlier run has measured {listed(unmeasured, _NAMED)}. A run with --limit=16 is enough for that."
     most = sum(requests.most_tokens for requests in found.requests.values())

@@ -174,6 +174,22 @@ def test_point_bench_is_matched_by_its_words_since_its_logged_ids_are_not_ours(c
     assert {line["id"]: line["reply"] for line in written()} == {"cup.png": "cup", "cup lid.png": "cup lid"}
 
 
+def test_the_category_tells_apart_rows_that_two_subsets_word_alike(command):
+    kinds = ("spatial", "affordable")
+    write_point_bench(Path("data"), [point_bench_row(kind, kind, user_input="Point to it.") for kind in kinds])
+    rows = [{"question": "Point to it.", "category": kind, "prediction": kind} for kind in kinds]
+    assert command("import", sheet("Old_PointBench.tsv", rows), "--data=point_bench=data", "--coordinates=unit")[0] == 0
+    assert all(line["id"] == f"{line['reply']}.png" for line in written())
+
+
+@pytest.mark.parametrize("options", ["A: red box B: blue box", "(A) red box (B) blue box", "in red, or in blue"])
+def test_a_question_that_runs_into_its_options_or_its_instruction(command, options):
+    question = f"Name the larger one {options} Please answer directly with only the letter."
+    write_table(Path("data/test.parquet"), [TABLES["erqa"].rows[0] | {"question": question}])
+    log = write_lines(Path("samples_erqa.jsonl"), [read_lines(log_of("erqa"))[0] | {"input": question}])
+    assert command("import", log, "--data=erqa=data")[0] == 0
+
+
 def with_first(**changes):
     return lambda rows: [rows[0] | changes, *rows[1:]]
 
@@ -192,7 +208,7 @@ def swapped_and_renumbered(rows):
         (
             DEPTH,
             with_first(target="(B)"),
-            "line 1: blink/relative_depth val_Relative_Depth_1 has its question, but the",
+            "line 1: blink/relative_depth val_Relative_Depth_1 has its question",
         ),
         (DEPTH, with_first(blink_acc={"id": "test_7"}), "no sample has the id test_7"),
         (COUNTING, reworded("mugs", "jugs"), "val_Counting_1 has another question"),

@@ -16,13 +16,16 @@ from spatialtests.answers.places.targets import Target
 from spatialtests.answers.sample import Sample
 from spatialtests.core.printable import shortened
 from spatialtests.core.regions import Shape
-from spatialtests.models.replay.harnesses.prompts import before_the_options, clauses, options_in, plain_option
+from spatialtests.models.replay.harnesses.prompts import (
+    before_the_options,
+    clauses,
+    options_in,
+    plain_option,
+    without_instruction,
+)
 from spatialtests.models.replay.harnesses.rows import SavedRow
 
 _LETTER = re.compile(r"(?:<answer>)?\s*\(?([A-Z])(?:[.:)].*|\s*</answer>)?", re.DOTALL)
-
-_INSTRUCTION = re.compile("Answer yes or no|Your answer should be|Please answer directly")
-"""Some benchmarks' questions end in one, which a harness may replace."""
 
 _ROTATION = re.compile("-[123]$")
 """How 3DSRBench's ids end in the rows that rotate a question's options."""
@@ -47,8 +50,8 @@ class Candidate:
         """The clauses of each text that stands for its question, whatever instructions a harness puts around it."""
         asked = self.sample.questions[0]
         texts = [getattr(asked.form, "question", ""), *asked.parts.values(), before_the_options(asked.prompt)]
-        bare = (_INSTRUCTION.split(text)[0] for text in texts if text)
-        return {clauses(text) for text in bare if clauses(text).strip()} or {clauses(asked.prompt)}
+        found = {clauses(without_instruction(text)) for text in texts} - {clauses("")}
+        return found if any(wording in self.prompts[0] for wording in found) else {*found, self.prompts[0]}
 
     @cached_property
     def prompts(self) -> list[str]:
@@ -111,7 +114,7 @@ class Candidates:
             return f"no sample has the question in {shortened(row.prompt, 100)!r}"
         checked = list(map(asked.fit_of, candidates))
         if fits := [fit for fit in checked if isinstance(fit, Fit)]:
-            return fits
+            return [fit for fit in fits if fit.candidate.gate.endswith(f"/{row.category}")] or fits
         misfits = (misfit for misfit in checked if isinstance(misfit, Misfit))
         return max(misfits, key=lambda misfit: misfit.is_of_the_truth).reason
 

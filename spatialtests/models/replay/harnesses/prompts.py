@@ -7,8 +7,11 @@ from spatialtests.benchmarks.loading.choices import choice_in
 
 _IMAGE_MARK = re.compile(r"<image[ _]?[0-9]*>")
 
-_BREAK = re.compile(r"[.?!:;\n]|(?=your answer should be)|, you should point|^locate | in this image and output")
-"""The ends of clauses, and the words that some pointing tasks join to a question without any."""
+_INSTRUCTION = "answer yes or no|your answer should be|please answer directly"
+"""Some benchmarks' questions end in one, which a harness may replace."""
+
+_BREAK = re.compile(rf"[.?!:;\n]|(?={_INSTRUCTION})|, you should point|^locate | in this image and output")
+"""The ends of clauses, and the words that some tasks join to a question without any."""
 
 _OPTION_LINE = re.compile(r"\s*(?:(?:Choices|Options):)?\s*\(?([A-Z])[.:)]\s*(.*)")
 
@@ -25,6 +28,10 @@ def clauses(text: str) -> str:
     """
     parts = ("".join(part.split()) for part in _BREAK.split(_IMAGE_MARK.sub("", text.casefold())))
     return "".join(f"\n{part}" for part in parts if part) + "\n"
+
+
+def without_instruction(question: str) -> str:
+    return re.split(_INSTRUCTION, question, maxsplit=1, flags=re.IGNORECASE)[0]
 
 
 def plain_option(option: str) -> str:

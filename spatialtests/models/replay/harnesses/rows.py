@@ -42,6 +42,8 @@ class SavedRow:
     """The benchmark's own id, if the harness saved it."""
     number: int | None
     """The harness's count of the rows, which may or may not be ours."""
+    category: str = ""
+    """What may be the name of its subset."""
 
 
 def read_rows(path: Path) -> list[SavedRow]:
@@ -77,11 +79,12 @@ def _of_lmms_eval(record: Mapping[str, Any], place: str) -> SavedRow:
     # The data's own columns are not saved, but many a task copies the id into what it gives its metrics.
     metrics = [value for value in record.values() if isinstance(value, dict)]
     row_id = next((plain_id(metric[key]) for key in _ID_KEYS for metric in metrics if key in metric), None)
+    category = next((plain_name(str(metric["category"])) for metric in metrics if "category" in metric), "")
     truth = str(record["target"])
     if "embspatial_acc" in record and truth in ("0", "1", "2", "3"):  # This task alone counts its options.
         truth = ascii_uppercase[int(truth)]
     number = record["doc_id"] if type(record["doc_id"]) is int else None
-    return SavedRow(LMMS_EVAL, place, str(record["input"]), truth, _unless_failed(reply), row_id, number)
+    return SavedRow(LMMS_EVAL, place, str(record["input"]), truth, _unless_failed(reply), row_id, number, category)
 
 
 def _of_vlmevalkit(record: Mapping[str, Any], place: str, *, is_in_a_workbook: bool) -> SavedRow:
@@ -93,7 +96,8 @@ def _of_vlmevalkit(record: Mapping[str, Any], place: str, *, is_in_a_workbook: b
     ids = [*(plain_id(cells.get(key, "")) for key in _ID_KEYS), index if number is None else ""]
     was_cut = is_in_a_workbook and len(reply) >= _FULL_CELL
     kept = None if was_cut else _unless_failed(reply)
-    return SavedRow(VLMEVALKIT, place, prompt, truth, kept, next(filter(None, ids), None), number)
+    row_id, category = next(filter(None, ids), None), plain_name(cells.get("category", ""))
+    return SavedRow(VLMEVALKIT, place, prompt, truth, kept, row_id, number, category)
 
 
 def _text(cell: object) -> str:
