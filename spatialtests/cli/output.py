@@ -15,7 +15,11 @@ def say(*lines: str) -> None:
 
 
 def write_json(path: Path, content: object) -> None:
+    write_text(path, f"{json.dumps(content, indent=2)}\n")
+
+
+def write_text(path: Path, text: str) -> None:
     try:
-        write_atomically(path, [json.dumps(content, indent=2), "\n"])
+        write_atomically(path, [text])
     except OSError as cause:
         raise RunError(f"cannot write {path}: {cause.strerror}. Name another file.") from cause

@@ -118,9 +118,9 @@ def _count(setup: RunSetup, gates: Sequence[Gate], found: Forecast) -> RunPlan:
 
     def enter(task: Task, data: TaskData) -> None:
         if model.is_recorded:
-            found.requests[task.name] = Requests(asked=sum(len(sample.questions) for sample in data.to_ask))
+            found.requests[task.name] = Requests(asked=sum(len(sample.questions) for sample in data.samples))
         else:
-            replies.plan(task, data.to_ask, data.ids)
+            replies.plan(task, data.samples, data.ids)
             found.requests[task.name] = Requests()
 
     graders = Graders(cache=cache, run_dir=run_dir)
@@ -148,7 +148,7 @@ def _needs_a_download(task: Task) -> bool:
 def _estimate(task: Task, found: Forecast) -> None:
     """Count a task's questions without the cache, or else take the published size of its data."""
     try:
-        samples = task.rows_among(task.benchmark.load(task.subset, task.source)).samples
+        samples = task.benchmark.load(task.subset, task.source).limited(task.settings.limit).samples
         asked = map(PROBES[task.probe].apply, samples) if task.probe else samples
         count: int | None = sum(len(sample.questions) for sample in asked)
     except DownloadError:

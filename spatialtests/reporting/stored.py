@@ -144,7 +144,15 @@ class StoredRun:
 
 
 def read_run(named: Path) -> StoredRun:
-    """Read a report, given its folder or its report.json."""
+    """Read a report with its samples, given its folder or its report.json."""
+    path, report, model = read_report(named)
+    if any(result.stopped for result in report.gates.values()):
+        raise UsageError(f"{path.parent} is of a run that stopped early, whose scores are biased. Run it in full.")
+    return StoredRun(path.parent, report, model, _read_samples(path.with_name("samples.jsonl")))
+
+
+def read_report(named: Path) -> tuple[Path, Report, ModelIdentity]:
+    """Read report.json alone. Returns its path, its content and its model."""
     path = named / "report.json" if named.is_dir() else named
     earlier = path.parent / EARLIER["report.json"]
     if not path.is_file() and earlier.is_file():
@@ -163,9 +171,7 @@ def read_run(named: Path) -> StoredRun:
         model = ModelIdentity.model_validate(report.model)
     except ValidationError as error:
         raise UsageError(f"{path} is not a report ({first_problem(error)}). {_FIX}") from None
-    if any(result.stopped for result in report.gates.values()):
-        raise UsageError(f"{path.parent} is of a run that stopped early, whose scores are biased. Run it in full.")
-    return StoredRun(path.parent, report, model, _read_samples(path.with_name("samples.jsonl")))
+    return path, report, model
 
 
 def _read_samples(path: Path) -> dict[str, dict[str, StoredSample]]:

@@ -92,7 +92,8 @@ def counting_row(index, options=("2", "0", "1", "3"), answer="B", prediction="B"
 
 @pytest.mark.parametrize("task", IDS)
 def test_each_row_of_a_log_goes_to_the_sample_that_it_was_made_from(imported, task):
-    assert imported(log_of(task))[0] == 0
+    frame = ["--coordinates=unit"] if task == "refspatial_location" else []  # Its invented prompt names none.
+    assert imported(log_of(task), *frame)[0] == 0
     found = {
         int(order["source"].rpartition(" ")[2]): f"{line['gate'].partition('/')[2]} {line['id']}"
         for line in written()
@@ -162,7 +163,7 @@ def test_a_frame_that_the_prompt_does_not_name_must_be_given(imported):
 
 
 def test_point_bench_is_matched_by_its_words_since_its_logged_ids_are_not_ours(command):
-    rows = [point_bench_row(f"{name}.png", "spatial", user_input=f"Point to the {name}") for name in ("cup", "cup lid")]
+    rows = [point_bench_row(name, "spatial", user_input=f"Point to the {name}") for name in ("cup", "cup lid")]
     write_point_bench(Path("data"), rows)
     suffix = "Your answer should be formatted as tuples. The coordinates should be integers between 0 and 999."
     log = [

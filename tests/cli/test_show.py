@@ -8,14 +8,21 @@ import pytest
 from PIL import Image
 
 from tests.support.layouts import picture, read_lines, sphere_row
-from tests.support.releases import GATE, TABLE, answers
+from tests.support.releases import GATE, answers
 
 FORMATS = Path(__file__).parents[1] / "formats"
 
+TABLE = "[sphere.size_only]\nmin_samples = 1\n"
+
+
+@pytest.fixture(autouse=True)
+def _few_rows(releases):
+    releases.write_rows(releases.rows[:12])
+
 
 def test_a_sample_beside_its_baseline_with_its_image(report, releases, command):
-    releases.accept(answers())
-    report("new", answers(broken=1))
+    releases.accept(answers(), TABLE)
+    report("new", answers(broken=1), TABLE)
     code, output = command("show", "new", GATE, "0", "--save=shown")
     assert code == 0
     lines = [" ".join(line.split()) for line in output.splitlines()]
@@ -30,8 +37,8 @@ def test_a_sample_beside_its_baseline_with_its_image(report, releases, command):
 
 
 def test_other_images_under_the_same_id_are_not_shown_as_the_samples(report, releases, command):
-    report("new", answers())
-    releases.write_rows([sphere_row(0, photo="another"), *releases.rows[1:]])
+    report("new", answers(), TABLE)
+    releases.write_rows([sphere_row(0, photo="another"), *releases.rows[1:12]])
     code, output = command("show", "new", GATE, "0")
     assert code == 0
     assert "the data has other images under that id" in output
@@ -39,13 +46,13 @@ def test_other_images_under_the_same_id_are_not_shown_as_the_samples(report, rel
 
 
 def test_a_reply_stays_text(report, command):
-    report("new", ["\x1b[2J[bold]left[/bold]\rtruth     right\nscore     1", *answers()[1:]])
+    report("new", ["\x1b[2J[bold]left[/bold]\rtruth     right\nscore     1", *answers()[1:]], TABLE)
     output = command("show", "new", GATE, "0")[1]
     assert "| \\x1b[2J[bold]left[/bold]\\rtruth     right\n          | score     1\n" in output
 
 
 def test_a_sample_that_got_no_reply_shows_why(report, command):
-    report("new", [None, *answers()[1:]])
+    report("new", [None, *answers()[1:]], TABLE)
     code, output = command("show", "new", GATE, "0")
     assert code == 0
     assert "has no line for this id" in output
@@ -66,14 +73,14 @@ def test_an_id_as_a_pool_or_a_benchmark_gives_it(report, command, gate, row):
     ],
 )
 def test_what_the_report_lacks_is_a_usage_error(report, command, gate, row, message):
-    report("new", answers(), limit=8)
+    report("new", answers(), TABLE, limit=8)
     code, output = command("show", "new", gate, row)
     assert code == 4
     assert message in output
 
 
 def test_a_run_that_stopped_early(report, command):
-    path = report("new", answers()) / "report.json"
+    path = report("new", answers(), TABLE) / "report.json"
     stopped = json.loads(path.read_text())
     stopped["gates"][GATE]["stopped"] = stopped["stopped_early"] = True
     path.write_text(json.dumps(stopped))
