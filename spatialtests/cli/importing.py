@@ -123,9 +123,11 @@ def _table(imported: Sequence[ImportedSample], samples: Mapping[str, Sequence[Sa
 
 def _remarks(imported: Sequence[ImportedSample], samples: Mapping[str, Sequence[Sample]]) -> Iterator[str]:
     if failed := [str(one.candidate) for one in imported if one.has_failed]:
-        yield f"WARNING: a request failed, or its reply was lost, for {listed(failed, _NAMED)}. Replaying is an error."
+        yield f"WARNING: a request failed, or its reply was lost, for {listed(failed, _NAMED)}."
     if short := [gate for gate, part in _by_gate(imported).items() if len(part) < len(samples[gate])]:
-        yield f"WARNING: the files lack samples of {listed(short, _NAMED)}. Replaying those is an error."
+        yield f"WARNING: the files lack samples of {listed(short, _NAMED)}."
+    if failed or short:
+        yield "A gate that needs a sample without a reply ends in an error. Have the harness ask it, or exclude it."
     if count := sum(one.is_relettered for one in imported):
         yield f"{count} replies were to options in another order. Each is kept as the answer that it stands for."
     if count := sum(one.unused for one in imported):

@@ -77,12 +77,13 @@ def run(given: Arguments) -> int:
     path, report, model = read_report(given.folder)
     line = _find(path.with_name("samples.jsonl"), report, plain_name(given.gate), given.id)
     say(f"{line.gate}, sample {shortened(line.id)}, from {shortened(str(model))}", "")
-    say(*_media(line, report, given), *_field("slices", _pairs(line.slices)))
     turns = line.replies or [line]
     for number, turn in enumerate(turns, start=1):
-        heading = ["", f"order {number} of {len(turns)}"] if len(turns) > 1 else []
-        say(*heading, *_turn(turn, path.parent))
-    say("", *_field("truth", _value(line.truth)), *_score(line), "", *_baseline(line, report, len(turns)))
+        heading = [f"order {number} of {len(turns)}"] if len(turns) > 1 else []
+        say(*heading, *_turn(turn, path.parent), "")
+    say(*_field("truth", _value(line.truth)), *_score(line), *_field("slices", _pairs(line.slices)), "")
+    say(*_baseline(line, report, len(turns)), "")
+    say(*_media(line, report, given))  # Last, since reading the data may take a while.
     return ExitCode.PASSED
 
 

@@ -12,7 +12,7 @@ from spatialtests.running.costs import costs_of
 from tests.support.chat_server import completion
 from tests.support.harness_data import TABLES, write_table
 from tests.support.hub import LATEST, hub_in_this_process
-from tests.support.layouts import write_lines
+from tests.support.layouts import picture, write_lines
 from tests.support.project import SCRIPTED
 
 VERSIONED = "--model-version=1"
@@ -137,6 +137,17 @@ def test_it_says_what_it_does_not_count(project, plan):
     assert list(planned["subsets"]) == ["blink/counting"]
     assert "This model's replies are not cached" in output
     assert "These are the figures of a full run" in output
+
+
+def test_neither_a_depth_model_nor_a_judge_is_loaded(project, plan):
+    project.pytester.mkdir("depth").joinpath("config.json").write_text('{"model_type": "depth_pro"}')
+    write_lines(project.path / "rows.jsonl", [{"image": "0.png", "question": "What is it?", "answer": "a cup"}])
+    (project.path / "0.png").write_bytes(picture(0))
+    project.thresholds('[lab.names]\nfile = "rows.jsonl"\nform = "text"')
+    code, output, planned = plan("--depth=depth", SCRIPTED.replace("--model", "--judge"))
+    assert (code, planned["asked"], project.loads) == (0, 1, [])
+    assert "Not counted: the judge's requests for lab/names" in output
+    assert "Not counted: estimating depth for lab/names" in output
 
 
 def test_without_a_model_the_requests_are_counted_and_the_cache_is_unknown(plan, command, project, monkeypatch):

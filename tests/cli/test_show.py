@@ -27,9 +27,9 @@ def test_a_sample_beside_its_baseline_with_its_image(report, releases, command):
     assert code == 0
     lines = [" ".join(line.split()) for line in output.splitlines()]
     assert lines[0].startswith("sphere/size_only, sample 0, from replay:")
-    assert lines[2].startswith("media image: ")
+    assert lines[-2].startswith("media image: ")
     assert any(line.startswith("prompt | Where is thing 0?") for line in lines)
-    ours, theirs = lines[: lines.index("truth left")], lines[-4:]
+    ours, theirs = lines[: lines.index("truth left")], lines[-7:-3]
     assert {"reply | right", "read as right"} <= set(ours)
     assert theirs == ["reply | left", "read as left", "score 1", "change broke"]
     Path("expected.png").write_bytes(picture(releases.rows[0]["metadata"]["source_img_id"]))
@@ -93,7 +93,7 @@ def test_every_gate_of_a_released_format(command, samples, monkeypatch):
     shutil.copytree(samples.parents[1], "copy")
     monkeypatch.chdir("copy")
     for gate, line in {line["gate"]: line for line in read_lines(samples)}.items():
-        code, output = command("show", samples.parent.name, gate, line["id"])
+        code, output = command("show", samples.parent.name, gate, line["id"], "--data=ir3d=absent")
         assert code == 0
         assert line["prompt"].splitlines()[0].rstrip() in output
         assert (line["reply"]["picture"] if isinstance(line["reply"], dict) else line["reply"][:20]) in output
