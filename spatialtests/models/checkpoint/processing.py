@@ -59,6 +59,7 @@ class Processing:
         self._check_chat_settings()
         self.tokenizer = processor.tokenizer
         _pad_on_the_left(self.tokenizer)
+        self.decode_grounding = getattr(processor, "post_process_grounding", None)
         self._takes_video = video.takes_video(processor) and not arguments.frames_as_images
 
     def shows_as_video(self, request: Request) -> bool:
@@ -217,6 +218,8 @@ def _names_in(template: str) -> set[str]:
 
 class TextProcessing:
     """The tokenizer and chat template of a checkpoint that takes text alone."""
+
+    decode_grounding = None
 
     def __init__(self, tokenizer: Any, arguments: CheckpointArguments, folder: Path) -> None:
         if strays := sorted(arguments.for_processor):
