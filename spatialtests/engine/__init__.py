@@ -29,8 +29,10 @@ def run_gates(
     if not thresholds.gates:
         raise UsageError(f"{thresholds.path} lists no gate. Add one, such as [tabletop.size_easy].")
     gates = list(thresholds.gates.values())
-    update = {"updating": update_baseline, "forcing": force_update, "extending": extend_baseline}
-    with set_up(thresholds, **update) as setup, guarding_exit():
+    with (
+        set_up(thresholds, updating=update_baseline, forcing=force_update, extending=extend_baseline) as setup,
+        guarding_exit(),
+    ):
         setup.check(gates)
         with closing(ModelUnderTest(setup, gates)) as model:
             outcome = finish(setup, {gate.name: model.result_of(gate) for gate in gates})
