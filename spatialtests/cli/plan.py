@@ -65,6 +65,7 @@ def add_arguments(parser: Parser) -> None:
     parser.add_gates()
     parser.add_settings(*(option.name for option in OPTIONS_BY_KEY.values()))
     parser.add_argument("--snapshot-update", action="store_true", help="plan a run that makes the baseline")
+    parser.add_argument("--extend-baseline", action="store_true", help="plan a run that asks only what that lacks")
     parser.add_argument(
         "--like", metavar="REPORT", action="append", default=[], help="an earlier run to estimate time and tokens from"
     )
@@ -77,7 +78,7 @@ def run(given: Arguments) -> int:
     costs = costs_in(settings.report or thresholds_path(None).with_name(DEFAULT_REPORT))
     for named in given.like:
         costs |= read_report(Path(named))[1].costs
-    found = forecast(thresholds, gates, updating=given.snapshot_update)
+    found = forecast(thresholds, gates, updating=given.snapshot_update, extending=given.extend_baseline)
     costs = {} if found.is_recorded else {task: costs[task] for task in found.requests if task in costs}
 
     rows = {task: _Row.of(requests, costs.get(task)) for task, requests in sorted(found.requests.items())}

@@ -57,8 +57,8 @@ class Forecast:
     is_recorded: bool = False
 
 
-def forecast(thresholds: ThresholdsFile, gates: Sequence[Gate], **updating: bool) -> Forecast:
-    """Raises what the run would be refused with. `updating` is as for `set_up`."""
+def forecast(thresholds: ThresholdsFile, gates: Sequence[Gate], *, updating: bool, extending: bool) -> Forecast:
+    """Raises what the run would be refused with. The options are `--snapshot-update` and `--extend-baseline`."""
     with offline():
         absent = _absent_models(thresholds, gates)
         found = Forecast(downloads=list(map(Download, absent)))
@@ -66,7 +66,7 @@ def forecast(thresholds: ThresholdsFile, gates: Sequence[Gate], **updating: bool
         if thresholds.settings.model is None:
             waiting = {gate.name: gate for gate in gates}
         if ready := [gate for gate in gates if gate.name not in waiting]:
-            with set_up(thresholds, **updating) as setup:
+            with set_up(thresholds, updating=updating, extending=extending) as setup:
                 setup.check(ready)
                 plan = _count(setup, ready, found)
             for gate in (gate for gate in ready if plan.problems(gate)):
@@ -83,7 +83,7 @@ def forecast(thresholds: ThresholdsFile, gates: Sequence[Gate], **updating: bool
 def _absent_models(thresholds: ThresholdsFile, gates: Sequence[Gate]) -> dict[str, list[Gate]]:
     """The hub models that have yet to be downloaded, each with the gates that need it."""
     finders: dict[str, Callable[[], object]] = {}
-    needed_by = defaultdict(list)
+    needed_by = defaultdict[str, list[Gate]](list)
     if model := thresholds.settings.model:
         finders[model], needed_by[model] = partial(resolve_model, thresholds), list(gates)
     for gate in gates:
@@ -118,9 +118,9 @@ def _count(setup: RunSetup, gates: Sequence[Gate], found: Forecast) -> RunPlan:
 
     def enter(task: Task, data: TaskData) -> None:
         if model.is_recorded:
-            found.requests[task.name] = Requests(asked=sum(len(sample.questions) for sample in data.samples))
+            found.requests[task.name] = Requests(asked=sum(len(sample.questions) for sample in data.to_ask))
         else:
-            replies.plan(task, data.samples, data.ids)
+            replies.plan(task, data.to_ask, data.ids)
             found.requests[task.name] = Requests()
 
     graders = Graders(cache=cache, run_dir=run_dir)

@@ -66,6 +66,15 @@ def test_second_tries_in_the_cache_are_counted_as_the_run_does(project, plan):
     assert counts(planned) == counts(project.report) == (0, 7)
 
 
+def test_an_extension_counts_only_the_new_rows_that_are_not_excluded(project, plan):
+    project.run_here(VERSIONED, "--snapshot-update")
+    project.blink("counting", "AABBAB")
+    project.thresholds('[blink.counting]\nexclude = { counting_5 = "blurred" }')
+    planned = plan(VERSIONED, "--extend-baseline")[2]
+    project.run_here(VERSIONED, "--extend-baseline")
+    assert counts(planned) == counts(project.report) == (1, 0)
+
+
 def test_a_recording_is_counted_as_the_run_does(project, plan):
     write_lines(project.path / "old.jsonl", [{"gate": "blink/jigsaw", "id": "jigsaw_0", "reply": "A"}])
     planned = plan("--model=replay:old.jsonl")[2]

@@ -79,6 +79,11 @@ def test_what_the_report_lacks_is_a_usage_error(report, command, gate, row, mess
     assert message in output
 
 
+def test_an_excluded_sample_shows_its_reason(report, command):
+    report("new", answers(), f'{TABLE}exclude = {{ 3 = "the label is wrong" }}')
+    assert "is excluded: the label is wrong" in command("show", "new", GATE, "3")[1]
+
+
 def test_a_run_that_stopped_early(report, command):
     path = report("new", answers(), TABLE) / "report.json"
     stopped = json.loads(path.read_text())
