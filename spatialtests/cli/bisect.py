@@ -54,6 +54,13 @@ def _gate(name: str, thresholds: ThresholdsFile) -> Gate:
     gate, *others = gates = listed_gates(thresholds, [name])
     if others:
         raise UsageError(f"{name} has {len(gates)} gates. Name one of: {', '.join(one.name for one in gates)}.")
+    if gate.is_waived:
+        raise UsageError(f"{thresholds.path} waives {gate.name}, so no model can block. Take the waiver out.")
+    if gate.is_undersized:
+        raise UsageError(
+            f"the limit leaves {gate.name} fewer samples than it was calibrated for, so its floors and margins would "
+            "go unchecked. Raise the limit, or choose a smaller tier with --tier."
+        )
     if all(threshold.figure == SAMPLES for threshold in gate.thresholds):
         raise UsageError(
             f"{thresholds.path} sets no threshold on {gate.name}, so no model can block. Add one, such as "

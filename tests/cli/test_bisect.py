@@ -124,6 +124,8 @@ def test_a_first_model_that_blocks_is_compared_with_the_baseline(releases, comma
         ("", "lab/near", "./missing", "missing"),
         ("[tabletop.size_easy]", "tabletop/size_easy", spec("g1"), "no model can block"),
         ("[tabletop.size_easy]\n[tabletop.size_hard]", "tabletop", spec("g1"), "Name one of"),
+        ('waive = { until = 2999-01-01, reason = "known" }', "lab/near", spec("g1"), "waives lab/near"),
+        ("max_proven_drop = 0\nmin_samples = 60\n[settings]\nlimit = 9", "lab/near", spec("g1"), "calibrated for"),
         ("max_drop = 0.2", "lab/near", spec("g1"), "need a baseline"),
     ],
 )

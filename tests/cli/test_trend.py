@@ -114,6 +114,13 @@ def test_runs_that_are_not_like_the_others_are_marked_and_kept(releases, report,
     assert set(re.findall(r'class="score" d="(.*?)"', page)) == {""}
 
 
+def test_a_waiver_and_an_exclusion_show_with_their_reasons(report, trend):
+    exemptions = 'waive = { until = 2999-01-01, reason = "ROB-1" }\nexclude = { "3" = "blurred" }'
+    (row,), _, _ = trend(report("waived", answers(20), f"{FLOOR}\n{exemptions}"))
+    assert (row["verdict"], row["first_break"]) == ("waived", "0")
+    assert row["marks"] == f"waived: {GATE} until 2999-01-01, ROB-1; excluded: 3, blurred"
+
+
 def test_steps_order_one_training_run_and_dates_any_other(copies, trend):
     late = copies("a", "v6/checkpoint-900", finished="2026-03-01T12:00:00+00:00")
     early = copies("b", "v6/checkpoint-80", finished="2026-03-02T12:00:00+00:00")

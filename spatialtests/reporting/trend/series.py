@@ -88,7 +88,12 @@ class Entry:
             return [NOT_RUN]
         if self.result.error:
             return [f"error: {self.result.error}"]
-        return [*filter(None, [self.result.partial]), *map(str, self.differences)]
+        exemptions = [
+            *(f"waived: {one.gate} until {one.until}, {one.reason}" for one in self.result.waivers if not one.expired),
+            *(f"excluded: {sample}, {reason}" for sample, reason in self.result.excluded.items()),
+            *(["undersized: only its alarms were checked"] if self.result.undersized else []),
+        ]
+        return [*filter(None, [self.result.partial]), *exemptions, *map(str, self.differences)]
 
 
 @dataclass(frozen=True)
