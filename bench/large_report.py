@@ -101,6 +101,13 @@ def write_page(folder, size, words):
         return time.process_time() - began
 
 
+def cpu_time(browser):
+    """The seconds that the page's thread has worked. A busy machine changes those less than the time on the clock."""
+    browser.execute_cdp_cmd("Performance.enable", {})
+    metrics = browser.execute_cdp_cmd("Performance.getMetrics", {})["metrics"]
+    return next(metric["value"] for metric in metrics if metric["name"] == "ThreadTime")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--samples", type=int, default=100_000)
@@ -117,12 +124,14 @@ def main():
                 openings.append(browser.execute_async_script(TIME_THE_OPENING) / 1000)
             print(f"usable after {statistics.median(openings):.2f} s, and at worst {max(openings):.2f} s")
             for field, value in FILTERS:
-                times = []
+                times, work = [], []
                 for _ in range(REPEATS):
                     tab.open(folder, view="samples")
+                    began = cpu_time(browser)
                     times.append(browser.execute_async_script(TIME_A_FILTER, field, value))
+                    work.append(cpu_time(browser) - began)
                 took = f"{statistics.median(times):.0f} ms, and at worst {max(times):.0f} ms"
-                print(f"{field}={value}: {tab.text('#count')} in {took}")
+                print(f"{field}={value}: {tab.text('#count')} in {took} ({1000 * max(work):.0f} ms of CPU time)")
             print(*tab.texts("#left-out"), f"load average: {os.getloadavg()[0]:.1f}", sep="\n")
 
 

@@ -177,6 +177,25 @@ def test_a_partial_gate_says_why_and_doubt_that_only_warns_says_so(tab, releases
     assert tab.texts(".reasons li")[-1] == "It is partial: with a limit of 60, it was asked 60 of its 198 samples."
 
 
+def test_a_waiver_exclusions_and_changed_data_are_shown_with_their_samples(tab, releases):
+    releases.accept(answers())
+    rows = [*releases.rows, sphere_row(198)]
+    rows[3] = rows[3] | {"answer": "right"}
+    releases.write_rows(rows)
+    waiver = 'waive = { until = 2999-01-01, reason = "<b>ROB-1" }'
+    (releases.folder / "thresholds.toml").write_text(
+        f'{TABLE}accuracy = 0.9\nexclude = {{ 7 = "<i>blurred" }}\n{waiver}'
+    )
+    tab.open(write_report(releases.folder, "report", releases.recording(answers(size=199))))
+    assert tab.text("#gates .badge") == "waived"
+    assert tab.text("#outcome").endswith("sphere/size_only fell short under a waiver, and that does not block.")
+    assert "The waiver of sphere/size_only lasts until 2999-01-01: <b>ROB-1" in tab.texts(".reasons li")
+    assert tab.click("#gates a").texts("#excluded tbody :is(th, td)") == ["7", "<i>blurred"]
+    assert tab.click("#counts a", "1 not compared").texts(".card .id") == ["198"]
+    tab.back().click("#counts a", "1 relabelled").click(".card a")
+    assert "Its label was left, and is right." in tab.text("#outcome")
+
+
 def own_report(folder, rows, name="report", **options):
     """For a model whose replies are cached. It counts 2, which is a row's truth unless it has another."""
     write_lines(folder / "rows.jsonl", [{"answer": 2, **row} for row in rows])

@@ -19,8 +19,8 @@ from spatialtests.reporting.page.sample_rows import with_shorter_texts
 
 MAX_ROWS = 100_000
 
-MAX_PACKED_MEGABYTES = 12
-"""The rows' part of the page."""
+MAX_PACKED_MEGABYTES = 18
+"""The most that the rows take of the page. Thumbnails get what they leave, and can also lie beside it."""
 
 MAX_UNPACKED_MEGABYTES = 50
 """This keeps the page quick to open and to search."""

@@ -11,9 +11,25 @@ const turnOf = ([label, prompt, now, before]) => ({
   before: before && replyOf(before),
 });
 
-async function unpacked(base64) {
-  const packed = await fetch(`data:application/gzip;base64,${base64}`);
-  return new Response(packed.body.pipeThrough(new DecompressionStream("gzip"))).json();
+function bytesOf(base64) {
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length);
+  for (let place = 0; place < text.length; place++) bytes[place] = text.charCodeAt(place);
+  return bytes;
+}
+
+function unpacked(base64) {
+  const packed = new Response(bytesOf(base64)).body;
+  return new Response(packed.pipeThrough(new DecompressionStream("gzip"))).json();
+}
+
+const groups = new Map();
+
+/** Samples that no filter from a list can tell apart share one group, so that it is tested once for all of them. */
+function groupOf(subset, changes, results, slices) {
+  const key = `${subset}\0${changes}\0${results}\0${slices.join("\0")}`;
+  if (!groups.has(key)) groups.set(key, { subset, changes, results, slices });
+  return groups.get(key);
 }
 
 /** The rows' fields stand in the order of `SampleRow` in sample_rows.py. */
@@ -31,6 +47,7 @@ function samplesOf({ subset, rows, illustrations }) {
     slices,
     measures,
     turns: turns.map(turnOf),
+    group: groupOf(subset, changes, results, slices),
     illustration: byId.get(id),
   }));
 }

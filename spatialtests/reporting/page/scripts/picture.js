@@ -67,7 +67,7 @@ export function Picture({ picture, alt, illustration, hidden = [], large = false
     return failed.length > 0 && html`<p class="absent">This picture is in a file that is not beside the page.</p>`;
   }
   return html`<div class="picture" style=${{ "--aspect": picture.size[0] / picture.size[1] }}>
-    <img key=${path} src=${sourceOf(path)} alt=${alt} onError=${() => setFailed([...failed, path])} />
+    <img key=${path} src=${sourceOf(path)} alt=${alt} decoding="async" onError=${() => setFailed([...failed, path])} />
     ${illustration && html`<${Layers} illustration=${illustration} size=${picture.size} hidden=${hidden} />`}
   </div>`;
 }

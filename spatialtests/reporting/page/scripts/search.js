@@ -6,12 +6,12 @@ export const NOT_RIGHT = "not right";
 
 export const FILTERS = ["gate", "only", "subset", "change", "result", "slice", "q"];
 
-/** For each filter that is chosen from a list, the values that a sample has. */
+/** For each filter that is chosen from a list, the values that a group of samples has. */
 const FACETS = {
-  subset: (sample) => [sample.subset],
-  change: (sample) => sample.changes,
-  result: (sample) => (sample.results.includes("right") ? sample.results : [...sample.results, NOT_RIGHT]),
-  slice: (sample) => sample.slices,
+  subset: (group) => [group.subset],
+  change: (group) => group.changes,
+  result: (group) => (group.results.includes("right") ? group.results : [...group.results, NOT_RIGHT]),
+  slice: (group) => group.slices,
 };
 
 export const filtersIn = (state) => Object.fromEntries(FILTERS.map((name) => [name, state[name]]));
@@ -50,15 +50,18 @@ function faceted(candidates, state) {
     counts: new Map(),
   }));
   const chosen = facets.filter((facet) => facet.accepts);
-  const found = [];
-  for (const sample of candidates) {
-    const missed = chosen.filter((facet) => !facet.accepts(facet.valuesOf(sample)));
+  const sizes = new Map();
+  for (const { group } of candidates) sizes.set(group, (sizes.get(group) ?? 0) + 1);
+  const accepted = new Set();
+  for (const [group, size] of sizes) {
+    const missed = chosen.filter((facet) => !facet.accepts(facet.valuesOf(group)));
     if (missed.length > 1) continue;
-    if (!missed.length) found.push(sample);
+    if (!missed.length) accepted.add(group);
     for (const { valuesOf, counts } of missed.length ? missed : facets) {
-      for (const value of valuesOf(sample)) counts.set(value, (counts.get(value) ?? 0) + 1);
+      for (const value of valuesOf(group)) counts.set(value, (counts.get(value) ?? 0) + size);
     }
   }
+  const found = chosen.length ? candidates.filter(({ group }) => accepted.has(group)) : candidates;
   return { found, counts: Object.fromEntries(facets.map(({ name, counts }) => [name, counts])) };
 }
 
