@@ -10,7 +10,7 @@ import { html } from "./html.js";
 import { Overview } from "./overview.js";
 import { SampleView } from "./sample.js";
 import { SamplesView } from "./samples.js";
-import { filtersIn, search } from "./search.js";
+import { filtersIn, prepareSearch, search } from "./search.js";
 
 const VIEWS = new Map(Object.entries({ gate: GateView, samples: SamplesView, sample: SampleView, run: RunView }));
 
@@ -44,3 +44,4 @@ function Page() {
 
 document.getElementById("plain").remove();
 render(html`<${Page} />`, document.getElementById("page"));
+requestAnimationFrame(() => setTimeout(prepareSearch));

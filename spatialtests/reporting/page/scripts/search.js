@@ -4,7 +4,9 @@ import { gateNamed, samples } from "./data.js";
 
 export const NOT_RIGHT = "not right";
 
-export const FILTERS = ["gate", "only", "subset", "change", "result", "slice", "q"];
+const PREPARED_AT_ONCE = 2000;
+
+const FILTERS = ["gate", "only", "subset", "change", "result", "slice", "q"];
 
 /** For each filter that is chosen from a list, the values that a group of samples has. */
 const FACETS = {
@@ -27,12 +29,23 @@ function inGate(name, only) {
   };
 }
 
-function withText(text) {
-  const pattern = new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i");
-  const has = (part) => typeof part === "string" && pattern.test(part);
-  const inReply = (reply) => reply && (has(reply.text) || has(reply.judge));
-  const inTurn = (turn) => turn.prompt.some(has) || inReply(turn.now) || inReply(turn.before);
-  return (sample) => has(sample.id) || has(sample.truth) || sample.turns.some(inTurn);
+/** All of a sample's text that a search looks at, in lower case. */
+function wordsOf(sample) {
+  const inReply = (reply) => [reply?.text, reply?.judge];
+  const inTurn = ({ prompt, now, before }) => [
+    ...prompt.filter((part) => part.length),
+    ...inReply(now),
+    ...inReply(before),
+  ];
+  sample.words ??= [sample.id, sample.truth, ...sample.turns.flatMap(inTurn)].join("\n").toLowerCase();
+  return sample.words;
+}
+
+/** Makes the samples' words in steps between other work, so that neither opening nor the first search waits for that. */
+export function prepareSearch(first = 0) {
+  const next = first + PREPARED_AT_ONCE;
+  samples.slice(first, next).forEach(wordsOf);
+  if (next < samples.length) setTimeout(prepareSearch, 0, next);
 }
 
 /** A threshold's slice may join several, as in "light=dim,room=hall". */
@@ -70,7 +83,9 @@ export function search(state) {
   const text = state.q?.trim();
   const ofGate = state.gate ? samples.filter(inGate(state.gate, state.only)) : samples;
   if (!text) return faceted(ofGate, state);
-  const { found, counts } = faceted(ofGate.filter(withText(text)), state);
+  const wanted = text.toLowerCase();
+  const withText = ofGate.filter((sample) => wordsOf(sample).includes(wanted));
+  const { found, counts } = faceted(withText, state);
   const isExact = (sample) => sample.id === text;
   return { found: found.filter(isExact).concat(found.filter((sample) => !isExact(sample))), counts };
 }
