@@ -22,15 +22,13 @@ nav:
       - how-to/install.md
       - how-to/connect-a-model.md
       - how-to/gate-a-training-checkpoint.md
-<<<<<<< HEAD
       - how-to/move-from-another-harness.md
-=======
       - how-to/choose-a-checkpoint.md
->>>>>>> main
       - how-to/choose-gates.md
       - how-to/gate-in-ci.md
       - how-to/investigate-a-block.md
       - how-to/accept-a-release.md
+      - how-to/change-the-data.md
       - how-to/stop-early.md
       - how-to/check-a-quantised-model.md
       - how-to/gate-your-own-data.md

@@ -148,7 +148,7 @@ def _needs_a_download(task: Task) -> bool:
 def _estimate(task: Task, found: Forecast) -> None:
     """Count a task's questions without the cache, or else take the published size of its data."""
     try:
-        samples = task.benchmark.load(task.subset, task.source).limited(task.settings.limit).samples
+        samples = task.rows_among(task.benchmark.load(task.subset, task.source)).samples
         asked = map(PROBES[task.probe].apply, samples) if task.probe else samples
         count: int | None = sum(len(sample.questions) for sample in asked)
     except DownloadError:
