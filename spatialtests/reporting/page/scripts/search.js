@@ -4,14 +4,16 @@ import { gateNamed, samples } from "./data.js";
 
 export const NOT_RIGHT = "not right";
 
-export const FILTERS = ["gate", "only", "subset", "change", "result", "slice", "q"];
+const PREPARED_AT_ONCE = 2000;
 
-/** For each filter that is chosen from a list, the values that a sample has. */
+const FILTERS = ["gate", "only", "subset", "change", "result", "slice", "q"];
+
+/** For each filter that is chosen from a list, the values that a group of samples has. */
 const FACETS = {
-  subset: (sample) => [sample.subset],
-  change: (sample) => sample.changes,
-  result: (sample) => (sample.results.includes("right") ? sample.results : [...sample.results, NOT_RIGHT]),
-  slice: (sample) => sample.slices,
+  subset: (group) => [group.subset],
+  change: (group) => group.changes,
+  result: (group) => (group.results.includes("right") ? group.results : [...group.results, NOT_RIGHT]),
+  slice: (group) => group.slices,
 };
 
 export const filtersIn = (state) => Object.fromEntries(FILTERS.map((name) => [name, state[name]]));
@@ -27,12 +29,23 @@ function inGate(name, only) {
   };
 }
 
-function withText(text) {
-  const pattern = new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i");
-  const has = (part) => typeof part === "string" && pattern.test(part);
-  const inReply = (reply) => reply && (has(reply.text) || has(reply.judge));
-  const inTurn = (turn) => turn.prompt.some(has) || inReply(turn.now) || inReply(turn.before);
-  return (sample) => has(sample.id) || has(sample.truth) || sample.turns.some(inTurn);
+/** All of a sample's text that a search looks at, in lower case. */
+function wordsOf(sample) {
+  const inReply = (reply) => [reply?.text, reply?.judge];
+  const inTurn = ({ prompt, now, before }) => [
+    ...prompt.filter((part) => part.length),
+    ...inReply(now),
+    ...inReply(before),
+  ];
+  sample.words ??= [sample.id, sample.truth, ...sample.turns.flatMap(inTurn)].join("\n").toLowerCase();
+  return sample.words;
+}
+
+/** Makes the samples' words in steps between other work, so that neither opening nor the first search waits for that. */
+export function prepareSearch(first = 0) {
+  const next = first + PREPARED_AT_ONCE;
+  samples.slice(first, next).forEach(wordsOf);
+  if (next < samples.length) setTimeout(prepareSearch, 0, next);
 }
 
 /** A threshold's slice may join several, as in "light=dim,room=hall". */
@@ -50,15 +63,18 @@ function faceted(candidates, state) {
     counts: new Map(),
   }));
   const chosen = facets.filter((facet) => facet.accepts);
-  const found = [];
-  for (const sample of candidates) {
-    const missed = chosen.filter((facet) => !facet.accepts(facet.valuesOf(sample)));
+  const sizes = new Map();
+  for (const { group } of candidates) sizes.set(group, (sizes.get(group) ?? 0) + 1);
+  const accepted = new Set();
+  for (const [group, size] of sizes) {
+    const missed = chosen.filter((facet) => !facet.accepts(facet.valuesOf(group)));
     if (missed.length > 1) continue;
-    if (!missed.length) found.push(sample);
+    if (!missed.length) accepted.add(group);
     for (const { valuesOf, counts } of missed.length ? missed : facets) {
-      for (const value of valuesOf(sample)) counts.set(value, (counts.get(value) ?? 0) + 1);
+      for (const value of valuesOf(group)) counts.set(value, (counts.get(value) ?? 0) + size);
     }
   }
+  const found = chosen.length ? candidates.filter(({ group }) => accepted.has(group)) : candidates;
   return { found, counts: Object.fromEntries(facets.map(({ name, counts }) => [name, counts])) };
 }
 
@@ -67,7 +83,9 @@ export function search(state) {
   const text = state.q?.trim();
   const ofGate = state.gate ? samples.filter(inGate(state.gate, state.only)) : samples;
   if (!text) return faceted(ofGate, state);
-  const { found, counts } = faceted(ofGate.filter(withText(text)), state);
+  const wanted = text.toLowerCase();
+  const withText = ofGate.filter((sample) => wordsOf(sample).includes(wanted));
+  const { found, counts } = faceted(withText, state);
   const isExact = (sample) => sample.id === text;
   return { found: found.filter(isExact).concat(found.filter((sample) => !isExact(sample))), counts };
 }
