@@ -52,6 +52,7 @@ nav:
       - reference/models.md
       - reference/families.md
       - reference/vllm.md
+      - reference/video.md
       - reference/running.md
       - reference/ray.md
       - reference/depth.md
