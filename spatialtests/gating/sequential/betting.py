@@ -49,13 +49,13 @@ class BettingTest:
         Every sum runs on from the last, so the result does not depend on how the photos are split among calls.
         """
         numbers = np.arange(self._seen + 1, self._seen + len(losses) + 1)
-        sums, squares = np.cumsum([self._sum, *losses]), np.cumsum([self._squares, *losses**2])
+        sums, squares = np.append(self._sum, losses).cumsum(), np.append(self._squares, losses**2).cumsum()
         if self._inequality.is_on_the_mean:
             value, mean, top = self._with_replacement(losses, numbers)
         else:
             value, mean, top = self._without_replacement(losses, numbers, sums[:-1], squares[:-1])
         gains = np.divide(mean - value, top - mean, out=np.zeros(len(losses)), where=mean < top)
-        log_wealth = np.cumsum([self._log_wealth, *np.log1p(np.outer(gains, _BETS))], axis=0)
+        log_wealth = np.vstack([self._log_wealth, np.log1p(np.outer(gains, _BETS))]).cumsum(axis=0)
         is_proven = (mean > top) | (np.logaddexp.reduce(log_wealth[1:], axis=1) >= self._wanted)
         self._seen, self._sum, self._squares = self._seen + len(losses), sums[-1], squares[-1]
         self._log_wealth = log_wealth[-1]
