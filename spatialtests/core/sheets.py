@@ -92,7 +92,9 @@ def _workbook(path: Path, wanted: Wanted, error: _Error, chosen: str | None) -> 
     try:
         book = CalamineWorkbook.from_path(path)
         names = [name for name in book.sheet_names if chosen is None or plain_name(name) == plain_name(chosen)]
-        grids = {name: list(enumerate(_grid(book.get_sheet_by_name(name)), start=1)) for name in names}
+        merged = path.suffix.lower() != ".ods"  # Calamine refuses to look for merged cells there.
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=merged) for name in names}
+        grids = {name: list(enumerate(_grid(sheet, merged=merged), start=1)) for name, sheet in sheets.items()}
     except (CalamineError, OSError) as cause:
         raise error(f"cannot read {path} as a workbook: {cause}. Save it again, without a password.") from None
     if not grids:
@@ -109,10 +111,10 @@ def _workbook(path: Path, wanted: Wanted, error: _Error, chosen: str | None) -> 
     return Sheet(list(_records(rows, heads, path, error, fix="Name that column.")))
 
 
-def _grid(sheet: "CalamineSheet") -> list[list[Any]]:
+def _grid(sheet: "CalamineSheet", *, merged: bool) -> list[list[Any]]:
     """The cells, with a merged one in each row that it spans, unless that row has nothing of its own."""
     grid = sheet.to_python(skip_empty_area=False)
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges if merged else ():
         for row in grid[top + 1 : bottom + 1]:
             if left < len(row) and any(cell != "" for cell in row):
                 row[left] = grid[top][left]

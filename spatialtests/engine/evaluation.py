@@ -54,7 +54,7 @@ class Evaluation:
     @property
     def scores(self) -> dict[str, float]:
         """The figures of each gate that has any, as a logger takes them, under names like `blink/counting/accuracy`."""
-        scores = {}
+        scores: dict[str, float] = {}
         for name, result in self.gates.items():
             if result.metrics:
                 scores |= {f"{name}/{figure}": one.value for figure, one in (result.metrics | result.shares).items()}

@@ -92,7 +92,7 @@ def _begin_run(config: pytest.Config, collection: GateCollection) -> None:
 
     lifetime = ExitStack()
     config.add_cleanup(lifetime.close)
-    setup = lifetime.enter_context(set_up(thresholds, **_update_options(config)))
+    setup = lifetime.enter_context(set_up(thresholds, model=None, **_update_options(config)))
     _add_runner(config, collection, setup)
     controller = Controller(config, collection, setup, report_folder=report_folder)
     config.pluginmanager.register(controller, "spatialtests-controller")

@@ -95,12 +95,13 @@ def test_slices_come_from_the_data_and_a_misspelt_one_costs_no_inference(tmp_pat
     assert not watched
 
 
-def test_a_baseline_shows_what_broke_and_refuses_a_changed_label(tmp_path):
+def test_a_baseline_shows_what_broke_and_is_scored_by_a_changed_label(tmp_path):
     table, rows = 'form = "measurement"\nidentical = true', [{"answer": "1 m"}, {"answer": "2 m"}]
     assert gate(tmp_path, table, rows, ["1 m", "2 m"], update=True).snapshot
     assert gate(tmp_path, table, rows, ["100 cm", "2 m"]).verdict == "pass"
     assert gate(tmp_path, table, rows, ["1 m", "3 m"]).baseline.broke == ["1"]
-    assert "the label changed" in gate(tmp_path, table, [rows[0], {"answer": "3 m"}], ["1 m", "3 m"]).error
+    compared = gate(tmp_path, table, [rows[0], {"answer": "3 m"}], ["1 m", "3 m"]).baseline
+    assert (list(compared.relabelled), compared.fixed, compared.broke) == (["1"], ["1"], [])
 
 
 def test_the_model_gets_the_images_in_order_and_a_variant_shares_the_data(tmp_path, watched):

@@ -5,6 +5,7 @@ import json
 import shutil
 from datetime import date
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import openpyxl
@@ -334,6 +335,17 @@ def test_a_merged_cell_counts_in_each_of_its_rows(tmp_path):
     samples = loaded(tmp_path, f'{COUNT}\nslices = ["site"]', name="rows.xlsx")
     assert shown(samples) == ["a", "a", "b"]
     assert [one.slices["site"] for one in samples] == ["north", "north", "unset"]
+
+
+def test_an_opendocument_workbook(tmp_path):
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    rows = (("image", "question", "answer"), ("a.png", "Cups?", "2"))
+    table = "".join(f"<table:table-row>{''.join(map(cell.format, row))}</table:table-row>" for row in rows)
+    with ZipFile(tmp_path / "rows.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr("content.xml", f'<office:body><table:table table:name="One">{table}</table:table></office:body>')
+    assert [sample.truth for sample in loaded(tmp_path, COUNT, name="rows.ods")] == [2]
 
 
 def test_a_workbook_as_data_and_as_a_recording(tmp_path):

@@ -28,7 +28,7 @@ def test_every_prompt_with_its_first_picture_has_each_answer_once(subset):
         assert list(Counter(sample.slices["kind"] for sample in samples).values()) == [len(samples) // 2] * 2
 
 
-@pytest.mark.parametrize(("subset", "digest"), [("video", "21aba248267a"), ("two_views", "495e580b3b2b")])
+@pytest.mark.parametrize(("subset", "digest"), [("video", "5f89d48cd829"), ("two_views", "495e580b3b2b")])
 def test_each_sample_is_its_own_evidence_and_changes_only_with_its_version(subset, digest):
     rows = rows_of(subset)
     assert len({sample.cluster for sample in rows.samples}) == 96

@@ -294,7 +294,7 @@ def test_a_bad_request_costs_only_the_replies_on_its_image(tiny, tmp_path):
 def test_large_photos_are_handed_over_a_few_at_a_time(tiny, tmp_path, monkeypatch):
     sizes = []
     write_sphere(tmp_path, "size_only", [sphere_row(row, photo=1 + row) for row in range(5)])
-    monkeypatch.setattr("spatialtests.running.asking._PIXELS_PER_CALL", 2 * 24 * 16)
+    monkeypatch.setattr("spatialtests.running.requests._PIXELS_PER_CALL", 2 * 24 * 16)
     spy(monkeypatch, "replies", lambda prefills, *_: sizes.append(sum(map(len, prefills))))
     run(tmp_path, "[sphere.size_only]", tiny("llava"), model_arg=CPU, max_new_tokens=1)
     assert sizes == [2, 2, 1]

@@ -19,6 +19,7 @@ GATES = """
 [settings]
 limit = 3
 max_new_tokens = 12
+profile = "generic"
 [tabletop.size_easy]
 accuracy = 0.6
 [tabletop.location]

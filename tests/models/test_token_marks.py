@@ -32,7 +32,7 @@ def model(tmp_path_factory):
 
 def decoded(model, text, prompt="assistant:"):
     tokens = [model._tokenizer.encode(one, add_special_tokens=False) for one in (prompt, text)]
-    return model._reply(Completion(*tokens, None))
+    return model._reply(Request(prompt, (), 99), Completion(*tokens, None))
 
 
 @pytest.mark.parametrize(

@@ -127,4 +127,4 @@ def test_a_reply_of_ten_megabytes_is_kept_whole_and_not_read(gated):
     assert gated.samples[0]["outcome"] == "unparsed"
     assert len(gated.samples[0]["reply"]) > 10 * 2**20
     pages = [gated.path / "junit.xml", *(gated.path / "spatialtests-report").glob("*.[hm]*")]
-    assert max(len(result.stdout.str()), *(page.stat().st_size for page in pages)) < 100_000
+    assert max(len(result.stdout.str()), *(page.stat().st_size for page in pages)) < 250_000

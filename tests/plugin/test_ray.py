@@ -48,7 +48,7 @@ def start(project, *arguments, **model_arguments):
 
 def stored(project, cache):
     entries = {path.name: path.read_text() for path in project.path.glob(f"{cache}/replies/*/*")}
-    return project.report | {"finished": None, "costs": None}, project.samples, project.junit, entries
+    return project.report | {"finished": None, "costs": None, "command": None}, project.samples, project.junit, entries
 
 
 def test_batches_verdicts_reports_and_cache_are_those_of_a_local_run(project, ray):

@@ -22,7 +22,7 @@ def selected(select: object, gates: Sequence[Gate], place: str) -> list[Gate]:
     expressions = select if isinstance(select, list) else [select]
     if not all(isinstance(expression, str) for expression in expressions):
         raise UsageError(f'{place}: expected names in quotes, as in ["blink/counting", "tabletop"].')
-    names = {name for expression in expressions for name in _chosen_by(expression, gates, place)}
+    names = {name for expression in expressions for name in _chosen_by(str(expression), gates, place)}
     if not names:
         raise UsageError(f"{place}: it chooses no gate. To choose all of them, leave it out.")
     return [gate for gate in gates if gate.name in names]

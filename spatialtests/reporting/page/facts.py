@@ -76,11 +76,11 @@ def _on_settings(now: Provenance, before: BaselineProvenance | None) -> tuple[Fa
         return {"prompt": asked.prompt or "the benchmark's own", **settings, **now.model_dump(include=_USED_ON_BOTH)}
 
     own = now.model_dump(include=_NOT_IN_A_SNAPSHOT)
-    return _compared(facts(Conditions.of(now)) | own, before and facts(before), unrecorded=own)
+    return _compared(facts(Conditions.of(now)) | own, facts(before) if before else None, unrecorded=own)
 
 
 def _on_data(now: Provenance, before: BaselineProvenance | None) -> tuple[Fact, ...]:
-    then = before and before.model_dump(include=set(_OF_THE_DATA))
+    then = before.model_dump(include=set(_OF_THE_DATA)) if before else None
     return _compared(now.model_dump(include={"data_origin", *_OF_THE_DATA}), then, unrecorded=["data_origin"])
 
 

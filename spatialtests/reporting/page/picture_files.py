@@ -12,9 +12,10 @@ import numpy as np
 from PIL import Image, ImageDraw
 from pydantic import BaseModel
 
-from spatialtests.core.clips import LazyClip, chosen
+from spatialtests.core.clips import LazyClip
 from spatialtests.core.errors import DataError, RunError
 from spatialtests.core.files import replacing
+from spatialtests.core.frames import chosen
 from spatialtests.core.geometry import Size
 from spatialtests.core.hashing import digest_of
 from spatialtests.core.images import LazyImage
