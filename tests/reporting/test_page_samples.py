@@ -177,6 +177,13 @@ def test_a_partial_gate_says_why_and_doubt_that_only_warns_says_so(tab, releases
     assert tab.texts(".reasons li")[-1] == "It is partial: with a limit of 60, it was asked 60 of its 198 samples."
 
 
+def test_equal_scores_are_rounded_alike(tab, releases):
+    releases.write_rows(releases.rows[:16])
+    releases.accept(answers(13, size=16), f"{TABLE}min_samples = 16")
+    tab.open(write_report(releases.folder, "report", releases.recording(answers(13, size=16))))
+    assert tab.texts("#gates td:is([data-label=Score], [data-label=Baseline]) a") == ["0.812", "0.812"]
+
+
 def test_a_waiver_exclusions_and_changed_data_are_shown_with_their_samples(tab, releases):
     releases.accept(answers())
     rows = [*releases.rows, sphere_row(198)]

@@ -25,7 +25,7 @@ export const Reasons = ({ gate }) => html`<ul class="reasons">
   )}
 </ul>`;
 
-/** Each row is a figure as overview.py gives it. `name` has the first column's label and cell. */
+/** Each row is a figure as gates.py gives it. `name` has the first column's label and cell. */
 export function Scores({ label, rows, name, below }) {
   const any = (key) => rows.some((row) => row[key] !== null);
   const columns = [
