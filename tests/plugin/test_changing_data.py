@@ -52,6 +52,33 @@ def test_a_corrected_label_counts_for_both_models(gate, project, calibrated, cap
     assert "1 broke; broke: 20" in compared
 
 
+def test_scrambled_labels_do_not_let_a_model_that_guesses_pass(gate, project):
+    assert gate("--snapshot-update", "--report=accepted", keys="max_drop = 0.3").ret == 0
+    swapped = {"left": "right", "right": "left"}
+
+    def scrambled(rows):
+        cells = [row.split(",") for row in rows[:50]]
+        return [*(",".join([*row[:3], swapped[row[3]], *row[4:]]) for row in cells), *rows[50:]]
+
+    edit_rows(project, scrambled)
+    guessing = {"first": 25, "wrong": 75}
+    result = gate(**guessing)
+    assert result.ret == 3
+    result.stdout.fnmatch_lines(["*the labels of lab/sides look scrambled*50 samples*of 100*"])
+    assert gate("--early-stop", **guessing).ret == 3
+    gate(keys="", **guessing)
+    edit_thresholds(project, "[lab.sides]", "[lab.sides]\nmax_drop = 0.3")
+    assert main(["compare", "accepted", "spatialtests-report"]) == 3
+
+
+def test_any_number_of_labels_may_change_in_the_baselines_favour(gate, project):
+    mended = (project.path / "sides.csv").read_text()
+    edit_rows(project, lambda rows: [row.replace(",left,", ",right,") for row in rows[:80]] + rows[80:])
+    assert gate("--snapshot-update", keys="max_drop = 0.3").ret == 0
+    (project.path / "sides.csv").write_text(mended)
+    assert gate().ret == 0
+
+
 @pytest.mark.parametrize("declared", ["min_samples = 99", 'min_samples = 100\nexclude = { "50" = "blurred" }'])
 def test_a_removed_row_is_an_error_until_the_file_says_so(gate, project, calibrated, declared):
     edit_rows(project, lambda rows: rows[:50] + rows[51:])

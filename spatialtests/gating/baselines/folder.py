@@ -226,6 +226,8 @@ class BaselineFolder:
             samples = [one for one in asked[task.part].samples if all(one.id in match.pairs for match in siblings)]
             rows = matches[task.part].pairs
             scores[task.part] = [snapshot.rescored(task.part, one, rows[one.id], drawn) for one in samples]
+        for task in tasks:
+            matches[task.part].check_labels(gate, task, scores[task.part])
         found = [one for task in tasks for one in _differences(snapshot, matches, task, scores, asked, backend)]
         if self.extending:
             return StoredBaseline(snapshot, differences=found, reused=scores)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
+from spatialtests.answers.sample import Score
 from spatialtests.core.errors import BaselineError
 from spatialtests.core.printable import listed
 from spatialtests.gating.baselines.same_data import Conditions, SampleData
@@ -13,6 +14,9 @@ from spatialtests.gating.gate import Gate
 from spatialtests.running.task import Task
 
 _NAMED = 3
+
+_MOST_OVERTURNED, _FEWEST_OVERTURNED = 0.25, 8
+"""The share of a baseline's rows that new labels may turn from right to wrong, and the count that is never too many."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +86,21 @@ class RowMatch:
         replaced = min(len(self.changes.altered) + len(self.changes.removed), len(self.unmatched))
         if not self.pairs or replaced > len(self.pairs):
             raise BaselineError(f"the data of {name} is not the baseline's: {self.differences}.")
+
+    def check_labels(self, gate: Gate, task: Task, scores: Sequence[Score]) -> None:
+        """Refuse labels that look scrambled, against which a model that guesses is as good as the baseline.
+
+        `scores` are the baseline's, by today's labels. Those that a judge is to grade say nothing yet.
+        """
+        old = {row: label for row, (label, _) in self.changes.relabelled.items()}
+        wrong = (score for score in scores if score.sample.id in old and not score.value)
+        overturned = [one.sample.id for one in wrong if one.readings[0].answer == old[one.sample.id]]
+        is_many = len(overturned) > max(_MOST_OVERTURNED * len(scores), _FEWEST_OVERTURNED)
+        if is_many and "judge" not in gate.helpers_of(task):
+            raise BaselineError(
+                f"the labels of {task.name} look scrambled: they turn the baseline from right to wrong on "
+                f"{_some(overturned)} of {len(scores)}."
+            )
 
     def check_removals(self, gate: Gate, task: Task, rows: Mapping[str, int]) -> None:
         """Refuse data that has shrunk, unless the thresholds file says so. `rows` has its length, by subset."""
