@@ -229,6 +229,14 @@ def _check_accepted(run: StoredRun, gates: Sequence[Gate], thresholds: Threshold
             f"{run.model} did not pass {listed(failed, _NAMED)}, so calibrating would lower the bar to its level. "
             "If you accept that model, pass --accept-failed. Nothing was changed."
         )
+    # A limit that the file itself sets is one that its thresholds are meant to fit.
+    cut = (gate.name for gate in gates if any(run.limit_of(task) != task.settings.limit for task in gate.tasks))
+    undersized = [name for name in cut if name in run.report.gates and run.report.gates[name].undersized]
+    if undersized and not accept_failed:
+        raise UsageError(
+            f"--limit left {listed(undersized, _NAMED)} too few samples to pass, so calibrating would widen the "
+            "margins of every later run. Calibrate from a run without it, or pass --accept-failed. Nothing was changed."
+        )
 
 
 def _changes(found: Calibrated, gate: Gate) -> Iterator[str]:

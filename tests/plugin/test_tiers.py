@@ -73,6 +73,23 @@ def test_a_limit_on_a_calibrated_file_blocks_only_a_worse_model_and_lets_none_sh
     assert project.verdicts["lab/tiny"] == "pass"
 
 
+@pytest.mark.parametrize("tier", [[], ["--tier=smoke"]])
+def test_a_run_that_was_too_small_to_pass_does_not_widen_the_margins(gate, project, accepted, tier):
+    calibrated = text(project)
+    assert gate("--limit=20", *tier, first=30, wrong=40).ret == 5
+    assert main(["calibrate", "spatialtests-report"]) == 4
+    assert text(project) == calibrated
+    assert main(["calibrate", "spatialtests-report", "--accept-failed"]) == 0
+    assert "min_samples = 20" in text(project)
+
+
+def test_a_new_tier_is_calibrated_from_its_own_first_run(gate, project, accepted):
+    project.thresholds(f"{text(project)}\n[tiers.quick]\nlimit = 20", few_rows=False)
+    assert gate("--tier=quick", first=30, wrong=40).ret == 5
+    assert main(["calibrate", "spatialtests-report"]) == 0
+    assert gate("--tier=quick", first=30, wrong=40).ret == 0
+
+
 def test_a_tier_is_calibrated_on_the_very_samples_that_it_asks(gate, project):
     keys = 'exclude = { "0" = "glare", "1" = "glare", "2" = "glare" }\n[tiers.smoke]\nlimit = 40'
     gate("--report=whole", keys=keys, first=30, wrong=45)
