@@ -197,6 +197,8 @@ def _set_tier(
 
     yield f"The tier {name}:" + ("" if resized_gates or left else " it has the file's thresholds.")
     yield from (f"  {gate.name}: {', '.join(map(worded, gate.thresholds))}" for gate in resized_gates)
+    if tier.file.settings.inconclusive != BLOCK and tier.file.settings.origins["inconclusive"] != "[settings]":
+        yield "  WARNING: its own settings still let an inconclusive verdict through."
     if len(passes) == len(tier.gates) and not any(passes):
         yield "  WARNING: so few samples cannot show that even this model is good enough. Raise the tier's limit."
     if lacking := [gate.name for gate in left if not any(task.name in accepted.waived for task in gate.tasks)]:

@@ -102,6 +102,14 @@ def test_a_tier_is_calibrated_on_the_very_samples_that_it_asks(gate, project):
     assert text(project) == from_its_own_run
 
 
+@pytest.mark.parametrize("table", ["settings", "tiers.other"])
+def test_calibrate_warns_of_a_tier_that_lets_an_inconclusive_verdict_through(gate, capsys, table):
+    gate(keys=f'[tiers.smoke]\nlimit = 40\n[{table}]\ninconclusive = "warn"')
+    capsys.readouterr()
+    assert main(["calibrate", "spatialtests-report"]) == 0
+    assert capsys.readouterr().out.count("still let an inconclusive verdict through") == (table != "settings")
+
+
 def test_a_tier_that_asks_in_another_way_needs_a_run_of_its_own(gate, project, capsys):
     gate(keys="[tiers.short]\nmax_new_tokens = 8")
     assert main(["calibrate", "spatialtests-report"]) == 0
