@@ -35,7 +35,7 @@ class Parser(argparse.ArgumentParser):
                 self.add_argument(f"--{option.name}", action=action, metavar=option.metavar, help=option.help)
 
     def add_gates(self, *, default: str = "the file's gates", as_option: bool = False) -> None:
-        """Add `names`, for `selection.gates_chosen`. It is `--gate` where the positional arguments are others."""
+        """Add `names`, for `cli/selection.py`. It is `--gate` where the positional arguments are others."""
         purpose = f"a benchmark or gate (default: {default})"
         if as_option:
             self.add_argument("--gate", dest="names", metavar="NAME", action="append", default=[], help=purpose)

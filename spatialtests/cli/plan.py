@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 from spatialtests.cli.arguments import Arguments, Parser
 from spatialtests.cli.output import say, write_json
-from spatialtests.cli.selection import gates_chosen, thresholds_for, thresholds_path
+from spatialtests.cli.selection import gates_to_run, thresholds_for, thresholds_path
 from spatialtests.core.errors import ExitCode
 from spatialtests.core.options import DEFAULT_REPORT, OPTIONS_BY_KEY
 from spatialtests.core.printable import listed
@@ -74,7 +74,7 @@ def add_arguments(parser: Parser) -> None:
 
 def run(given: Arguments) -> int:
     thresholds = thresholds_for(given.names, given.thresholds, given.options)
-    settings, gates = thresholds.settings, gates_chosen(given.names, thresholds)
+    settings, gates = thresholds.settings, gates_to_run(given.names, thresholds)
     costs = costs_in(settings.report or thresholds_path(None).with_name(DEFAULT_REPORT))
     for named in given.like:
         costs |= read_report(Path(named))[1].costs

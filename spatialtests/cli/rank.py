@@ -6,7 +6,7 @@ from typing import Any
 from spatialtests.cli.arguments import Arguments, Parser
 from spatialtests.cli.model_names import models_named
 from spatialtests.cli.output import say, write_json
-from spatialtests.cli.selection import gates_chosen, thresholds_for
+from spatialtests.cli.selection import gates_to_run, thresholds_for
 from spatialtests.core.errors import ExitCode, UsageError
 from spatialtests.core.printable import listed
 from spatialtests.engine.ranking import Ranking, rank_models
@@ -28,7 +28,7 @@ def run(given: Arguments) -> int:
         raise UsageError("rank takes two models or more, or a Trainer's output folder with two checkpoints or more.")
     files = {spec: thresholds_for(given.names, given.thresholds, {**given.options, "model": spec}) for spec in specs}
     ranking = rank_models(
-        {spec: (thresholds, gates_chosen(given.names, thresholds)) for spec, thresholds in files.items()},
+        {spec: (thresholds, gates_to_run(given.names, thresholds)) for spec, thresholds in files.items()},
         on_stage=lambda count, photos: say(f"asking {count} models about up to {photos:,} photos"),
     )
     rows = list(_rows(ranking))

@@ -1,6 +1,7 @@
 """Finds the thresholds file, and the gates that a command's arguments name."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -57,8 +58,25 @@ def gates_chosen(names: Sequence[str], thresholds: ThresholdsFile) -> list[Gate]
     return gates
 
 
+def gates_to_run(names: Sequence[str], thresholds: ThresholdsFile) -> list[Gate]:
+    """Like `gates_chosen`, but a benchmark of which the file has gates stands for those, as with pytest's -k."""
+    gates = []
+    for name in names:
+        named = gates_named(name, thresholds)
+        in_the_file = [gate for gate in named if gate.name in thresholds.gates]
+        if not in_the_file and any(gate.name in thresholds.outside_the_tier for gate in named):
+            raise UsageError(f"the tier {thresholds.tier} does not select {name}. Leave --tier out.")
+        gates += in_the_file or named
+    return gates or gates_chosen((), thresholds)
+
+
 def gates_named(name: str, thresholds: ThresholdsFile) -> list[Gate]:
-    known = {gate.name: gate for gate in every_gate(thresholds.settings, own=thresholds.own.values())}
+    """The gates of that name or benchmark. One that the file lacks takes each subset as the file sets it up."""
+    tasks = {task.name: task for gate in thresholds.gates.values() for task in gate.tasks}
+    known = {
+        gate.name: replace(gate, tasks=tuple(tasks.get(task.name, task) for task in gate.tasks))
+        for gate in every_gate(thresholds.settings, own=thresholds.own.values())
+    }
     known |= thresholds.gates
     gates = [gate for gate in known.values() if plain_name(name) in (plain_name(gate.name), gate.benchmark.name)]
     if not gates:

@@ -1,5 +1,7 @@
 """One file serves a quick check and the full run, each with thresholds that fit its size."""
 
+import json
+
 import pytest
 
 from spatialtests.cli import main
@@ -135,6 +137,27 @@ def test_however_a_tier_is_written_it_can_be_calibrated(gate, project, tier):
     assert bounds["samples"] == 40
     assert bounds["changed_share"] > 1 / 40
     assert text(project).count("# Our own data.") == tier.count("#")
+
+
+@pytest.mark.parametrize(
+    ("names", "asked"),
+    [(["lab"], 179), (["lab/overall"], 179), (["lab", "--tier=two"], 119), (["lab/rest", "--tier=two"], None)],
+)
+def test_naming_gates_to_plan_or_rank_keeps_the_tier_and_the_exclusions(project, names, asked):
+    for subset in ("sides", "more", "rest"):
+        lab.write_rows(project.path, subset, rows=60)
+    tables = lab.table(keys='exclude = { "7" = "glare" }') + lab.table("more") + lab.table("rest")
+    project.thresholds(f'[tiers.two]\nselect = "not rest"\n{tables}', few_rows=False)
+    model = lab.MODEL.removeprefix("--model=")
+    twin = model.replace("tests.support.lab", "twin")
+    project.pytester.makepyfile(twin="from tests.support.lab import Model")
+    project.pytester.syspathinsert()
+    code = 0 if asked else 4
+    assert main(["plan", *names, lab.MODEL, "--json=plan.json"]) == code
+    assert main(["rank", model, twin, "--gate", *names, "--answers=cache", "--json=rank.json"]) == code
+    if asked:
+        assert json.loads((project.path / "plan.json").read_text())["asked"] == asked
+        assert json.loads((project.path / "rank.json").read_text())["ranking"][0]["photos"] == asked
 
 
 def load(tmp_path, keys, **options):
