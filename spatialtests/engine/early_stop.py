@@ -122,7 +122,7 @@ class StoppedRun:
         if problem := why_unscored(by_task):
             return GateResult.of_error(gate.name, problem, n=size, total=total), ()
         if not (is_monitored and monitor.can_be_shown(gate.name) and all(by_task.values())):
-            return GateResult(name=gate.name, verdict="unsettled", total=total, stopped=True), ()
+            return GateResult(name=gate.name, verdict="unsettled", total=total, stopped=True, waivers=gate.waivers), ()
 
         has_passed = monitor.has_passed(gate.name)
         findings = settled_checks(monitor.findings(gate.name), has_passed=has_passed)

@@ -85,6 +85,11 @@ class Gate(Task):
         return bool(self.waiver and not self.waiver.expired)
 
     @property
+    def waivers(self) -> list[Waiver]:
+        """Its own waiver, expired or not, and those in force on the gates that it takes in."""
+        return list(dict.fromkeys(filter(None, [self.waiver, *self.waived_tasks.values()])))
+
+    @property
     def has_an_alarm(self) -> bool:
         return any(threshold.kind == ALARM for threshold in self.thresholds)
 

@@ -29,11 +29,10 @@ def with_waivers(
     result: GateResult, gate: Gate, scores: Scores, baseline: Baseline | None, evaluate: Evaluate
 ) -> GateResult:
     """The result with its waivers, and with the verdict `waived` if they cover all that makes it block."""
-    waivers = list(dict.fromkeys(filter(None, [gate.waiver, *gate.waived_tasks.values()])))
     is_covered = result.blocks and (
         gate.is_waived or _blocks_only_where_waived(result, gate, scores, baseline, evaluate)
     )
-    return result.model_copy(update={"waivers": waivers, "verdict": "waived" if is_covered else result.verdict})
+    return result.model_copy(update={"waivers": gate.waivers, "verdict": "waived" if is_covered else result.verdict})
 
 
 def known_to_fail(results: Mapping[str, GateResult], gates: Mapping[str, Gate]) -> set[str]:

@@ -160,6 +160,14 @@ def test_naming_gates_to_plan_or_rank_keeps_the_tier_and_the_exclusions(project,
         assert json.loads((project.path / "rank.json").read_text())["ranking"][0]["photos"] == asked
 
 
+def test_a_waiver_shows_although_a_block_elsewhere_stopped_the_run(gate, project, accepted):
+    waiver = '[lab.more]\nwaive = { until = 2999-01-01, reason = "ROB-123" }'
+    project.thresholds(text(project).replace("[lab.more]", waiver), few_rows=False)
+    result = gate("--tier=smoke", wrong=60)
+    assert project.verdicts["lab/more"] == "unsettled"
+    result.stdout.fnmatch_lines(["lab/more is waived until 2999-01-01: ROB-123*"])
+
+
 def load(tmp_path, keys, **options):
     (tmp_path / "thresholds.toml").write_text(f"[settings]\nlimit = 50\n[tiers.smoke]\n{keys}\n{BUILT_IN}")
     return load_thresholds(tmp_path / "thresholds.toml", options)
