@@ -37,6 +37,11 @@ class StoppedRun:
         self._scores: dict[str, list[Score]] = defaultdict(list)
         self._ask()
         self._results = {gate.name: found for gate in self._plan.runnable if (found := self._stopped(gate))}
+        if not self._monitor.is_blocked:  # A gate whose samples are all asked for another gains nothing by stopping.
+            whole = self._tasks_in_full
+            for gate in self._gates:
+                if _task_names([gate]) <= whole and not gate.has_unlimited_scenes:
+                    self._results.pop(gate.name, None)
         run.go_on_with([gate for gate in self._plan.runnable if gate.name not in self._results])
 
     def result_of(self, gate: Gate) -> tuple[GateResult, Sequence[Evidence]] | None:
@@ -45,12 +50,15 @@ class StoppedRun:
 
     @property
     def saving(self) -> EarlyStop:
-        runnable = self._plan.runnable
-        whole = _task_names([gate for gate in runnable if gate.name not in self._results])
-        full = {name: self._plan.data[name].samples for name in _task_names(runnable)}
+        whole = self._tasks_in_full
+        full = {name: self._plan.data[name].samples for name in _task_names(self._plan.runnable)}
         used = (full[name] if name in whole else [score.sample for score in self._so_far(name)] for name in full)
         asked, in_all = (sum(len(one.questions) for part in parts for one in part) for parts in (used, full.values()))
         return EarlyStop(seed=self._seed, requests=asked, of=in_all)
+
+    @property
+    def _tasks_in_full(self) -> set[str]:
+        return _task_names([gate for gate in self._plan.runnable if gate.name not in self._results])
 
     @property
     def _seed(self) -> str:

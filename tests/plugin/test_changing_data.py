@@ -133,6 +133,20 @@ def test_one_command_asks_the_baselines_model_for_only_the_new_and_changed_rows(
         assert (project.path / "__snapshots__" / name).read_text() == (project.path / "anew" / name).read_text()
 
 
+def test_a_gate_does_not_stop_if_its_pool_needs_all_of_its_samples_for_new_rows(gate, project):
+    lab.write_rows(project.path, "more")
+    project.thresholds(
+        f"{lab.table(keys='accuracy = 0.6')}{lab.table('more')}[lab.pooled]\nmax_drop = 0.2", few_rows=False
+    )
+    assert gate("--snapshot-update", "--report=accepted").ret == 0
+    lab.write_rows(project.path, "more", rows=110)
+    result = gate("--early-stop")
+    assert result.ret == 0
+    result.stdout.fnmatch_lines(["--early-stop saved nothing*"])
+    assert project.report["gates"][GATE]["n"] == 100
+    assert main(["compare", "accepted", "spatialtests-report"]) == 0
+
+
 def test_a_file_without_ids_may_lose_a_row_in_the_middle(gate, project):
     path = project.path / "sides.csv"
     path.write_text("\n".join(line.partition(",")[2] for line in path.read_text().splitlines()))
