@@ -168,6 +168,14 @@ def test_a_waiver_shows_although_a_block_elsewhere_stopped_the_run(gate, project
     result.stdout.fnmatch_lines(["lab/more is waived until 2999-01-01: ROB-123*"])
 
 
+def test_extending_the_baseline_in_a_tier_is_refused_without_advice_to_delete_it(gate, project, accepted):
+    lab.write_rows(project.path, rows=70)
+    result = gate("--tier=smoke", "--extend-baseline", first=30, wrong=40)
+    assert result.ret == 3
+    result.stdout.fnmatch_lines(["*Leave --limit and --tier out*"])
+    assert "delete that file" not in result.stdout.str()
+
+
 def load(tmp_path, keys, **options):
     (tmp_path / "thresholds.toml").write_text(f"[settings]\nlimit = 50\n[tiers.smoke]\n{keys}\n{BUILT_IN}")
     return load_thresholds(tmp_path / "thresholds.toml", options)

@@ -251,9 +251,11 @@ class BaselineFolder:
             loses = limited or size < samples_left_in(path)
         if loses:
             has = f"has {sum(map(len, snapshot.lines.values()))}" if snapshot else "is damaged, but may have more"
+            fix = "Run all of the data, pass another --baseline=DIR, or delete that file."
+            if self.extending:
+                fix = "Leave --limit and --tier out: only the rows that it lacks are asked."
             raise BaselineError(
-                f"a partial run does not replace a fuller baseline: it has {size} samples, and {path} {has}. "
-                "Run all of the data, pass another --baseline=DIR, or delete that file."
+                f"a partial run does not replace a fuller baseline: it has {size} samples, and {path} {has}. {fix}"
             )
 
 
