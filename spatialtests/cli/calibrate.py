@@ -197,6 +197,8 @@ def _set_tier(
 
     yield f"The tier {name}:" + ("" if resized_gates or left else " it has the file's thresholds.")
     yield from (f"  {gate.name}: {', '.join(map(worded, gate.thresholds))}" for gate in resized_gates)
+    if tier.file.settings.inconclusive != BLOCK and tier.file.settings.origins["inconclusive"] != "[settings]":
+        yield "  WARNING: its own settings still let an inconclusive verdict through."
     if len(passes) == len(tier.gates) and not any(passes):
         yield "  WARNING: so few samples cannot show that even this model is good enough. Raise the tier's limit."
     if lacking := [gate.name for gate in left if not any(task.name in accepted.waived for task in gate.tasks)]:
@@ -228,6 +230,14 @@ def _check_accepted(run: StoredRun, gates: Sequence[Gate], thresholds: Threshold
         raise UsageError(
             f"{run.model} did not pass {listed(failed, _NAMED)}, so calibrating would lower the bar to its level. "
             "If you accept that model, pass --accept-failed. Nothing was changed."
+        )
+    # A limit that the file itself sets is one that its thresholds are meant to fit.
+    cut = (gate.name for gate in gates if any(run.limit_of(task) != task.settings.limit for task in gate.tasks))
+    undersized = [name for name in cut if name in run.report.gates and run.report.gates[name].undersized]
+    if undersized and not accept_failed:
+        raise UsageError(
+            f"--limit left {listed(undersized, _NAMED)} too few samples to pass, so calibrating would widen the "
+            "margins of every later run. Calibrate from a run without it, or pass --accept-failed. Nothing was changed."
         )
 
 

@@ -1,5 +1,7 @@
 """One file serves a quick check and the full run, each with thresholds that fit its size."""
 
+import json
+
 import pytest
 
 from spatialtests.cli import main
@@ -73,6 +75,23 @@ def test_a_limit_on_a_calibrated_file_blocks_only_a_worse_model_and_lets_none_sh
     assert project.verdicts["lab/tiny"] == "pass"
 
 
+@pytest.mark.parametrize("tier", [[], ["--tier=smoke"]])
+def test_a_run_that_was_too_small_to_pass_does_not_widen_the_margins(gate, project, accepted, tier):
+    calibrated = text(project)
+    assert gate("--limit=20", *tier, first=30, wrong=40).ret == 5
+    assert main(["calibrate", "spatialtests-report"]) == 4
+    assert text(project) == calibrated
+    assert main(["calibrate", "spatialtests-report", "--accept-failed"]) == 0
+    assert "min_samples = 20" in text(project)
+
+
+def test_a_new_tier_is_calibrated_from_its_own_first_run(gate, project, accepted):
+    project.thresholds(f"{text(project)}\n[tiers.quick]\nlimit = 20", few_rows=False)
+    assert gate("--tier=quick", first=30, wrong=40).ret == 5
+    assert main(["calibrate", "spatialtests-report"]) == 0
+    assert gate("--tier=quick", first=30, wrong=40).ret == 0
+
+
 def test_a_tier_is_calibrated_on_the_very_samples_that_it_asks(gate, project):
     keys = 'exclude = { "0" = "glare", "1" = "glare", "2" = "glare" }\n[tiers.smoke]\nlimit = 40'
     gate("--report=whole", keys=keys, first=30, wrong=45)
@@ -83,6 +102,14 @@ def test_a_tier_is_calibrated_on_the_very_samples_that_it_asks(gate, project):
     assert "min_samples = 100" not in from_its_own_run
     assert main(["calibrate", "whole", "--tier=smoke"]) == 0
     assert text(project) == from_its_own_run
+
+
+@pytest.mark.parametrize("table", ["settings", "tiers.other"])
+def test_calibrate_warns_of_a_tier_that_lets_an_inconclusive_verdict_through(gate, capsys, table):
+    gate(keys=f'[tiers.smoke]\nlimit = 40\n[{table}]\ninconclusive = "warn"')
+    capsys.readouterr()
+    assert main(["calibrate", "spatialtests-report"]) == 0
+    assert capsys.readouterr().out.count("still let an inconclusive verdict through") == (table != "settings")
 
 
 def test_a_tier_that_asks_in_another_way_needs_a_run_of_its_own(gate, project, capsys):
@@ -110,6 +137,43 @@ def test_however_a_tier_is_written_it_can_be_calibrated(gate, project, tier):
     assert bounds["samples"] == 40
     assert bounds["changed_share"] > 1 / 40
     assert text(project).count("# Our own data.") == tier.count("#")
+
+
+@pytest.mark.parametrize(
+    ("names", "asked"),
+    [(["lab"], 179), (["lab/overall"], 179), (["lab", "--tier=two"], 119), (["lab/rest", "--tier=two"], None)],
+)
+def test_naming_gates_to_plan_or_rank_keeps_the_tier_and_the_exclusions(project, names, asked):
+    for subset in ("sides", "more", "rest"):
+        lab.write_rows(project.path, subset, rows=60)
+    tables = lab.table(keys='exclude = { "7" = "glare" }') + lab.table("more") + lab.table("rest")
+    project.thresholds(f'[tiers.two]\nselect = "not rest"\n{tables}', few_rows=False)
+    model = lab.MODEL.removeprefix("--model=")
+    twin = model.replace("tests.support.lab", "twin")
+    project.pytester.makepyfile(twin="from tests.support.lab import Model")
+    project.pytester.syspathinsert()
+    code = 0 if asked else 4
+    assert main(["plan", *names, lab.MODEL, "--json=plan.json"]) == code
+    assert main(["rank", model, twin, "--gate", *names, "--answers=cache", "--json=rank.json"]) == code
+    if asked:
+        assert json.loads((project.path / "plan.json").read_text())["asked"] == asked
+        assert json.loads((project.path / "rank.json").read_text())["ranking"][0]["photos"] == asked
+
+
+def test_a_waiver_shows_although_a_block_elsewhere_stopped_the_run(gate, project, accepted):
+    waiver = '[lab.more]\nwaive = { until = 2999-01-01, reason = "ROB-123" }'
+    project.thresholds(text(project).replace("[lab.more]", waiver), few_rows=False)
+    result = gate("--tier=smoke", wrong=60)
+    assert project.verdicts["lab/more"] == "unsettled"
+    result.stdout.fnmatch_lines(["lab/more is waived until 2999-01-01: ROB-123*"])
+
+
+def test_extending_the_baseline_in_a_tier_is_refused_without_advice_to_delete_it(gate, project, accepted):
+    lab.write_rows(project.path, rows=70)
+    result = gate("--tier=smoke", "--extend-baseline", first=30, wrong=40)
+    assert result.ret == 3
+    result.stdout.fnmatch_lines(["*Leave --limit and --tier out*"])
+    assert "delete that file" not in result.stdout.str()
 
 
 def load(tmp_path, keys, **options):

@@ -226,6 +226,8 @@ class BaselineFolder:
             samples = [one for one in asked[task.part].samples if all(one.id in match.pairs for match in siblings)]
             rows = matches[task.part].pairs
             scores[task.part] = [snapshot.rescored(task.part, one, rows[one.id], drawn) for one in samples]
+        for task in tasks:
+            matches[task.part].check_labels(gate, task, scores[task.part])
         found = [one for task in tasks for one in _differences(snapshot, matches, task, scores, asked, backend)]
         if self.extending:
             return StoredBaseline(snapshot, differences=found, reused=scores)
@@ -249,9 +251,11 @@ class BaselineFolder:
             loses = limited or size < samples_left_in(path)
         if loses:
             has = f"has {sum(map(len, snapshot.lines.values()))}" if snapshot else "is damaged, but may have more"
+            fix = "Run all of the data, pass another --baseline=DIR, or delete that file."
+            if self.extending:
+                fix = "Leave --limit and --tier out: only the rows that it lacks are asked."
             raise BaselineError(
-                f"a partial run does not replace a fuller baseline: it has {size} samples, and {path} {has}. "
-                "Run all of the data, pass another --baseline=DIR, or delete that file."
+                f"a partial run does not replace a fuller baseline: it has {size} samples, and {path} {has}. {fix}"
             )
 
 
