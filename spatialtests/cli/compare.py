@@ -183,7 +183,7 @@ def _baseline(gate: Gate, old: StoredRun, new: StoredRun, *, required: bool) -> 
             (by_id[match.pairs[now.sample.id]], now) for now in new_scores[task.subset] if now.sample.id in match.pairs
         ]
         before[task.subset] = [_on_todays_sample(then, now.sample) for then, now in pairs]
-        match.check_labels(gate, task, before[task.subset])
+        match.check_labels(gate, task, before[task.subset], {row: one.value for row, one in by_id.items()})
         prompts = [(prompt_digest(then.sample), prompt_digest(now.sample)) for then, now in pairs]
         asked_then, asked_now = (Conditions.of(run.provenance[task.name]) for run in (old, new))
         backends = old.model.kind, new.model.kind

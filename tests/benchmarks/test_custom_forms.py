@@ -95,6 +95,23 @@ def test_slices_come_from_the_data_and_a_misspelt_one_costs_no_inference(tmp_pat
     assert not watched
 
 
+@pytest.mark.parametrize(
+    ("form", "rows", "replies"),
+    [
+        ('form = "measurement"', [{"answer": "1 m"}, {"answer": "9 m"}], ["1 m", "9 m"]),
+        (
+            f'form = "point"\n{PIXELS}',
+            [{"box": [0, 0, 99, 99]}, {"box": [101, 0, 99, 99]}],
+            ["(0.2, 0.5)", "(0.8, 0.5)"],
+        ),
+    ],
+)
+def test_scrambled_labels_of_any_form_are_refused(tmp_path, form, rows, replies):
+    assert gate(tmp_path, form, rows * 20, replies * 20, update=True).snapshot
+    scrambled, constant = rows[::-1] * 10 + rows * 10, replies[:1] * 40
+    assert "look scrambled" in gate(tmp_path, f"{form}\nmax_drop = 0.4", scrambled, constant).error
+
+
 def test_a_baseline_shows_what_broke_and_is_scored_by_a_changed_label(tmp_path):
     table, rows = 'form = "measurement"\nidentical = true', [{"answer": "1 m"}, {"answer": "2 m"}]
     assert gate(tmp_path, table, rows, ["1 m", "2 m"], update=True).snapshot

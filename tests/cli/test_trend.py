@@ -114,6 +114,12 @@ def test_runs_that_are_not_like_the_others_are_marked_and_kept(releases, report,
     assert set(re.findall(r'class="score" d="(.*?)"', page)) == {""}
 
 
+def test_limited_runs_do_not_make_a_full_one_look_unusual(report, trend):
+    limited = [report(name, answers(), FLOOR, limit=50) for name in ("a", "b")]
+    rows, _, _ = trend(*limited, report("full", answers(), FLOOR), "--by=given")
+    assert [bool(marks) for marks in column(rows, "marks")] == [True, True, False]
+
+
 def test_a_waiver_and_an_exclusion_show_with_their_reasons(report, trend):
     exemptions = 'waive = { until = 2999-01-01, reason = "ROB-1" }\nexclude = { "3" = "blurred" }'
     (row,), _, _ = trend(report("waived", answers(20), f"{FLOOR}\n{exemptions}"))

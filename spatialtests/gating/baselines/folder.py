@@ -227,7 +227,8 @@ class BaselineFolder:
             rows = matches[task.part].pairs
             scores[task.part] = [snapshot.rescored(task.part, one, rows[one.id], drawn) for one in samples]
         for task in tasks:
-            matches[task.part].check_labels(gate, task, scores[task.part])
+            stored = {row: line.score for row, line in snapshot.lines[task.part].items()}
+            matches[task.part].check_labels(gate, task, scores[task.part], stored)
         found = [one for task in tasks for one in _differences(snapshot, matches, task, scores, asked, backend)]
         if self.extending:
             return StoredBaseline(snapshot, differences=found, reused=scores)

@@ -87,15 +87,16 @@ class RowMatch:
         if not self.pairs or replaced > len(self.pairs):
             raise BaselineError(f"the data of {name} is not the baseline's: {self.differences}.")
 
-    def check_labels(self, gate: Gate, task: Task, scores: Sequence[Score]) -> None:
+    def check_labels(self, gate: Gate, task: Task, scores: Sequence[Score], stored: Mapping[str, float | None]) -> None:
         """Refuse labels that look scrambled, against which a model that guesses is as good as the baseline.
 
-        `scores` are the baseline's, by today's labels. Those that a judge is to grade say nothing yet.
+        `scores` are the baseline's, by today's labels, and `stored` has those of its own day, by its own ids.
+        Those that a judge is to grade say nothing yet.
         """
-        old = {row: label for row, (label, _) in self.changes.relabelled.items()}
-        wrong = (score for score in scores if score.sample.id in old and not score.value)
-        overturned = [one.sample.id for one in wrong if one.readings[0].answer == old[one.sample.id]]
-        is_many = len(overturned) > max(_MOST_OVERTURNED * len(scores), _FEWEST_OVERTURNED)
+        now = {one.sample.id: one.value or 0 for one in scores if one.sample.id in self.changes.relabelled}
+        lost = {row: (stored[self.pairs[row]] or 0) - value for row, value in now.items()}
+        overturned = [row for row, credit in lost.items() if credit > 0]
+        is_many = sum(lost[row] for row in overturned) > max(_MOST_OVERTURNED * len(scores), _FEWEST_OVERTURNED)
         if is_many and "judge" not in gate.helpers_of(task):
             raise BaselineError(
                 f"the labels of {task.name} look scrambled: they turn the baseline from right to wrong on "

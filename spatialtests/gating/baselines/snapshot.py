@@ -91,11 +91,13 @@ class SnapshotHeader(BaseModel):
 
 
 class SnapshotLine(SampleData):
-    """One sample's line. The `score` and `answer` in the file are for people, and are never read back."""
+    """One sample's line. The `answer` in the file is for people, and is never read back."""
 
     subset: str
     id: str
     prompt_hash: str
+    score: float | None = None
+    """By the label of its day. It counts in no verdict, and only shows what a new label has cost the baseline."""
     replies: list[StoredReply] = Field(min_length=1)
     judge_reply: str | None = None
 

@@ -43,7 +43,7 @@ class Entry:
     group: int = 0
     """Entries of one group were asked alike, on the same data."""
     differences: Sequence[Unlike] = ()
-    """How it differs from the largest group."""
+    """How it differs from the usual runs."""
 
     @property
     def verdict(self) -> str:
@@ -137,7 +137,7 @@ def series_of(runs: Sequence[PastRun]) -> list[Series]:
 
 
 def _compared(entries: Sequence[Entry]) -> list[Entry]:
-    """The entries with their groups, and with what sets each apart from the largest."""
+    """The entries with their groups, and with what sets each apart from the group that has the most full runs."""
     groups: list[list[int]] = []
     for place in (place for place, entry in enumerate(entries) if entry.score):
         group = next((one for one in groups if not _differences(entries[one[0]], entries[place])), None)
@@ -145,7 +145,7 @@ def _compared(entries: Sequence[Entry]) -> list[Entry]:
             groups.append(group := [])
         group.append(place)
     compared = list(entries)
-    groups.sort(key=len, reverse=True)
+    groups.sort(key=lambda group: (sum(not entries[place].is_partial for place in group), len(group)), reverse=True)
     for number, group in enumerate(groups[1:], start=1):
         for place in group:
             found = _differences(entries[groups[0][0]], entries[place])
