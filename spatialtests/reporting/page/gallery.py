@@ -1,6 +1,6 @@
 """Makes each task's rows, and chooses the samples that get pictures. A worker does this, since it has the images."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from spatialtests.answers.sample import Score
 from spatialtests.core.errors import DataError
 from spatialtests.core.images import LazyImage
 from spatialtests.core.printable import printable
+from spatialtests.core.run_dir import SharedFiles
 from spatialtests.gating.gate import Gate
 from spatialtests.gating.results import GateResult
 from spatialtests.reporting.page import sample_rows
@@ -40,12 +41,16 @@ class Gallery(BaseModel):
     task: str
     ids: list[str]
     ranks: list[int]
-    rows: list[str]
-    """Each is a `SampleRow` as JSON."""
+    rows_file: Path
+    """A `SampleRow` as JSON on each line. In memory, they would be the peak of a large run."""
     illustrations: dict[str, Illustration]
     """By id."""
     featured: int
     """How many of the first samples have thumbnails, and keep more of a long text."""
+
+    def rows(self) -> Iterator[str]:
+        with self.rows_file.open(encoding="utf-8") as lines:
+            yield from (line.removesuffix("\n") for line in lines)
 
 
 class GalleryBuilder:
@@ -54,6 +59,7 @@ class GalleryBuilder:
     def __init__(self, gates: Sequence[Gate], *, run_folder: Path, cache: Path) -> None:
         """A task is shown by the first of the `gates` that takes it in."""
         self._run_folder, self._cache = run_folder, cache
+        self._rows = SharedFiles(run_folder, "page-rows")
         self._shown_by = {task.name: gate.name for gate in reversed(gates) for task in gate.tasks}
 
     def gallery(
@@ -68,7 +74,7 @@ class GalleryBuilder:
         broken = sum(rank <= sample_rows.BROKE_RANK for rank in ranks)
         featured = max(self._share(MAX_THUMBNAILS, result), _FEWEST_THUMBNAILS, broken if result.blocks else 0)
         featured = min(featured, MAX_THUMBNAILS)
-        in_order = [(earlier[number], scores[number]) for number in order]
+        in_order = [(earlier[number], scores[number]) for number in order[:MAX_ILLUSTRATED]]
 
         files = PictureFiles(self._run_folder, self._cache, self._share(MAX_MEGABYTES_BESIDE * 10**6, result))
         videos = max(MAX_VIDEOS // len(self._shown_by), _FEWEST_VIDEOS)
@@ -82,16 +88,18 @@ class GalleryBuilder:
             if place < featured or files.has_room:
                 shown[place] = illustrate(*in_order[place], files, sheets, with_thumbnails=place < featured)
 
-        ids = [printable(score.sample.id) for _, score in in_order]
+        ids = [printable(scores[number].sample.id) for number in order]
         lengths = sample_rows.MAX_CHARACTERS, sample_rows.MAX_CHARACTERS_OF_OTHERS
+        rows = (
+            sample_rows.row_of(earlier[number], scores[number], rank=ranks[number], length=lengths[place >= featured])
+            for place, number in enumerate(order)
+        )
+        self._rows.write((f"{row}\n" for row in rows), task.name)
         return Gallery(
             task=task.name,
             ids=ids,
             ranks=sorted(ranks),
-            rows=[
-                sample_rows.row_of(*pair, rank=ranks[order[place]], length=lengths[place >= featured])
-                for place, pair in enumerate(in_order)
-            ],
+            rows_file=self._rows.path(task.name),
             illustrations={ids[place]: shown[place] for place in sorted(shown)},
             featured=featured,
         )

@@ -41,7 +41,7 @@ class PackedRows(NamedTuple):
 
 def packed_rows(galleries: Sequence[Gallery]) -> PackedRows:
     """The rows, with their texts cut as far as it takes to fit."""
-    total = sum(len(gallery.rows) for gallery in galleries)
+    total = sum(len(gallery.ids) for gallery in galleries)
     kept = Counter(gallery.task for gallery, _ in islice(_most_telling_first(galleries), MAX_ROWS))
     notes = [f"The page holds the {MAX_ROWS:,} most telling of {total:,} samples."] if total > MAX_ROWS else []
     for length in (None, *_SHORTER_LENGTHS):
@@ -80,7 +80,7 @@ def _json_of(gallery: Gallery, rows: int, length: int | None) -> Iterator[str]:
     yield f',{{"subset":{json.dumps(gallery.task)},"illustrations":'
     yield to_json(gallery.illustrations, inf_nan_mode="null").decode()
     yield ',"rows":['
-    for place, row in enumerate(gallery.rows[:rows]):
+    for place, row in enumerate(islice(gallery.rows(), rows)):
         if length and len(row) > length:
             row = with_shorter_texts(row, length * (_LONGER_IF_FEATURED if place < gallery.featured else 1))
         yield f",{row}" if place else row
