@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from spatialtests.cli.arguments import Arguments, Parser
@@ -84,10 +85,13 @@ class _Accepted:
 
     def can_set_in(self, tier: ThresholdsFile, gate: Gate) -> bool:
         """Whether it holds the very replies that a run of the tier would get."""
-        asked = {task.name: _asking(task) for one in self.source.gates.values() for task in one.tasks}
-        if not self.can_set(gate) or any(asked.get(task.name) != _asking(task) for task in gate.tasks):
+        if not self.can_set(gate) or any(self._asked.get(task.name) != _asking(task) for task in gate.tasks):
             return False
         return tier.tier == self.source.tier or all(map(self.run.holds_the_draw_of, gate.tasks))
+
+    @cached_property
+    def _asked(self) -> dict[str, dict[str, object]]:
+        return {task.name: _asking(task) for gate in self.source.gates.values() for task in gate.tasks}
 
 
 def add_arguments(parser: Parser) -> None:

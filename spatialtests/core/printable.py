@@ -32,6 +32,11 @@ def listed(names: Sequence[str], most: int, *, separator: str = ", ") -> str:
     return separator.join(shortened(name) for name in names[:most]) + more
 
 
+def listed_samples(names: Sequence[str], most: int) -> str:
+    """How many samples these are, and the first of them."""
+    return f"{len(names)} sample{'s' if len(names) > 1 else ''} ({listed(names, most)})"
+
+
 def without_secrets(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Settings with the values of keys, tokens and passwords hidden."""
 

@@ -30,11 +30,9 @@ class BaselineUpdate:
         pictures = (picture for part in parts.values() for score in part for picture in score.pictures)
         self._staged_pictures.put({picture.name: str(picture.held) for picture in pictures}, gate.name)
         conditions = {task.part: Conditions.of(gate_scores.provenance[task.name]) for task in gate.all_tasks}
-        text, old = (
-            snapshot_text(gate.name, ModelIdentity(**self._model.facts), conditions, parts),
-            gate_scores.baseline.snapshot,
-        )
+        text = snapshot_text(gate.name, ModelIdentity(**self._model.facts), conditions, parts)
         header, *lines = text.splitlines(keepends=True)
+        old = gate_scores.baseline.snapshot
         stays_forced = self._baselines.extending and old and old.header.forced
         self._staged.write([marked_as_forced(header) if stays_forced else header, *lines], gate.name)
 

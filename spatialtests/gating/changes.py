@@ -43,8 +43,8 @@ class Baseline:
     def pairs(self, scores: Scores) -> Iterator[tuple[str, Score, Score]]:
         """The subset, the baseline's score and the run's, for those of these samples that the baseline has."""
         for subset, part in scores.items():
-            before = {score.sample.id: score for score in self.scores[subset]}
-            yield from ((subset, before[score.sample.id], score) for score in part if score.sample.id in before)
+            in_line = zip(self.in_line_with(subset, part), part, strict=True)
+            yield from ((subset, before, score) for before, score in in_line if before is not None)
 
     def shared_with(self, scores: Scores) -> Scores:
         """Those of the run's scores whose samples the baseline has too."""

@@ -253,11 +253,15 @@ class GateResult(Figures, frozen=True):
         """Whether the model's answers stop the release."""
         return self.verdict == "fail" or (self.verdict == "inconclusive" and self.inconclusive_blocks)
 
+    @property
+    def is_pooled(self) -> bool:
+        return self.name.endswith(f"/{POOLED}")
+
     def prefix_of(self, task: str) -> str:
         """What stands before the id of one of the task's samples, where this gate lists samples."""
         if task == self.name:
             return ""
-        return f"{task}/" if self.name.endswith(f"/{POOLED}") else f"{task.partition('/')[2].partition('@')[0]}/"
+        return f"{task}/" if self.is_pooled else f"{task.partition('/')[2].partition('@')[0]}/"
 
     def figures_in(self, where: str) -> Figures:
         return self.slices.get(where, Figures()) if where else self

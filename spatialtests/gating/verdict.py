@@ -133,9 +133,8 @@ def evaluate_update(
 
     allowed = min((threshold.bound for threshold in own if threshold.kind in DROPS), default=0)
     metric, shared = gate.definition.metrics["accuracy"], before.shared_with(scores)
-    if baseline is None or baseline.lacks(
-        scores
-    ):  # Whole subsets may be missing, and then the gate's own average cannot be taken.
+    if baseline is None or baseline.lacks(scores):
+        # Whole subsets may be missing, and then the gate's own average cannot be taken.
         metric = replace(metric, average=Group())
     check = check_against(before, gate, Threshold("accuracy", ALARM, 0 if baseline else allowed), shared, metric)
     checks = [*result.checks, check.model_copy(update={"cannot_pass": "a drop that is not proven is not ruled out"})]

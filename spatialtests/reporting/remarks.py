@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable, Iterator
 
 from spatialtests.core.errors import ExitCode
 from spatialtests.core.options import EXTEND_THE_BASELINE
-from spatialtests.core.printable import listed, printable, shortened
+from spatialtests.core.printable import listed, listed_samples, printable, shortened
 from spatialtests.core.settings import IN_THE_GATE
-from spatialtests.gating.gate import ALARM, POOLED, SAMPLES
+from spatialtests.gating.gate import ALARM, SAMPLES
 from spatialtests.gating.results import Comparison, DepthGain, GateResult
 from spatialtests.gating.wrong_frame import MOSTLY_OFF_IMAGE
 from spatialtests.reporting.report import Report
@@ -170,27 +170,25 @@ def _on_exclusions(results: Collection[GateResult]) -> Iterator[str]:
 
 def _on_data(results: Collection[GateResult]) -> Iterator[str]:
     """How the data differs from the baseline's. A pool repeats nothing that its gates have said."""
-    said = {task for result in results if not result.name.endswith(f"/{POOLED}") for task in result.provenance}
+    said = {task for result in results if not result.is_pooled for task in result.provenance}
     for result in results:
-        if result.baseline and not (result.name.endswith(f"/{POOLED}") and said >= result.provenance.keys()):
+        if result.baseline and not (result.is_pooled and said >= result.provenance.keys()):
             yield from (f"{result.name}: {line}" for line in _data_changes(result, result.baseline))
 
 
 def _data_changes(result: GateResult, comparison: Comparison) -> Iterator[str]:
     if labels := comparison.relabelled:
         changes = [f"{row} from {_label(one.before)} to {_label(one.now)}" for row, one in labels.items()]
-        yield f"the label changed for {_samples(changes)}. Both models are scored by today's labels."
+        yield f"the label changed for {listed_samples(changes, _IDS_NAMED)}. Both models are scored by today's labels."
     if comparison.removed:
-        yield f"the data no longer has {_samples(comparison.removed)} of the baseline. They count for neither model."
+        gone = listed_samples(comparison.removed, _IDS_NAMED)
+        yield f"the data no longer has {gone} of the baseline. They count for neither model."
     if comparison.uncompared:
         altered = f", of which {len(comparison.altered)} changed" if comparison.altered else ""
         effect = " They cannot help it pass." if any(check.on_compared for check in result.checks) else ""
         fix = "" if result.snapshot else f" To compare them, run `{EXTEND_THE_BASELINE}`."
-        yield f"cannot compare {_samples(comparison.uncompared)} that the baseline lacks{altered}.{effect}{fix}"
-
-
-def _samples(names: list[str]) -> str:
-    return f"{len(names)} sample{'s' if len(names) > 1 else ''} ({listed(names, _IDS_NAMED)})"
+        new = listed_samples(comparison.uncompared, _IDS_NAMED)
+        yield f"cannot compare {new} that the baseline lacks{altered}.{effect}{fix}"
 
 
 def _label(truth: object) -> str:
@@ -258,7 +256,7 @@ def _on_frames(result: GateResult) -> Iterator[str]:
 
 def _on_lost_replies(result: GateResult) -> Iterator[str]:
     """Remarks on truncated and refused replies, since the table has a column for unparsed ones alone."""
-    if len(result.provenance) > 1 and result.name.endswith(f"/{POOLED}"):  # Its members have said it.
+    if len(result.provenance) > 1 and result.is_pooled:  # Its members have said it.
         return
     truncated, refused = result.shares.get("truncated"), result.shares.get("refused")
     if truncated and truncated.value:

@@ -215,8 +215,9 @@ class BaselineFolder:
         if not self.extending:
             _check_comparable(gate, matches)
         tasks = [task for task in gate.tasks if task.part in matches]
+        lengths = _lengths(asked)
         for task in tasks:
-            matches[task.part].check_removals(gate, task, _lengths(asked))
+            matches[task.part].check_removals(gate, task, lengths)
         scores = {}
         for task in (task for task in gate.all_tasks if task.part in matches):
             # A sample is compared only if the baseline has every reply to it, those of its probes too.
@@ -283,9 +284,10 @@ def _check_comparable(gate: Gate, matches: Mapping[str, RowMatch]) -> None:
 
 
 def _check_no_rows_are_missing(gate: Gate, snapshot: Snapshot, asked: Mapping[str, PlannedSamples]) -> None:
+    lengths = _lengths(asked)
     for task in gate.tasks:
-        rows, before = asked[task.part].rows, len({*snapshot.lines.get(task.part, ()), *asked[task.part].excluded})
-        if not gate.accepts_rows(_lengths(asked), task, expected=before):
+        rows, before = lengths[task.part], len({*snapshot.lines.get(task.part, ()), *asked[task.part].excluded})
+        if not gate.accepts_rows(lengths, task, expected=before):
             raise DataError(
                 f"{task.name} has {rows} rows, and its baseline has {before}. {how_to_remove_rows(task, rows)}"
             )

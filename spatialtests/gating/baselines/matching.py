@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from spatialtests.answers.sample import Score
 from spatialtests.core.errors import BaselineError
-from spatialtests.core.printable import listed
+from spatialtests.core.printable import listed_samples
 from spatialtests.gating.baselines.same_data import Conditions, SampleData
 from spatialtests.gating.changes import RowChanges
 from spatialtests.gating.gate import Gate
@@ -100,7 +100,7 @@ class RowMatch:
         if is_many and "judge" not in gate.helpers_of(task):
             raise BaselineError(
                 f"the labels of {task.name} look scrambled: they turn the baseline from right to wrong on "
-                f"{_some(overturned)} of {len(scores)}."
+                f"{listed_samples(overturned, _NAMED)} of {len(scores)}."
             )
 
     def check_removals(self, gate: Gate, task: Task, rows: Mapping[str, int]) -> None:
@@ -112,9 +112,8 @@ class RowMatch:
         looks_cut = list(self._before)[-len(removed) :] == removed
         stated = (task.fewest_rows, count), (gate.fewest_rows, sum(rows[own.subset] for own in gate.tasks))
         if not any(least == size if looks_cut else least <= size for least, size in stated if least is not None):
-            raise BaselineError(
-                f"{task.name} lacks {_some(removed)} of its baseline. {how_to_remove_rows(task, count)}"
-            )
+            gone = listed_samples(removed, _NAMED)
+            raise BaselineError(f"{task.name} lacks {gone} of its baseline. {how_to_remove_rows(task, count)}")
 
     @property
     def _baselines_limit(self) -> int | None:
@@ -135,7 +134,7 @@ class RowMatch:
             "the row is gone": changes.removed,
             "the row is new": [row for row in self.unmatched if row not in altered],
         }
-        return "; ".join(f"{what} for {_some(samples)}" for what, samples in found.items() if samples)
+        return "; ".join(f"{what} for {listed_samples(samples, _NAMED)}" for what, samples in found.items() if samples)
 
     def _has_other_images(self, row: str) -> bool:
         return self._before[row].images_hash not in (None, self._now.asked[row].images_hash)
@@ -146,7 +145,3 @@ def how_to_remove_rows(task: Task, rows: int) -> str:
         "Restore the data. If rows were removed on purpose, name them under exclude, or set "
         f"min_samples = {rows} in [{task.benchmark.name}.{task.label}]."
     )
-
-
-def _some(samples: Sequence[str]) -> str:
-    return f"{len(samples)} sample{'s' if len(samples) > 1 else ''} ({listed(samples, _NAMED)})"

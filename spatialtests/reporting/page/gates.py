@@ -24,7 +24,7 @@ def shown_gate(result: GateResult, uncounted: Mapping[str, Sequence[str]]) -> Sh
         "name": result.name,
         "title": title(result),
         "verdict": result.verdict,
-        "is_pool": sentences.is_pool(result),
+        "is_pool": result.is_pooled,
         "subsets": [
             {"name": task, "prefix": result.prefix_of(task), "uncounted": ids} for task, ids in uncounted.items()
         ],

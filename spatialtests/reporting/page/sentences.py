@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from spatialtests.core.errors import ExitCode
 from spatialtests.core.printable import listed
-from spatialtests.gating.gate import ALARM, CHANGED, CHANGES, POOLED, SAMPLES, SHARES
+from spatialtests.gating.gate import ALARM, CHANGED, CHANGES, SAMPLES, SHARES
 from spatialtests.gating.results import Check, GateResult, PairedTest
 from spatialtests.gating.statistics import rounded_up
 from spatialtests.reporting.failures import told_apart, what_would_settle
@@ -21,10 +21,6 @@ _MEANINGS = {
 }
 
 _NAMED = 3
-
-
-def is_pool(result: GateResult) -> bool:
-    return result.name.endswith(f"/{POOLED}")
 
 
 def outcome(report: Report) -> str:
@@ -62,8 +58,8 @@ def tally(report: Report) -> str:
     """How many gates, pools and own tests got each verdict."""
     results = worst_first(report.gates.values())
     groups: dict[str, Sequence[str]] = {
-        "gate": [result.verdict for result in results if not is_pool(result)] + ["not run"] * len(report.not_run),
-        "pool": [result.verdict for result in results if is_pool(result)],
+        "gate": [result.verdict for result in results if not result.is_pooled] + ["not run"] * len(report.not_run),
+        "pool": [result.verdict for result in results if result.is_pooled],
         "own test": list(report.tests.values()),
     }
     return " ".join(

@@ -11,6 +11,12 @@ const COUNTS = { Broke: "broke", Fixed: "fixed", "Became unparsed": "became unpa
 const linesOf = (gate) =>
   gate.figures.filter((row) => row.change && (row.leads || row.is_margin_or_alarm)).map((row) => ({ ...row, gate }));
 
+export const GATE_COLUMN = {
+  label: "Gate",
+  kind: "name",
+  cell: (row) => html`<${GateLink} gate=${row.gate} />${row.label !== "accuracy" && html`<small>${row.label}</small>`}`,
+};
+
 export const changeColumn = (axis) => ({
   label: "Plot",
   kind: "chart",
@@ -21,12 +27,7 @@ export const changeColumn = (axis) => ({
 export function Forest({ gates }) {
   const rows = gates.toSorted((a, b) => a.is_pool - b.is_pool).flatMap(linesOf);
   const columns = [
-    {
-      label: "Gate",
-      kind: "name",
-      cell: (row) =>
-        html`<${GateLink} gate=${row.gate} />${row.label !== "accuracy" && html`<small>${row.label}</small>`}`,
-    },
+    GATE_COLUMN,
     { label: "Change", cell: (row) => html`<${Change} change=${row.change} filters=${row.filters} />` },
     changeColumn(changeAxis(rows)),
     { label: "Margin", cell: (row) => row.margin !== null && String(row.margin) },

@@ -3,10 +3,10 @@
 import { link } from "./address.js";
 import { FirstCards } from "./card.js";
 import { report } from "./data.js";
-import { Forest } from "./forest.js";
+import { Forest, GATE_COLUMN } from "./forest.js";
 import { counted } from "./format.js";
 import { html } from "./html.js";
-import { GateLink, Section } from "./parts.js";
+import { Section } from "./parts.js";
 import { Reasons, Scores } from "./scores.js";
 
 const MOST_OPEN_REMARKS = 6;
@@ -39,17 +39,12 @@ const Verdict = () => html`<div id="verdict" class="panel ${report.tone}">
 
 export function Overview() {
   const rows = report.gates.map((gate) => ({ ...gate.figures[0], gate }));
-  const name = {
-    label: "Gate",
-    cell: (row) =>
-      html`<${GateLink} gate=${row.gate} />${row.label !== "accuracy" && html`<small>${row.label}</small>`}`,
-  };
   const below = ({ gate }) => gate.reasons.length > 0 && html`<${Reasons} gate=${gate} />`;
   return html`
     <${Verdict} />
     <${Remarks} remarks=${report.remarks} />
     <${Section} id="gates" title="Gates">
-      ${rows.length > 0 && html`<${Scores} label="Gates" rows=${rows} name=${name} below=${below} />`}
+      ${rows.length > 0 && html`<${Scores} label="Gates" rows=${rows} name=${GATE_COLUMN} below=${below} />`}
       ${report.not_run.length > 0 && html`<p class="faint">Not run: ${report.not_run.join(", ")}.</p>`}
     <//>
     ${

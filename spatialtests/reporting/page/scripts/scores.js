@@ -17,6 +17,13 @@ const Unparsed = ({ row }) =>
     ? html`<${SamplesLink} filters=${{ ...row.filters, result: "unparsed" }}>${percent(row.unparsed)}<//>`
     : html`<span class="faint">0%</span>`;
 
+export const SCORE_COLUMN = {
+  label: "Plot",
+  kind: "chart",
+  head: html`<${Ticks} axis=${SCORE_AXIS} label="Plot" />`,
+  cell: (row) => row.score && html`<${ScorePlot} of=${row} />`,
+};
+
 export const Reasons = ({ gate }) => html`<ul class="reasons">
   ${gate.reasons.map(
     ({ text, verdict, filters, label }) => html`<li class=${toneOf(verdict)}>
@@ -36,12 +43,7 @@ export function Scores({ label, rows, name, below }) {
       label: "Baseline",
       cell: (row) => row.before && html`<${SamplesLink} filters=${row.filters}>${figure(row.before.value)}<//>`,
     },
-    {
-      label: "Plot",
-      kind: "chart",
-      head: html`<${Ticks} axis=${SCORE_AXIS} label="Plot" />`,
-      cell: (row) => row.score && html`<${ScorePlot} of=${row} />`,
-    },
+    SCORE_COLUMN,
     {
       label: "Needs",
       kind: "needs",

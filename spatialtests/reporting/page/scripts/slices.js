@@ -5,7 +5,8 @@ import { changeColumn } from "./forest.js";
 import { figure, interval } from "./format.js";
 import { html } from "./html.js";
 import { Badge, Change, Count, SamplesLink } from "./parts.js";
-import { changeAxis, SCORE_AXIS, ScorePlot, Ticks } from "./plots.js";
+import { changeAxis } from "./plots.js";
+import { SCORE_COLUMN } from "./scores.js";
 import { Table } from "./table.js";
 
 const estimateColumn = (label, key) => ({
@@ -21,13 +22,6 @@ const countColumn = (label, key, change) => ({
   key: (row) => row[key] ?? undefined,
   cell: (row) => row[key] !== null && html`<${Count} of=${row[key]} filters=${{ ...row.filters, change }} />`,
 });
-
-const SCORE_COLUMN = {
-  label: "Plot",
-  kind: "chart",
-  head: html`<${Ticks} axis=${SCORE_AXIS} label="Plot" />`,
-  cell: (row) => row.score && html`<${ScorePlot} of=${row} />`,
-};
 
 export function Slices({ gate, state }) {
   const compared = gate.slices.some((row) => row.change);
